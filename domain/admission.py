@@ -1,0 +1,47 @@
+"""Whether a mail reaches the agent: the first check that fails gives the reason."""
+
+from collections.abc import Callable
+
+from attrs import frozen
+
+from mailward.domain.inboxes import Tally
+from mailward.domain.limits import Limits
+from mailward.domain.reasons import Reason
+
+
+@frozen
+class Facts:
+    readable: bool
+    from_itself: bool
+    automatic: bool
+    authenticated: bool
+    sender: str
+    matched_pattern: str | None
+    paused: bool
+    affordable: bool
+
+
+CHECKS: tuple[tuple[Reason, Callable[[Facts], bool]], ...] = (
+    (Reason.UNREADABLE, lambda mail: mail.readable),
+    (Reason.OWN_MAIL, lambda mail: not mail.from_itself),
+    (Reason.AUTOMATIC, lambda mail: not mail.automatic or mail.matched_pattern == mail.sender),
+    (Reason.UNAUTHENTICATED, lambda mail: mail.authenticated),
+    (Reason.NOT_ALLOWLISTED, lambda mail: mail.matched_pattern is not None),
+    (Reason.PAUSED, lambda mail: not mail.paused),
+    (Reason.INSUFFICIENT_CREDIT, lambda mail: mail.affordable),
+)
+
+# Mail held for these passed every sender check, so it does not age out of quarantine.
+TRUSTED_BUT_HELD = (Reason.PAUSED, Reason.INSUFFICIENT_CREDIT)
+
+
+def reason_to_hold(facts: Facts) -> Reason | None:
+    for reason, passes in CHECKS:
+        if not passes(facts):
+            return reason
+    return None
+
+
+def quarantine_has_room(tally: Tally, size: int, limits: Limits) -> bool:
+    """A full quarantine defers new mail. Evicting would let a flood destroy accepted mail."""
+    return tally.held < limits.quarantine_mails and tally.held_bytes + size <= limits.quarantine_bytes

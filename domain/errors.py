@@ -1,0 +1,52 @@
+"""The two ways a request ends without doing its job."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    INVALID = "invalid_request"
+    UNAUTHORIZED = "unauthorized"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "resource_not_found"
+    CONFLICT = "resource_conflict"
+    TOO_LARGE = "too_large"
+    RATE_LIMITED = "rate_limited"
+    INSUFFICIENT_CREDIT = "insufficient_credit"
+    PAID_POINTS_REQUIRED = "PAID_POINTS_REQUIRED"
+    BUDGET_EXCEEDED = "budget_exceeded"
+    NOT_CONFIGURED = "not_configured"
+    UNAVAILABLE = "unavailable"
+
+
+class Refusal(Exception):
+    """A deliberate no. The message is safe to show to the caller; detail keys are camelCase."""
+
+    def __init__(self, code: Code, message: str, details: Mapping[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.details = details or {}
+
+
+class TryLater(Refusal):
+    """Something we depend on (the database, DNS, a provider) did not answer."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.UNAVAILABLE, message)
+
+
+def invalid(field: str, problem: str) -> Refusal:
+    return Refusal(Code.INVALID, f"{field}: {problem}", {"field": field})
+
+
+def not_found(what: str) -> Refusal:
+    return Refusal(Code.NOT_FOUND, f"No such {what}.")
+
+
+def conflict(message: str, details: Mapping[str, object] | None = None) -> Refusal:
+    return Refusal(Code.CONFLICT, message, details)
+
+
+def misconfigured(setting: str, problem: str) -> Refusal:
+    return Refusal(Code.NOT_CONFIGURED, f"{setting}: {problem}", {"setting": setting})

@@ -1,0 +1,42 @@
+"""What other processes and the owner's browser are told once a transaction has committed."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from uuid import UUID
+
+from attrs import frozen
+
+from mailward.domain.conversations import Surface
+
+
+class EventType(StrEnum):
+    UNREAD_COUNT = "agent_email:unread-count"
+    MAILBOX_CHANGED = "agent_email:changed"
+    ADDRESS_CHANGED = "agent_email:address"
+    MESSAGE = "message"
+    STREAM = "stream"
+    RUN = "run"
+    CANCELLED = "cancelled"
+    ACTION = "action"
+    # Events may have been missed, so whoever listens should look again.
+    RESYNC = "resync"
+
+
+@frozen
+class Event:
+    """Small, and free of mail content. With no owner it concerns everybody."""
+
+    owner_id: UUID | None
+    type: EventType
+    data: Mapping[str, object]
+
+
+def inbox_event(kind: EventType, owner_id: UUID, inbox_id: UUID, thread_key: UUID | None = None) -> Event:
+    thread = {"threadKey": str(thread_key)} if thread_key else {}
+    return Event(owner_id, kind, {"inboxId": str(inbox_id), **thread})
+
+
+def conversation_event(
+    kind: EventType, owner_id: UUID, conversation_id: UUID, surface: Surface, **data: object
+) -> Event:
+    return Event(owner_id, kind, {"surface": surface.value, "conversationId": str(conversation_id), **data})

@@ -1,0 +1,65 @@
+from datetime import datetime
+from enum import StrEnum
+from uuid import UUID
+
+from attrs import frozen
+
+MAX_INSTRUCTIONS_LENGTH = 8_000
+
+
+class ReplyPolicy(StrEnum):
+    GUARDED = "guarded"
+    REVIEW = "review"
+    AUTO = "auto"
+
+
+class DeliveryMode(StrEnum):
+    AGENT = "agent"
+    WORKFLOW = "workflow"
+
+
+@frozen
+class Inbox:
+    id: UUID
+    owner_id: UUID
+    agent_id: UUID
+    slug: str
+    created_at: datetime
+    is_custom: bool = False
+    paused: bool = False
+    allowlist: tuple[str, ...] = ()
+    instructions: str = ""
+    reply_policy: ReplyPolicy = ReplyPolicy.GUARDED
+    delivery_mode: DeliveryMode = DeliveryMode.AGENT
+    workflow_id: UUID | None = None
+    # The inbox-wide conversation of imported history, once there is any.
+    conversation_id: UUID | None = None
+
+    def address(self, domain: str) -> str:
+        return f"{self.slug}@{domain}"
+
+
+@frozen
+class Alias:
+    """A whole address, on any domain, that the operator gave to an inbox."""
+
+    address: str
+    inbox_id: UUID
+    created_at: datetime
+
+
+@frozen
+class Tally:
+    """Counts over an inbox's mail. The store keeps them, so that reading them never scans."""
+
+    inbox_id: UUID
+    owner_id: UUID
+    dispatched: int = 0
+    unread: int = 0
+    queued: int = 0
+    needs_owner: int = 0
+    answered: int = 0
+    # Quarantined and failed mail.
+    held: int = 0
+    held_bytes: int = 0
+    last_dispatch: int = 0

@@ -1,0 +1,29 @@
+"""Work for later. A job names its subject and nothing else, and is harmless to run twice."""
+
+from datetime import datetime
+from enum import StrEnum
+from uuid import UUID
+
+from attrs import frozen
+
+_BACKLOG_STEP = 16
+
+
+class JobKind(StrEnum):
+    WAKE = "wake"  # a conversation has something for its agent
+    RESUME = "resume"  # a suspended run may go on
+    SEND = "send"  # a reply is due
+
+
+@frozen
+class Job:
+    kind: JobKind
+    owner_id: UUID
+    subject_id: UUID
+    not_before: datetime | None = None
+    priority: int = 0
+
+
+def fair_priority(backlog: int) -> int:
+    """Sinks as an owner's backlog doubles, so that a flood waits behind everybody else's mail."""
+    return -(backlog // _BACKLOG_STEP).bit_length()

@@ -1,0 +1,122 @@
+"""Mail on its way in: as it was handed to us, as it reads, and who provably sent it."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from attrs import field, frozen
+
+MAX_MAIL_BYTES = 40 * 1024 * 1024
+
+
+@frozen
+class Client:
+    """The machine that handed the mail over, where it is known for certain."""
+
+    ip: str
+    helo: str
+
+
+@frozen
+class SourceVerdict:
+    """What a proved source vouches for outside the message. Alignment is still ours to check."""
+
+    spf_domain: str | None = None
+    dkim_domains: tuple[str, ...] = ()
+    dmarc_pass: bool = False
+
+
+@frozen
+class Delivery:
+    source: str
+    raw: bytes = field(repr=False)
+    recipients: tuple[str, ...]
+    # "" is the null sender of a bounce; None means that the source did not say (RFC 3834).
+    return_path: str | None = None
+    client: Client | None = None
+    provider_id: str | None = None
+    verdict: SourceVerdict | None = None
+
+
+@frozen
+class Mailbox:
+    address: str
+    name: str = ""
+
+
+@frozen
+class Attachment:
+    id: str
+    name: str
+    content_type: str
+    size: int
+    content_id: str | None = None
+
+
+class Automatic(StrEnum):
+    BOUNCE = "bounce"
+    AUTO_REPLY = "auto_reply"
+    FEEDBACK_REPORT = "feedback_report"
+    LIST = "list"
+
+
+class Trouble(StrEnum):
+    HARD_BOUNCE = "hard_bounce"
+    SOFT_BOUNCE = "soft_bounce"
+    COMPLAINT = "complaint"
+
+
+@frozen
+class DeliveryReport:
+    """News about a mail we may have sent, from a provider's event or a report mail."""
+
+    trouble: Trouble
+    # Message ids (with angle brackets) and provider ids that may name the mail.
+    quoted_ids: tuple[str, ...]
+    detail: str = ""
+    # Whom it could not reach, or who complained, where the report says.
+    recipients: tuple[str, ...] = ()
+
+
+@frozen
+class ParsedMail:
+    """Every string is free of NUL and lone surrogates. Message ids keep their angle brackets."""
+
+    # All From addresses. Only a mail with exactly one can be authenticated.
+    authors: tuple[Mailbox, ...]
+    subject: str
+    text: str = field(repr=False)
+    # Of the message without its trace headers, so that a retry through another hop matches.
+    content_digest: bytes
+    header_id: str | None = None
+    # References and then In-Reply-To: oldest first, each once.
+    references: tuple[str, ...] = ()
+    to: tuple[Mailbox, ...] = ()
+    cc: tuple[Mailbox, ...] = ()
+    reply_to: tuple[Mailbox, ...] = ()
+    on_behalf: Mailbox | None = None  # the Sender header
+    sent_at: datetime | None = None
+    has_html: bool = False
+    attachments: tuple[Attachment, ...] = ()
+    automatic: Automatic | None = None
+    report: DeliveryReport | None = None
+
+
+class UnreadableMail(Exception):
+    """The bytes are not a mail we can read, or pass a limit. The message names the cause."""
+
+
+class Proof(StrEnum):
+    DKIM = "dkim"
+    SPF = "spf"
+    PROVIDER = "provider"
+    TRUSTED_RECEIVER = "trusted_receiver"
+
+
+@frozen
+class Authentication:
+    """`proof` is set only for a pass aligned with the From domain; the rest is for the owner to read."""
+
+    proof: Proof | None = None
+    spf: str = "none"
+    dkim: str = "none"
+    dmarc: str = "none"

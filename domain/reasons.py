@@ -1,0 +1,110 @@
+"""Why a mail is held, or has no answer."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    UNREADABLE = "unreadable"
+    OWN_MAIL = "own_mail"
+    AUTOMATIC = "automatic"
+    UNAUTHENTICATED = "unauthenticated"
+    NOT_ALLOWLISTED = "not_allowlisted"
+    PAUSED = "paused"
+    INSUFFICIENT_CREDIT = "insufficient_credit"
+    RATE_LIMITED = "rate_limited"
+
+    QUEUED = "queued"
+    RUNNING = "running"
+    AWAITING_AGENT = "awaiting_agent"
+    BUDGET = "budget"
+    SENDER_CAP = "sender_cap"
+    ESCALATED = "escalated"
+    AGENT_DECLINED = "agent_declined"
+    MODEL_FAILURE = "model_failure"
+    WEBHOOK_FAILURE = "webhook_failure"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+    IMPORTED = "imported"
+
+    PENDING_APPROVAL = "pending_approval"
+    REPLY_REJECTED = "reply_rejected"
+    REPLY_LIMIT = "reply_limit"
+    SUPPRESSED = "suppressed"
+    SENDING = "sending"
+    DELIVERY_DELAYED = "delivery_delayed"
+    DELIVERY_UNKNOWN = "delivery_unknown"
+    DELIVERY_FAILED = "delivery_failed"
+    NOT_DELIVERED = "not_delivered"
+
+    WORKFLOW_RUNNING = "workflow_running"
+    WORKFLOW_FINISHED = "workflow_finished"
+    WORKFLOW_FAILED = "workflow_failed"
+    WORKFLOW_INACTIVE = "workflow_inactive"
+    WORKFLOW_MISSING = "workflow_missing"
+    WORKFLOW_RATE_LIMITED = "workflow_rate_limited"
+
+
+EXPLANATIONS = {
+    Reason.UNREADABLE: "This mail could not be read. Its original is kept.",
+    Reason.OWN_MAIL: "This mail came from the inbox itself.",
+    Reason.AUTOMATIC: "This is automatic mail, which is never answered.",
+    Reason.UNAUTHENTICATED: "Nothing proves that this mail comes from its From address.",
+    Reason.NOT_ALLOWLISTED: "The sender is not on the allowlist.",
+    Reason.PAUSED: "The inbox is paused.",
+    Reason.INSUFFICIENT_CREDIT: "There were not enough points.",
+    Reason.RATE_LIMITED: "This mail arrived over a rate limit.",
+    Reason.QUEUED: "The agent is about to start on it.",
+    Reason.RUNNING: "The agent is working on it.",
+    Reason.AWAITING_AGENT: "Your own agent has not answered yet.",
+    Reason.BUDGET: "The model budget has no room for a run. It is taken up again when there is.",
+    Reason.SENDER_CAP: "This sender has had many runs in the last 24 hours, so this one waits.",
+    Reason.ESCALATED: "The agent handed this thread to you.",
+    Reason.AGENT_DECLINED: "The agent chose not to reply.",
+    Reason.MODEL_FAILURE: "The model failed.",
+    Reason.WEBHOOK_FAILURE: "The agent's webhook could not be reached.",
+    Reason.CANCELLED: "The run was cancelled.",
+    Reason.INTERRUPTED: "The worker stopped in the middle of the run, several times.",
+    Reason.IMPORTED: "This is imported history, which wakes nobody.",
+    Reason.PENDING_APPROVAL: "A draft waits for your approval.",
+    Reason.REPLY_REJECTED: "You rejected the draft.",
+    Reason.REPLY_LIMIT: "A reply limit was reached.",
+    Reason.SUPPRESSED: "The sender is on the suppression list, after a bounce or a complaint.",
+    Reason.SENDING: "The reply is being sent.",
+    Reason.DELIVERY_DELAYED: "The reply could not be sent yet, and will be tried again.",
+    Reason.DELIVERY_UNKNOWN: "The reply may or may not have gone out.",
+    Reason.DELIVERY_FAILED: "The reply could not be delivered.",
+    Reason.NOT_DELIVERED: "The reply was not delivered: MAILWARD_TRANSPORT is not set.",
+    Reason.WORKFLOW_RUNNING: "The workflow is running.",
+    Reason.WORKFLOW_FINISHED: "The workflow finished without a reply.",
+    Reason.WORKFLOW_FAILED: "The workflow failed.",
+    Reason.WORKFLOW_INACTIVE: "The workflow was skipped because it is not active.",
+    Reason.WORKFLOW_MISSING: "The workflow was skipped because it no longer exists.",
+    Reason.WORKFLOW_RATE_LIMITED: "The workflow was skipped because it was over its hourly limit.",
+}
+
+# Nothing more happens until the owner decides.
+NEEDS_OWNER = (Reason.PENDING_APPROVAL, Reason.ESCALATED, Reason.DELIVERY_UNKNOWN)
+
+# The run ended with no reply, and another might write one.
+CAN_RUN_AGAIN = (
+    Reason.AGENT_DECLINED,
+    Reason.MODEL_FAILURE,
+    Reason.WEBHOOK_FAILURE,
+    Reason.CANCELLED,
+    Reason.INTERRUPTED,
+    Reason.REPLY_REJECTED,
+    Reason.SUPPRESSED,
+)
+
+# What a polling agent should still pick up.
+OPEN_TO_AGENT = (
+    Reason.QUEUED,
+    Reason.RUNNING,
+    Reason.AWAITING_AGENT,
+    Reason.BUDGET,
+    Reason.SENDER_CAP,
+    Reason.MODEL_FAILURE,
+    Reason.WEBHOOK_FAILURE,
+    Reason.INTERRUPTED,
+    Reason.REPLY_LIMIT,
+)

@@ -1,0 +1,22 @@
+"""Making strings safe to store and to show."""
+
+import re
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Without NUL and lone surrogates, which PostgreSQL and UTF-8 refuse."""
+    if text.isascii():
+        return text.replace("\x00", "")
+    return _UNSTORABLE.sub("", text)
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def tidy(text: str) -> str:
+    """The same for text that differs only in line ends and in space at the end of lines."""
+    return "\n".join(line.rstrip() for line in text.splitlines()).strip()

@@ -1,0 +1,26 @@
+from typing import Protocol
+
+from mailward.domain.mail import Authentication, Delivery, ParsedMail
+
+
+class MailReader(Protocol):
+    """Reads raw MIME. No call holds up the event loop, however large the mail."""
+
+    async def parse(self, raw: bytes, return_path: str | None) -> ParsedMail:
+        """Raises UnreadableMail."""
+
+    async def attachment(self, raw: bytes, attachment_id: str) -> bytes | None: ...
+
+    async def attachment_text(self, raw: bytes, attachment_id: str) -> str | None:
+        """The words in a plain, HTML, CSV or PDF attachment; None for other kinds.
+
+        Bounded in time and size. Raises UnreadableMail.
+        """
+
+    async def safe_html(self, raw: bytes, *, remote_images: bool) -> str | None:
+        """The HTML body with nothing active left in it, and its inline images embedded."""
+
+
+class SenderCheck(Protocol):
+    async def check(self, delivery: Delivery, author: str) -> Authentication:
+        """Whether `author`, the single From address, sent this. Raises TryLater on a DNS error."""

@@ -1,0 +1,25 @@
+from collections.abc import Callable
+from typing import Protocol
+
+from mailward.domain.model import Completion, ModelFailure, Prompt, Rates, Usage
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def rates(self) -> Rates: ...
+
+    def cost(self, usage: Usage) -> int:
+        """Of the counts that are known, in millionths of a dollar, rounded up."""
+
+    async def generate(
+        self, prompt: Prompt, max_output_tokens: int, on_text: Callable[[str], None]
+    ) -> Completion | ModelFailure:
+        """Makes exactly one request, bounded in time. Retrying is the caller's business."""
+
+    async def check(self) -> str:
+        """Proves reach and credentials without generating, and says what it found. Raises Refusal."""
+
+    async def close(self) -> None: ...

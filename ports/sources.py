@@ -1,0 +1,53 @@
+"""Ways for mail to reach us other than our own SMTP listener."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Protocol, runtime_checkable
+
+from attrs import field, frozen
+
+from mailward.domain.mail import Delivery, DeliveryReport
+
+
+class Sink(Protocol):
+    """Where a source puts what it gets. Each call is durable on return, and may raise TryLater."""
+
+    async def deliver(self, delivery: Delivery) -> object:
+        """Safe to repeat. Mail for an address that we do not host is dropped."""
+
+    async def report(self, report: DeliveryReport) -> None: ...
+
+    async def recall(self, key: str) -> str | None: ...
+
+    async def remember(self, key: str, value: str) -> None:
+        """Keeps a checkpoint."""
+
+    async def bind(self, key: str, value: str, until: datetime) -> bool:
+        """Ties a key to the first value seen with it. False when it is tied to another."""
+
+
+@frozen
+class WebhookRequest:
+    headers: Mapping[str, str]  # names in lower case
+    body: bytes = field(repr=False)
+    received_at: datetime
+
+
+@runtime_checkable
+class WebhookSource(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def receive(self, request: WebhookRequest, sink: Sink) -> None:
+        """Proves the request before anything is stored. Raises Refusal: unauthorized or invalid."""
+
+    async def close(self) -> None: ...
+
+
+@runtime_checkable
+class PollingSource(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def run(self, sink: Sink) -> None:
+        """Fetches until cancelled, and reconnects by itself. Several processes may run it at once."""
