@@ -36,6 +36,11 @@ class TryLater(Refusal):
         super().__init__(Code.UNAVAILABLE, message)
 
 
+class QuarantineFull(TryLater):
+    def __init__(self) -> None:
+        super().__init__("The mailbox is full.")
+
+
 def invalid(field: str, problem: str) -> Refusal:
     return Refusal(Code.INVALID, f"{field}: {problem}", {"field": field})
 

@@ -35,6 +35,8 @@ class Delivery:
     client: Client | None = None
     provider_id: str | None = None
     verdict: SourceVerdict | None = None
+    # Set when this mail provably came through a receiver that the operator trusts: its authserv-id.
+    trusted_receiver: str | None = None
 
 
 @frozen
