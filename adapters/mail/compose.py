@@ -1,0 +1,118 @@
+"""A reply as header values and as MIME. No field can add a header or a recipient."""
+
+import re
+from binascii import b2a_qp
+from email.header import Header
+from email.utils import format_datetime, quote
+
+from mailward.domain.addresses import domain_of, normal_address
+from mailward.domain.mail import Mailbox
+from mailward.domain.outgoing import AUTOMATIC_REPLY_HEADERS, OutgoingMail
+from mailward.domain.text import one_line, storable
+
+_MAX_LINE = 998  # RFC 5322 2.1.1
+_MAX_SUBJECT = 600
+_MAX_NAME = 200
+_MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,900}>")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+class Unsendable(ValueError):
+    """No attempt can ever send this mail. The message names the cause."""
+
+
+def wire_address(address: str) -> str:
+    """With an ASCII domain. The local part is its owner's to interpret, so it stays as it is."""
+    normal = normal_address(address)
+    # Some receivers decode an encoded word even in an address, and so would read another address.
+    if normal is None or not address.isprintable() or "=?" in address:
+        raise Unsendable("The sender or the recipient is not one plain email address.")
+    return f"{address.strip().rpartition('@')[0]}@{domain_of(normal)}"
+
+
+def _line(text: str, limit: int) -> str:
+    return one_line(_CONTROLS.sub(" ", storable(text)), limit)
+
+
+def _literal(text: str, limit: int) -> str:
+    # A provider's API takes text and may pass an encoded word through, for the reader to decode.
+    return _line(text, limit).replace("=?", "= ?")
+
+
+def subject_text(mail: OutgoingMail) -> str:
+    """For an API that does the encoding itself."""
+    return _literal(mail.subject, _MAX_SUBJECT)
+
+
+def sender_name(mail: OutgoingMail) -> str:
+    """For an API that does the encoding itself."""
+    return _literal(mail.sender.name, _MAX_NAME)
+
+
+def sender_text(mail: OutgoingMail) -> str:
+    """For an API that takes name and address in one string."""
+    return _named(sender_name(mail), wire_address(mail.sender.address))
+
+
+def _named(name: str, address: str) -> str:
+    return f'"{quote(name)}" <{address}>' if name else address
+
+
+def _usable(message_id: str) -> bool:
+    return _MESSAGE_ID.fullmatch(message_id) is not None and "=?" not in message_id
+
+
+def reply_headers(mail: OutgoingMail) -> dict[str, str]:
+    """What threads the reply and marks it as automatic, unfolded. Malformed ids are left out."""
+    ids = {
+        "Message-ID": (mail.header_id,),
+        "In-Reply-To": (mail.in_reply_to or "",),
+        "References": mail.references,
+    }
+    headers = {name: " ".join(filter(_usable, values)) for name, values in ids.items()}
+    return {name: value for name, value in headers.items() if value} | AUTOMATIC_REPLY_HEADERS
+
+
+def _charset(text: str) -> str:
+    """Text that looks like an encoded word is encoded too, so that it is read back as it is."""
+    return "us-ascii" if text.isascii() and "=?" not in text else "utf-8"
+
+
+def _folded(name: str, text: str, charset: str) -> str:
+    if charset == "us-ascii" and len(text.partition(" ")[0]) > 60:
+        # Some readers keep the space of a fold that comes before the first word.
+        return "\r\n ".join(text.split(" "))
+    return Header(text, charset, header_name=name).encode(linesep="\r\n", splitchars=" ")
+
+
+def _from(sender: Mailbox) -> str:
+    name, address = _line(sender.name, _MAX_NAME), wire_address(sender.address)
+    if _charset(name) == "us-ascii":
+        return _named(name, address)
+    return f"{_folded('From', name, 'utf-8')}\r\n <{address}>"
+
+
+def _body(text: str) -> tuple[str, bytes]:
+    lines = _LINE_END.split(storable(text).encode())
+    body = b"\n".join(lines).removesuffix(b"\n") + b"\n"
+    plain = body.isascii() and max(map(len, lines)) <= _MAX_LINE
+    encoding, encoded = ("7bit", body) if plain else ("quoted-printable", b2a_qp(body))
+    return encoding, encoded.replace(b"\n", b"\r\n")
+
+
+def compose(mail: OutgoingMail) -> bytes:
+    """Seven-bit, unless an address has an international local part (RFC 6532). Raises Unsendable."""
+    subject = _line(mail.subject, _MAX_SUBJECT)
+    encoding, body = _body(mail.text)
+    headers = {
+        "From": _from(mail.sender),
+        "To": wire_address(mail.recipient),
+        "Subject": _folded("Subject", subject, _charset(subject)),
+        "Date": format_datetime(mail.date),
+        **{name: _folded(name, value, "us-ascii") for name, value in reply_headers(mail).items()},
+        "MIME-Version": "1.0",
+        "Content-Type": "text/plain; charset=utf-8",
+        "Content-Transfer-Encoding": encoding,
+    }
+    return "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode() + b"\r\n" + body

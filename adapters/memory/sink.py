@@ -1,0 +1,41 @@
+from datetime import datetime
+
+from attrs import define, field
+
+from mailward.domain.errors import TryLater
+from mailward.domain.mail import Delivery, DeliveryReport
+
+
+@define
+class MemorySink:
+    """Keeps every call, repeats included. While `down`, it fails as an unreachable database does."""
+
+    down: bool = False
+    deliveries: list[Delivery] = field(factory=list)
+    reports: list[DeliveryReport] = field(factory=list)
+    checkpoints: dict[str, str] = field(factory=dict)
+    bindings: dict[str, tuple[str, datetime]] = field(factory=dict)
+
+    def _reach(self) -> None:
+        if self.down:
+            raise TryLater("The store is down.")
+
+    async def deliver(self, delivery: Delivery) -> None:
+        self._reach()
+        self.deliveries.append(delivery)
+
+    async def report(self, report: DeliveryReport) -> None:
+        self._reach()
+        self.reports.append(report)
+
+    async def recall(self, key: str) -> str | None:
+        self._reach()
+        return self.checkpoints.get(key)
+
+    async def remember(self, key: str, value: str) -> None:
+        self._reach()
+        self.checkpoints[key] = value
+
+    async def bind(self, key: str, value: str, until: datetime) -> bool:
+        self._reach()
+        return self.bindings.setdefault(key, (value, until))[0] == value
