@@ -1,0 +1,139 @@
+"""The reader's jobs, as plain functions of a raw mail that can run here or in a child process."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from mailward.adapters.mail import body, headers
+from mailward.adapters.mail.charsets import decoded
+from mailward.adapters.mail.mime import Part, Tree, clean_text
+from mailward.adapters.mail.reports import delivery_report
+from mailward.domain.automatic import MailFacts, automatic_kind
+from mailward.domain.mail import Mailbox, ParsedMail, UnreadableMail
+from mailward.domain.quoting import with_forward_marked
+
+_OPENING_CHARS = 1_500
+_LIGHT_HEADER_BYTES = 32 * 1024
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _job(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Whatever a parser raises becomes UnreadableMail, without its message, which may quote the mail."""
+
+    @wraps(function)
+    def guarded(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*arguments, **named)
+        except UnreadableMail:
+            raise
+        except MemoryError:
+            raise UnreadableMail("Reading it takes more memory than is allowed.") from None
+        except Exception as error:
+            raise UnreadableMail(f"It is malformed ({type(error).__name__}).") from error
+
+    return guarded
+
+
+class _Message:
+    def __init__(self, raw: bytes) -> None:
+        self.raw = headers.without_preamble(raw)
+        if not self.raw:
+            raise UnreadableMail("The mail is empty.")
+        self.head = headers.head_of(self.raw)
+        self.fields = headers.read_headers(self.head)
+        self.root = Tree(self.raw).root
+        if not self.root.children and self.fields["content-type"] and "content-type" not in self.root.headers:
+            # A stray line above it hid the Content-Type from the parser.
+            self.root = Tree(headers.without_stray_lines(self.head) + self.raw[len(self.head) :]).root
+        self.body = body.body_parts(self.root)
+
+    def text(self) -> str:
+        if self.root.type.startswith("multipart/") and not self.root.children:
+            # Its boundary never appears, so all that it has is text.
+            return clean_text(decoded(self.raw[len(self.head) :], "")).strip()
+        return body.text_of(self.body)
+
+    def attached(self, attachment_id: str) -> Part | None:
+        numbered = enumerate(body.attached_parts(self.root), 1)
+        return next((part for number, part in numbered if str(number) == attachment_id), None)
+
+    def parsed(self, return_path: str | None) -> ParsedMail:
+        fields, root = self.fields, self.root
+        authors = headers.authors(fields)
+        subject = headers.readable(headers.first(fields, "subject"), headers.MAX_SUBJECT_CHARS)
+        text = self.text()
+        part_types = frozenset([part.type for part in root.own_parts()])
+        automatic = automatic_kind(
+            MailFacts(
+                headers=fields,
+                return_path=return_path,
+                author=authors[0] if authors else Mailbox(""),
+                subject=subject,
+                content_type=root.type,
+                report_type=root.parameters.get("report-type", "").lower()
+                if root.type == "multipart/report"
+                else "",
+                part_types=part_types,
+                opening=text[:_OPENING_CHARS],
+            )
+        )
+        attached = body.attached_parts(root)
+        return ParsedMail(
+            authors=authors,
+            subject=subject,
+            text=with_forward_marked(text, subject),
+            content_digest=headers.content_digest(self.raw, self.head),
+            header_id=headers.own_id(fields),
+            references=headers.references(fields),
+            to=headers.mailboxes(fields, "to"),
+            cc=headers.mailboxes(fields, "cc"),
+            reply_to=headers.mailboxes(fields, "reply-to"),
+            on_behalf=next(iter(headers.mailboxes(fields, "sender")), None),
+            sent_at=headers.sent_at(fields),
+            has_html=body.HTML in part_types and bool(self.html_parts()),
+            attachments=tuple([body.described(part, number) for number, part in enumerate(attached, 1)]),
+            automatic=automatic,
+            report=delivery_report(automatic, fields, root, text),
+        )
+
+    def html_parts(self) -> list[Part]:
+        parts = body.body_parts(self.root, body.HTML)
+        return parts if any(part.type == body.HTML for part in parts) else []
+
+
+@_job
+def parse(raw: bytes, return_path: str | None) -> ParsedMail:
+    return _Message(raw).parsed(return_path)
+
+
+@_job
+def parse_if_light(raw: bytes, return_path: str | None) -> ParsedMail | None:
+    """None for a mail that needs a child process."""
+    message = _Message(raw)
+    light = len(message.head) <= _LIGHT_HEADER_BYTES and body.is_plain(message.body)
+    return message.parsed(return_path) if light else None
+
+
+@_job
+def attachment(raw: bytes, attachment_id: str) -> bytes | None:
+    part = _Message(raw).attached(attachment_id)
+    return None if part is None else part.content()
+
+
+@_job
+def attachment_text(raw: bytes, attachment_id: str) -> str | None:
+    from mailward.adapters.mail.documents import document_text
+
+    part = _Message(raw).attached(attachment_id)
+    return None if part is None else document_text(part)
+
+
+@_job
+def safe_html(raw: bytes, remote_images: bool) -> str | None:
+    from mailward.adapters.mail.html_safe import sanitized
+
+    message = _Message(raw)
+    parts = message.html_parts()
+    return sanitized(parts, message.root, remote_images=remote_images) if parts else None

@@ -1,0 +1,239 @@
+"""Telling a sender's new words from the history and signature around them. When unsure, words stay."""
+
+import re
+from enum import Enum, auto
+
+from mailward.domain import mail_phrases as phrases
+
+FORWARDED_MARK = "---------- Forwarded message ----------"
+ATTACHED_MARK = "---------- Attached message ----------"
+
+# Patterns only ever see lines this short, which keeps the work linear.
+_LONGEST_MARKER = 400
+_LONGEST_SIGNATURE = 15
+_LONGEST_HEADER_BLOCK = 12
+_LINES_BEFORE_A_FORWARD = 300
+_WRAP_WIDTH = 70
+
+_DATE = re.compile(r"(?<!\d)(?:(?:19|20)\d\d(?!\d)|\d\d?[./-]\d\d?[./-]\d\d|\d\d?:\d\d)")
+_TIME = re.compile(r"\d[:h]\d\d|\bklo?\.? \d|, \d\d?\.\d\d\b|\d時\d")
+_ADDRESS = re.compile(r"\w@[\w-]+\.\w")
+_ENDS_WITH_ADDRESS = re.compile(r"@[\w.-]+ ?[>)\]]+ ?[:：]$")
+_RULE = re.compile(r"[-_=*—–─]{2,}")
+_AFTERTHOUGHT = re.compile(r"(?i)^p\.? ?s\b|[?？]$")
+_LIST_FOOTER = re.compile(r"(?i)mailing list|listinfo|unsubscribe")
+
+
+class _Kind(Enum):
+    BLANK = auto()
+    OWN = auto()
+    QUOTE = auto()
+    INTRODUCTION = auto()
+
+
+def new_text(text: str) -> str:
+    """Quotes that the sender answers one by one stay, because the answers mean nothing without them."""
+    body, mark, attached = text.partition(ATTACHED_MARK)
+    lines = body.splitlines()
+    kinds, forwarded = _classify(lines)
+    own = "\n".join(_own_lines(lines, kinds)).strip()
+    kept = (own, "\n".join(lines[len(kinds) :]).strip() if forwarded else "", (mark + attached).strip())
+    return "\n\n".join(filter(None, kept)) or text.strip()
+
+
+def with_forward_marked(text: str, subject: str) -> str:
+    """Outlook and others lay out a forward exactly like a reply; only the subject tells them apart."""
+    if not phrases.FORWARD_SUBJECT.match(subject):
+        return text
+    lines = text.split("\n", _LINES_BEFORE_A_FORWARD)
+    kinds, forwarded = _classify(lines[:_LINES_BEFORE_A_FORWARD])
+    start = next((at for at, kind in enumerate(kinds) if kind in (_Kind.QUOTE, _Kind.INTRODUCTION)), None)
+    if start is None:
+        if forwarded or len(kinds) == min(len(lines), _LINES_BEFORE_A_FORWARD):
+            return text
+        start = len(kinds)
+    if ATTACHED_MARK in lines[:start]:
+        return text
+    return "\n".join([*lines[:start], FORWARDED_MARK, *lines[start:]])
+
+
+def _classify(raw_lines: list[str]) -> tuple[list[_Kind], bool]:
+    """The kind of each line up to unprefixed history or a forward, and whether a forward comes next."""
+    lines = [line.strip(" \t\xa0\u200b\u200e\u200f\u202a\u202b\u202c\u3000\ufeff") for line in raw_lines]
+    kinds: list[_Kind] = []
+    while (at := len(kinds)) < len(lines):
+        line = lines[at]
+        if not line:
+            kinds.append(_Kind.BLANK)
+            continue
+        if len(line) <= _LONGEST_MARKER and _starts_forward(line, kinds):
+            return kinds, True
+        if line[0] == ">" and not _closes_address(lines, at):
+            kinds.append(_Kind.QUOTE)
+            continue
+        span = _introduction(lines, kinds) if len(line) <= _LONGEST_MARKER else None
+        if span is None:
+            kinds.append(_Kind.QUOTE if _is_wrapped_quote(lines, kinds) else _Kind.OWN)
+            continue
+        start, end = span
+        del kinds[start:]
+        if not _next_line(lines, end).startswith(">"):
+            # Unprefixed history has no visible end, and answers in it cannot be told from it.
+            return kinds, _announces_inline_answers(lines[:start])
+        kinds += [_Kind.INTRODUCTION] * (end - start)
+    return kinds, False
+
+
+def _starts_forward(line: str, kinds: list[_Kind]) -> bool:
+    if line[0] == ">":
+        # Apple Mail quotes the marker too. Further down a quote, it is only history.
+        if kinds and kinds[-1] is not _Kind.BLANK and kinds[-1] is not _Kind.OWN:
+            return False
+        if _Kind.INTRODUCTION in kinds[-3:]:
+            return False
+        line = line[1:].lstrip()
+    return is_forward_marker(line)
+
+
+def is_forward_marker(line: str) -> bool:
+    return line[-1:] in ("-", ":", "：", "=") and phrases.FORWARD_MARKER.match(line) is not None
+
+
+def _closes_address(lines: list[str], at: int) -> bool:
+    """Gmail may wrap an introduction just before the bracket that ends its address."""
+    return at > 0 and lines[at - 1].rfind("<") > lines[at - 1].rfind(">") and lines[at].endswith(":")
+
+
+def _is_wrapped_quote(lines: list[str], kinds: list[_Kind]) -> bool:
+    """The tail of a long quoted line that a relay broke off without a prefix."""
+    at = len(kinds)
+    return (
+        0 < at < len(lines) - 1
+        and kinds[-1] is _Kind.QUOTE
+        and len(lines[at - 1]) >= _WRAP_WIDTH
+        and (lines[at - 1][-1].isalpha() or lines[at - 1][-1] == ",")
+        and lines[at][0].islower()
+        and lines[at + 1].startswith(">")
+    )
+
+
+def _next_line(lines: list[str], at: int) -> str:
+    return next(filter(None, lines[at : at + 5]), "")
+
+
+def _introduction(lines: list[str], kinds: list[_Kind]) -> tuple[int, int] | None:
+    """The lines around the next one that introduce an earlier mail, if they do."""
+    at = len(kinds)
+    line = lines[at]
+    if line[0] in "-_=*#—<[" and phrases.ORIGINAL_MARKER.search(line):
+        following = next((n for n in range(at + 1, min(at + 4, len(lines))) if lines[n]), at)
+        return at, _header_block_end(lines, following) or at + 1
+    if (end := _header_block_end(lines, at)) is not None:
+        # After a colon, the sender is showing us these headers.
+        shown = next(filter(None, reversed(lines[max(at - 3, 0) : at])), "").endswith(":")
+        return None if shown else (at, end)
+    if line[-1] in ":：-" or line.endswith(("wrote", "wrote.")):
+        start = _attribution_start(lines, kinds)
+        return None if start is None else (start, at + 1)
+    return None
+
+
+def _header_of(line: str) -> str | None:
+    label, colon, _ = line[:40].replace("：", ":").partition(":")
+    return phrases.HEADER_LABELS.get(label.strip("* \t\xa0\u3000").lower()) if colon else None
+
+
+def _header_block_end(lines: list[str], start: int) -> int | None:
+    """From, To and Date alone could be a journey, so a subject or an address is needed too."""
+    if _header_of(lines[start]) is None:
+        return None
+    found: dict[str, str] = {}
+    end = start
+    for at in range(start, min(start + _LONGEST_HEADER_BLOCK, len(lines))):
+        if header := _header_of(lines[at]):
+            found[header] = lines[at]
+            end = at + 1
+        elif at - end >= 2 or lines[at].startswith(">"):
+            break
+    if "from" not in found:
+        return None
+    dated = _DATE.search(found.get("date", "")[:_LONGEST_MARKER])
+    addressed = "@" in found["from"]
+    if "subject" in found:
+        return end if dated or (addressed and "to" in found) or len(found) > 3 else None
+    return end if dated and addressed else None
+
+
+def _attribution_start(lines: list[str], kinds: list[_Kind]) -> int | None:
+    """Where "On Monday, someone wrote:" begins, given its last line. Clients wrap it over up to three."""
+    at = len(kinds)
+    quote_follows = _next_line(lines, at + 1).startswith(">")
+    for start in range(at, max(at - 3, -1), -1):
+        first = lines[start]
+        if start < at and (
+            kinds[start] is not _Kind.OWN or len(first) > _LONGEST_MARKER or first[-1] in "!?"
+        ):
+            break
+        if phrases.ATTRIBUTION_OPENING.match(first) and _DATE.search(first):
+            if start < at and first[-1] == ".":
+                break
+            whole = " ".join(lines[start : at + 1])
+            wrote, addressed = phrases.WROTE.search(whole), _ADDRESS.search(whole)
+            timed = _TIME.search(whole)
+            if (wrote and (quote_follows or addressed or timed)) or _ENDS_WITH_ADDRESS.search(whole):
+                return start
+            if quote_follows and (addressed or timed):
+                return start
+    line = lines[at]
+    if phrases.WROTE.search(line):
+        certain = _ADDRESS.search(line) and (_DATE.search(line) or line.startswith("--"))
+        # "You wrote:" may end a sentence of the sender's own, which a client's line never does.
+        brief = len(line.split()) <= 6 or _ADDRESS.search(line) or _DATE.search(line)
+        return at if certain or (quote_follows and brief) else None
+    return at if quote_follows and _ENDS_WITH_ADDRESS.search(line) else None
+
+
+def _announces_inline_answers(lines: list[str]) -> bool:
+    return phrases.INLINE_ANSWERS.search(" ".join(lines)[:2000]) is not None
+
+
+def _own_lines(lines: list[str], kinds: list[_Kind]) -> list[str]:
+    # Runs of the sender's lines, each with the quote above it.
+    turns: list[tuple[list[str], list[str]]] = [([], [])]
+    introduced = False
+    for line, kind in zip(lines, kinds, strict=False):
+        quote, words = turns[-1]
+        if kind is _Kind.OWN or (kind is _Kind.BLANK and words):
+            words.append(line)
+        elif words:
+            turns.append(([line], []))
+        else:
+            quote.append(line)
+        introduced = introduced or kind is _Kind.INTRODUCTION
+    quotes = sum(any(quote) for quote, _ in turns)
+    while turns:
+        quote, words = turns.pop()
+        if words := _without_signature(words):
+            turns.append((quote, words))
+            break
+    if quotes == 1 and introduced:
+        return [line for _, words in turns for line in words]
+    return [line for quote, words in turns for line in (*quote, *words)]
+
+
+def _without_signature(words: list[str]) -> list[str]:
+    filled = [(at, line.strip()) for at, line in enumerate(words) if line and not line.isspace()]
+    tail = filled[-_LONGEST_SIGNATURE:]
+    for place, (_, line) in enumerate(tail):
+        below = [text[:_LONGEST_MARKER] for _, text in tail[place + 1 :]] if line[0] in "-_" else ()
+        signed = line == "--" and not any(map(_AFTERTHOUGHT.search, below))
+        if signed or (below and _RULE.fullmatch(line) and _LIST_FOOTER.search(below[0])):
+            del filled[len(filled) - len(tail) + place :]
+            break
+    while filled and _is_filler(filled[-1][1]):
+        filled.pop()
+    return words[: filled[-1][0] + 1] if filled else []
+
+
+def _is_filler(line: str) -> bool:
+    return len(line) <= _LONGEST_MARKER and bool(_RULE.fullmatch(line) or phrases.SENT_FROM.fullmatch(line))
