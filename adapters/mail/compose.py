@@ -45,6 +45,10 @@ def subject_text(mail: OutgoingMail) -> str:
     return _literal(mail.subject, _MAX_SUBJECT)
 
 
+def body_text(mail: OutgoingMail) -> str:
+    return storable(mail.text)
+
+
 def sender_name(mail: OutgoingMail) -> str:
     """For an API that does the encoding itself."""
     return _literal(mail.sender.name, _MAX_NAME)
@@ -94,7 +98,7 @@ def _from(sender: Mailbox) -> str:
 
 
 def _body(text: str) -> tuple[str, bytes]:
-    lines = _LINE_END.split(storable(text).encode())
+    lines = _LINE_END.split(text.encode())
     body = b"\n".join(lines).removesuffix(b"\n") + b"\n"
     plain = body.isascii() and max(map(len, lines)) <= _MAX_LINE
     encoding, encoded = ("7bit", body) if plain else ("quoted-printable", b2a_qp(body))
@@ -104,7 +108,7 @@ def _body(text: str) -> tuple[str, bytes]:
 def compose(mail: OutgoingMail) -> bytes:
     """Seven-bit, unless an address has an international local part (RFC 6532). Raises Unsendable."""
     subject = _line(mail.subject, _MAX_SUBJECT)
-    encoding, body = _body(mail.text)
+    encoding, body = _body(body_text(mail))
     headers = {
         "From": _from(mail.sender),
         "To": wire_address(mail.recipient),

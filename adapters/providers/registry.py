@@ -32,7 +32,7 @@ _SOURCE_FACTORIES = {
     "resend": "resend:ResendSource",
     "postmark": "postmark:PostmarkSource",
     "mailgun": "mailgun:MailgunSource",
-    "ses": "ses:SesSource",
+    "ses": "ses:ses_source",
     "sendgrid": "sendgrid:SendGridSource",
 }
 # The others send from a bounce domain of their own, so the domain's SPF record need not name them.

@@ -4,7 +4,7 @@ import asyncio
 import re
 from contextlib import suppress
 
-from aiosmtplib import SMTP, SMTPException, SMTPNotSupported, SMTPResponse, SMTPResponseException
+from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
 
 from mailward.adapters.mail.compose import Unsendable, compose, wire_address
 from mailward.adapters.providers.deadline import send_timeout
@@ -31,9 +31,11 @@ _OPERATOR_FAULT = re.compile(
 def _describe(error: Exception) -> str:
     if isinstance(error, SMTPResponseException):
         return one_line(storable(f"The relay answered {error.code} {error.message}"), 400)
+    if isinstance(error, Refusal):
+        return error.message
     if isinstance(error, TimeoutError):
         return "The relay did not answer in time."
-    return one_line(storable(f"Cannot use the relay: {error}"), 400)
+    return one_line(storable(f"The connection to the relay failed: {error}"), 400)
 
 
 def _refusal(response: SMTPResponse) -> SendResult:
@@ -72,11 +74,7 @@ class SmtpTransport:
     async def _open(self, client: SMTP) -> None:
         await client.connect(tls_context=self._tls.context if self._tls.implicit else None)
         await client.ehlo()
-        offered = client.supports_extension("starttls")
-        if self._tls.must_upgrade and not offered:
-            raise SMTPNotSupported("it offers no STARTTLS. On a network you trust, add ?starttls=off.")
-        # A relay on this machine seldom has a valid certificate, but may want TLS before a login.
-        if self._tls.must_upgrade or (offered and self._tls.may_upgrade and self._server.user):
+        if self._tls.upgrades(offered=client.supports_extension("starttls")):
             await client.starttls(tls_context=self._tls.context)
             await client.ehlo()
         if self._server.user:

@@ -4,6 +4,7 @@ import ssl
 from functools import cached_property
 
 from mailward.adapters.providers.urls import ProviderUrl, Server, is_loopback
+from mailward.domain.errors import TryLater
 
 
 class Tls:
@@ -19,9 +20,18 @@ class Tls:
             raise url.error("always uses TLS, and takes no starttls=.")
         if mode == "off" and server.user and not local:
             raise url.error("sends a login only over TLS. Remove starttls=off.")
-        self.must_upgrade = not self.implicit and (mode == "required" or (mode == "auto" and not local))
-        self.may_upgrade = not self.implicit and mode != "off"
+        self._required = mode == "required" or (mode == "auto" and not local)
+        # A server on this machine seldom has a valid certificate, but may want TLS before a login.
+        self._welcome = mode == "auto" and bool(server.user)
         self._url = url
+
+    def upgrades(self, *, offered: bool) -> bool:
+        """Whether to send STARTTLS. Raises TryLater if the connection must not go on without."""
+        if self.implicit:
+            return False
+        if self._required and not offered:
+            raise TryLater("The server offers no STARTTLS, so nothing was sent to it.")
+        return offered and (self._required or self._welcome)
 
     @cached_property
     def context(self) -> ssl.SSLContext:

@@ -78,6 +78,13 @@ class ProviderUrl:
             raise self.error(f"takes {name}={' or '.join(values)}.")
         return value
 
+    def name(self, default: str) -> str:
+        """What a source is called, in its webhook's path among other places."""
+        name = self.options.get("name", default).lower()
+        if "name" in self.options and not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
+            raise self.error("takes up to 40 letters, digits and hyphens for name=.")
+        return name
+
     def seconds(self, name: str, default: float) -> float:
         text = self.options.get(name)
         if text is None:
@@ -118,10 +125,13 @@ class ProviderUrl:
 
 
 def is_private_channel(url: str) -> bool:
+    if not re.fullmatch(r"[!-~]+", url):
+        return False
     try:
         parts = urlsplit(url)
         if not parts.hostname or parts.port == 0 or "@" in parts.netloc:
             return False
+        parts.hostname.encode("idna")
     except ValueError:
         return False
     return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname))

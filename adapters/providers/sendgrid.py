@@ -1,0 +1,135 @@
+"""SendGrid: a JSON API, and webhooks signed with ECDSA."""
+
+import asyncio
+import re
+from base64 import b64decode
+from contextlib import suppress
+from datetime import timedelta
+from hashlib import sha256
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, utils
+
+from mailward.adapters.mail.compose import body_text, reply_headers, sender_name, subject_text, wire_address
+from mailward.adapters.providers import webhooks
+from mailward.adapters.providers.api_transport import ApiTransport, post_json, sole_recipient
+from mailward.adapters.providers.forms import parse_form
+from mailward.adapters.providers.payloads import Json
+from mailward.adapters.providers.registry import Origin
+from mailward.adapters.providers.urls import ProviderUrl
+from mailward.adapters.providers.web import Answer, Call
+from mailward.domain.mail import Delivery, DeliveryReport, SourceVerdict, Trouble
+from mailward.domain.outgoing import OutgoingMail
+from mailward.ports.sources import Sink, WebhookRequest
+
+_APIS = {"us": "https://api.sendgrid.com", "eu": "https://api.eu.sendgrid.com"}
+_OUR_ID = "mailward_id"
+# SendGrid retries for 3 days, and does not promise to sign each try afresh.
+_WINDOW = timedelta(days=3, hours=1)
+# The field repeats the sender's text unescaped, so a list of results could be the sender's making.
+_SOLE_DKIM_PASS = re.compile(r"\{@([a-z0-9._-]{1,253}) : pass\}")
+_DROPS = {
+    "Bounced Address": Trouble.HARD_BOUNCE,
+    "Invalid": Trouble.HARD_BOUNCE,
+    "Spam Reporting Address": Trouble.COMPLAINT,
+}
+
+
+class SendGridTransport(ApiTransport):
+    name = "sendgrid"
+
+    def __init__(self, url: ProviderUrl, origin: Origin) -> None:
+        api = _APIS[url.choice("region", *_APIS)]
+        super().__init__(url, api=api, secret=url.key("an API key"), options=("region",))
+        self._login = {"Authorization": f"Bearer {self.secret}"}
+
+    def request(self, mail: OutgoingMail) -> Call:
+        name = sender_name(mail)
+        trackers = ("click_tracking", "open_tracking", "subscription_tracking")
+        payload = {
+            "personalizations": [{"to": [{"email": sole_recipient(mail)}]}],
+            "from": {"email": wire_address(mail.sender.address), **({"name": name} if name else {})},
+            "subject": subject_text(mail),
+            "content": [{"type": "text/plain", "value": body_text(mail)}],
+            "headers": reply_headers(mail),
+            "custom_args": {_OUR_ID: mail.header_id},
+            "tracking_settings": {tracker: {"enable": False} for tracker in trackers},
+        }
+        return post_json(f"{self.api}/v3/mail/send", self._login, payload)
+
+    def provider_id(self, answer: Answer) -> str:
+        return answer.headers.get("X-Message-Id", "")
+
+    def probe(self) -> Call:
+        return Call("GET", f"{self.api}/v3/scopes", self._login)
+
+    def finding(self, answer: Answer) -> str | None:
+        return super().finding(answer) if "mail.send" in answer.json["scopes"].texts else None
+
+
+def _public_key(url: ProviderUrl, text: str | None) -> ec.EllipticCurvePublicKey:
+    what = "the webhook's verification key (MFkw...)"
+    with suppress(ValueError, UnsupportedAlgorithm):
+        key = serialization.load_der_public_key(b64decode(url.key(what, text) + "=="))
+        if isinstance(key, ec.EllipticCurvePublicKey):
+            return key
+    raise url.error(f"needs {what}, not an API key.")
+
+
+class SendGridSource(webhooks.Webhook):
+    def __init__(self, url: ProviderUrl) -> None:
+        super().__init__(url, "events")
+        self._keys = [_public_key(url, None)]
+        if "events" in url.options:
+            self._keys.append(_public_key(url, url.options["events"]))
+
+    def _prove(self, request: WebhookRequest) -> None:
+        timestamp = request.headers.get("x-twilio-email-event-webhook-timestamp", "")
+        webhooks.check_age(request, webhooks.unix_time(timestamp), _WINDOW)
+        digest = sha256(timestamp.encode())
+        digest.update(request.body)
+        for key in self._keys:
+            with suppress(ValueError, InvalidSignature):
+                signature = b64decode(request.headers.get("x-twilio-email-event-webhook-signature", ""))
+                key.verify(signature, digest.digest(), ec.ECDSA(utils.Prehashed(hashes.SHA256())))
+                return
+        raise webhooks.unproved()
+
+    async def receive(self, request: WebhookRequest, sink: Sink) -> None:
+        await asyncio.to_thread(self._prove, request)
+        # The content type is not signed, so the body says which kind this is.
+        if request.body[:64].lstrip().startswith(b"["):
+            for report in filter(None, map(_report, Json.demand(request.body).items)):
+                await sink.report(report)
+        else:
+            await sink.deliver(await asyncio.to_thread(self._delivery, request))
+
+    def _delivery(self, request: WebhookRequest) -> Delivery:
+        # From the signed body too: with another boundary, a form inside the mail could pass for SendGrid's.
+        boundary = request.body[:256].lstrip().partition(b"\r\n")[0].removeprefix(b"--").decode("latin-1")
+        form = parse_form(f'multipart/form-data; boundary="{boundary}"', request.body)
+        envelope = Json.demand(form.text("envelope") or "", "envelope")
+        raw = form.raw("email")
+        if not raw:
+            raise webhooks.no_raw_mail('Switch on "POST the raw, full MIME message".')
+        return_path = None if envelope["from"].value is None else webhooks.bare(envelope["from"].text)
+        signed = _SOLE_DKIM_PASS.fullmatch((form.text("dkim") or "").strip().lower())
+        verdict = SourceVerdict(
+            spf_domain=webhooks.spf_domain(return_path, passed=form.text("SPF") == "pass"),
+            dkim_domains=(signed[1],) if signed else (),
+        )
+        return Delivery(
+            self.name, raw, webhooks.recipients(envelope["to"].texts), return_path, verdict=verdict
+        )
+
+
+def _report(event: Json) -> DeliveryReport | None:
+    reason = event["reason"].text
+    trouble = {
+        "bounce": Trouble.SOFT_BOUNCE if event["type"].text == "blocked" else Trouble.HARD_BOUNCE,
+        "dropped": _DROPS.get(reason, Trouble.SOFT_BOUNCE),
+        "spamreport": Trouble.COMPLAINT,
+    }.get(event["event"].text)
+    ids = (event[_OUR_ID].text, event["sg_message_id"].text.partition(".")[0])
+    return webhooks.report(trouble, ids, reason, [event["email"].text]) if trouble else None
