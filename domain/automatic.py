@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from attrs import frozen
 
 from mailward.domain.mail import Automatic, Mailbox, Trouble
+from mailward.domain.mail_phrases import FORWARD_SUBJECT
 
 STATUS_TYPES = frozenset({"message/delivery-status", "message/global-delivery-status"})
 FEEDBACK_TYPE = "message/feedback-report"
@@ -22,24 +23,28 @@ _FIRST_WORD = re.compile(r'(?:\([^()]*\)|[\s"])*+([\w-]*)')
 
 _DAEMON = re.compile(r"(?i)mail(?:er)?[-_. ]?daemon|mail[-_. ]?deliver\w*[-_. ]?(?:sub)?system|mdaemon$")
 # People write from these addresses too, so one alone proves nothing.
-_SYSTEM_ROLE = re.compile(
-    r"(?i)post[-_.]?master|(?:no|do[-_.]?not)[-_.]?reply|bounces?\b|mailer|microsoftexchange|owner-"
-    r"|.*-(?:admin|owner|request|bounces?)$"
-)
+_POSTMASTER = re.compile(r"(?i)post[-_. ]?master|mail ?admin|system administrator|microsoftexchange")
+_LIST_ROBOT = re.compile(r"(?i)owner-|.*-(?:admin|owner|request|bounces?)$")
+_NO_REPLY = re.compile(r"(?i)(?:no|do[-_.]?not)[-_.]?reply|bounces?\b|mailer")
 _BOUNCE_SUBJECT = re.compile(
-    r"(?i)\W{0,5}(?:undeliver|(?:mail |message |e-?mail )?(?:non-?)?delivery (?:has )?(?:fail|status|error|problem|report|notif)"
-    r"|(?:warning: )?(?:message|mail|e-?mail)\b.{0,40}\b(?:delayed|not (?:be )?delivered|undeliver|rejected|bounced)"
-    r"|(?:permanent )?delivery (?:delayed|failure)|returned (?:e-?)?mail|failure (?:notice|delivery)|mail system error"
+    r"(?i)\W{0,5}(?:undeliver|(?:mail |message |e-?mail )?(?:non-?)?delivery (?:has )?(?:fail"
+    r"|status|error|problem|report|notif)"
+    r"|(?:warning: )?(?:message|mail|e-?mail)\b.{0,40}\b(?:delayed"
+    r"|not (?:be )?delivered|undeliver|rejected|bounced)"
+    r"|(?:permanent )?delivery (?:delayed|failure)|returned (?:e-?)?mail"
+    r"|failure (?:notice|delivery)|mail system error"
     r"|mail failure|error sending|warning: could not send|you \S+ are not (?:a )?member"
     r"|unzustellbar|nicht zustellbar|non remis|échec de la remise|no se puede entregar|no entregable"
     r"|non recapitabile|mancato recapito|não (?:é possível entregar|entregue)|onbestelbaar|olevererbart"
     r"|kan ikke leveres|niedostarcz|nedoručit|не удается доставить|недоставлен|ваше сообщение не доставлено"
-    r"|配信不能|メールエラー|送信エラー|メール配信エラー|未送达|无法投递|系统退信|退信|無法傳遞|배달되지 않음|발송 ?실패)"
+    r"|配信不能|メールエラー|送信エラー|メール配信エラー|未送达|无法投递|系统退信"
+    r"|退信|無法傳遞|배달되지 않음|발송 ?실패)"
 )
 _BOUNCE_WORDS = re.compile(
     r"(?i)(?:could ?n[o']t|cannot|unable to|not able to|failed to|was ?n[o']t) (?:be )?deliver|undeliverable"
     r"|did not reach the following|delivery (?:to .{0,60})?(?:has )?failed|(?:user|recipient) unknown"
-    r"|unknown (?:user|recipient)|no such user|permanent (?:fatal )?(?:error|failure)|\b5[0-9]{2}[ -]#?5\.\d\.\d"
+    r"|unknown (?:user|recipient)|no such user|permanent (?:fatal )?(?:error|failure)"
+    r"|\b5[0-9]{2}[ -]#?5\.\d\.\d"
     r"|^error: (?:invalid user|no valid recipients)|送信できませんでした|配信できませんでした"
 )
 _COMPLAINT_SUBJECT = re.compile(r"(?i)complaint about message from [\d.:a-f]+$")
@@ -88,16 +93,19 @@ def automatic_kind(mail: MailFacts) -> Automatic | None:
         return Automatic.FEEDBACK_REPORT
     if "message/rfc822" in mail.part_types and _COMPLAINT_SUBJECT.match(mail.subject):
         return Automatic.FEEDBACK_REPORT
+    if "x-apple-unsubscribe" in mail.headers:
+        return Automatic.FEEDBACK_REPORT
     if is_report:
         failure = (
             "delivery-status" in mail.report_type or not mail.report_type or mail.part_types & STATUS_TYPES
         )
         return Automatic.BOUNCE if failure else Automatic.AUTO_REPLY
-    if _AUTO_REPLY_SUBJECT.match(mail.subject):
+    asks_about_it = mail.subject.endswith("?") and "in-reply-to" not in mail.headers
+    if _AUTO_REPLY_SUBJECT.match(mail.subject) and not asks_about_it:
         return Automatic.AUTO_REPLY
     submitted = any(_keyword(value) not in ("", "no") for value in mail.headers.get("auto-submitted", ()))
     null_sender = _has_null_sender(mail)
-    if _is_bounce(mail, by_machine=submitted or null_sender):
+    if _is_bounce(mail, submitted=submitted, null_sender=null_sender):
         return Automatic.BOUNCE
     precedence = _header_keyword(mail, "precedence") or _header_keyword(mail, "x-precedence")
     if precedence in ("auto_reply", "auto-reply") or _is_absence_notice(mail):
@@ -135,26 +143,32 @@ def _header_keyword(mail: MailFacts, name: str) -> str:
 
 
 def _has_null_sender(mail: MailFacts) -> bool:
-    path = mail.return_path
-    if path is None:
-        path = mail.headers.get("return-path", ("unknown",))[0]
-    return path.strip("<> ").lower().partition("@")[0] in ("", "mailer-daemon")
+    """The header counts too: a forwarder gives a bounce a return path of its own."""
+    paths = (mail.return_path, *mail.headers.get("return-path", ())[:1])
+    return any(
+        path is not None and path.strip("<> ").lower().partition("@")[0] in ("", "mailer-daemon")
+        for path in paths
+    )
 
 
-def _is_bounce(mail: MailFacts, *, by_machine: bool) -> bool:
-    local_part = mail.author.address.partition("@")[0]
-    if "x-failed-recipients" in mail.headers or _DAEMON.match(local_part) or _DAEMON.match(mail.author.name):
+def _is_bounce(mail: MailFacts, *, submitted: bool, null_sender: bool) -> bool:
+    local_part, name = mail.author.address.partition("@")[0], mail.author.name
+    if "x-failed-recipients" in mail.headers or _DAEMON.match(local_part) or _DAEMON.match(name):
         return True
-    role = _SYSTEM_ROLE.match(local_part)
-    if mail.part_types & STATUS_TYPES:
-        return bool(by_machine or role or _BOUNCE_SUBJECT.match(mail.subject))
-    if not (by_machine or role):
+    postmaster = _POSTMASTER.match(local_part) or _POSTMASTER.match(name)
+    system = postmaster or null_sender or _LIST_ROBOT.match(local_part)
+    has_status = not mail.part_types.isdisjoint(STATUS_TYPES)
+    if not (system or submitted or has_status or _NO_REPLY.match(local_part)):
         return False
-    if _BOUNCE_SUBJECT.match(mail.subject):
-        return True
-    # A shop's no-reply address also writes that it could not deliver.
-    postmaster = local_part.lower().startswith("post")
-    return (postmaster or _has_null_sender(mail)) and _BOUNCE_WORDS.search(mail.opening) is not None
+    if not (null_sender or submitted) and FORWARD_SUBJECT.match(mail.subject):
+        return False
+    titled, worded = _BOUNCE_SUBJECT.match(mail.subject), _BOUNCE_WORDS.search(mail.opening)
+    if has_status:
+        return bool(system or submitted or titled)
+    if postmaster or null_sender:
+        return bool(titled or worded or "message/rfc822" in mail.part_types or (postmaster and null_sender))
+    # A shop also writes that it could not deliver, but names no mail address.
+    return bool(titled and (system or (worded and "@" in mail.opening)))
 
 
 def _is_absence_notice(mail: MailFacts) -> bool:

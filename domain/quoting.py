@@ -21,6 +21,9 @@ _ADDRESS = re.compile(r"\w@[\w-]+\.\w")
 _ENDS_WITH_ADDRESS = re.compile(r"@[\w.-]+ ?[>)\]]+ ?[:：]$")
 _RULE = re.compile(r"[-_=*—–─]{2,}")
 _AFTERTHOUGHT = re.compile(r"(?i)^p\.? ?s\b|[?？]$")
+_GROUPWISE = re.compile(r">>> .+@.+\d:\d\d.{0,8} >>>")
+# Words of the sender's own in front of what would otherwise be an attribution.
+_SENTENCE = re.compile(r"[^<@\d]*?(?:[!?] |\w{4}\. | On [A-Z\d])|(?:[^\s<@\d]+ ){9}")
 _LIST_FOOTER = re.compile(r"(?i)mailing list|listinfo|unsubscribe")
 
 
@@ -69,6 +72,8 @@ def _classify(raw_lines: list[str]) -> tuple[list[_Kind], bool]:
         if len(line) <= _LONGEST_MARKER and _starts_forward(line, kinds):
             return kinds, True
         if line[0] == ">" and not _closes_address(lines, at):
+            if line[-1] == ">" and len(line) <= _LONGEST_MARKER and _GROUPWISE.fullmatch(line):
+                return kinds, _announces_inline_answers(lines[:at])
             kinds.append(_Kind.QUOTE)
             continue
         span = _introduction(lines, kinds) if len(line) <= _LONGEST_MARKER else None
@@ -167,30 +172,47 @@ def _header_block_end(lines: list[str], start: int) -> int | None:
 def _attribution_start(lines: list[str], kinds: list[_Kind]) -> int | None:
     """Where "On Monday, someone wrote:" begins, given its last line. Clients wrap it over up to three."""
     at = len(kinds)
-    quote_follows = _next_line(lines, at + 1).startswith(">")
+    below = _next_line(lines, at + 1)
+    if below.startswith(('"', "“", "„", "«")):  # a person's way of quoting
+        return None
+    quote_follows = below.startswith(">")
+    wordless = None
     for start in range(at, max(at - 3, -1), -1):
         first = lines[start]
         if start < at and (
             kinds[start] is not _Kind.OWN or len(first) > _LONGEST_MARKER or first[-1] in "!?"
         ):
             break
-        if phrases.ATTRIBUTION_OPENING.match(first) and _DATE.search(first):
-            if start < at and first[-1] == ".":
-                break
-            whole = " ".join(lines[start : at + 1])
-            wrote, addressed = phrases.WROTE.search(whole), _ADDRESS.search(whole)
-            timed = _TIME.search(whole)
-            if (wrote and (quote_follows or addressed or timed)) or _ENDS_WITH_ADDRESS.search(whole):
+        whole = " ".join(lines[start : at + 1])
+        wrote, addressed, timed = phrases.WROTE.search(whole), _ADDRESS.search(whole), _TIME.search(whole)
+        if (
+            phrases.ATTRIBUTION_OPENING.match(first)
+            and _DATE.search(first)
+            and (start == at or first[-1] != ".")
+        ):
+            if wrote and (quote_follows or addressed or timed):
                 return start
-            if quote_follows and (addressed or timed):
-                return start
+            if wordless is None and (
+                _ENDS_WITH_ADDRESS.search(whole) or (quote_follows and (addressed or timed))
+            ):
+                wordless = start
+        elif wrote and _DATE.search(whole) and _names_sender(first) and (addressed or quote_follows):
+            return start
     line = lines[at]
+    if wordless is not None or _SENTENCE.match(line):
+        return wordless
     if phrases.WROTE.search(line):
-        certain = _ADDRESS.search(line) and (_DATE.search(line) or line.startswith("--"))
-        # "You wrote:" may end a sentence of the sender's own, which a client's line never does.
-        brief = len(line.split()) <= 6 or _ADDRESS.search(line) or _DATE.search(line)
-        return at if certain or (quote_follows and brief) else None
+        addressed = _ADDRESS.search(line)
+        # "You wrote:" may end a sentence of the sender's own, which is longer than a client's line.
+        brief = addressed or len(line.split()) <= 6
+        return at if (quote_follows and brief) or (addressed and line.startswith("--")) else None
     return at if quote_follows and _ENDS_WITH_ADDRESS.search(line) else None
+
+
+def _names_sender(line: str) -> bool:
+    """As in "Someone <address> wrote on Monday:"."""
+    verb = phrases.WROTE.search(line)
+    return not _SENTENCE.match(line) and ("<" in line or (verb is not None and verb.start() > 0))
 
 
 def _announces_inline_answers(lines: list[str]) -> bool:
@@ -211,6 +233,8 @@ def _own_lines(lines: list[str], kinds: list[_Kind]) -> list[str]:
             quote.append(line)
         introduced = introduced or kind is _Kind.INTRODUCTION
     quotes = sum(any(quote) for quote, _ in turns)
+    if quotes == 1 and not introduced and len(turns) == 2 and _leads_into_quote(turns[0][1]):
+        return lines[: len(kinds)]
     while turns:
         quote, words = turns.pop()
         if words := _without_signature(words):
@@ -219,6 +243,12 @@ def _own_lines(lines: list[str], kinds: list[_Kind]) -> list[str]:
     if quotes == 1 and introduced:
         return [line for _, words in turns for line in words]
     return [line for quote, words in turns for line in (*quote, *words)]
+
+
+def _leads_into_quote(words: list[str]) -> bool:
+    """As in "I get this error:", where the quote is the sender's point."""
+    last = next(filter(None, map(str.strip, reversed(words))), "")[-_LONGEST_MARKER:]
+    return last.endswith((":", "：")) and not _DATE.search(last) and not _ADDRESS.search(last)
 
 
 def _without_signature(words: list[str]) -> list[str]:

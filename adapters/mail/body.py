@@ -79,14 +79,6 @@ def described(part: Part, number: int) -> Attachment:
     )
 
 
-def is_plain(parts: list[Part]) -> bool:
-    """Whether these can be read without parsing HTML."""
-    return all(
-        is_plain(body_parts(part.children[0])) if part.node.is_message else part.type != HTML
-        for part in parts
-    )
-
-
 def text_of(parts: list[Part]) -> str:
     if len(parts) > 1:
         # Attached messages go last: nothing marks where one ends.

@@ -29,6 +29,7 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 _STRAY_LINE = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:|\Z)")
 _TRACE_FIELD = re.compile(
     rb"(?i)\n(?:received(?:-spf)?|return-path|authentication-results(?:-original)?|arc-[\w-]+|delivered-to"
+    rb"|(?:x-google-)?dkim-signature"
     rb"|envelope-to|delivery-date|x-(?:received|original-to|delivered-to|envelope-(?:to|from)|forwarded-(?:to|for)"
     rb"|(?:spam|spamd|rspamd|virus|ses)-[\w-]+|google-smtp-source|gm-message-state|mailgun-incoming))"
     rb":[^\n]*+(?:\n[ \t][^\n]*+)*+"
@@ -44,7 +45,8 @@ _ESCAPE = re.compile(r"\\(.)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _ID = re.compile(r"<([^<>]*+)>")
 _SAFE_ID = re.compile(rf"[!-;=?-~]{{1,{MAX_ID_CHARS - 2}}}")
-_LONGEST_MAILBOX = 4_000
+_LONGEST_RAW_NAME = 1_000
+_MOST_ESCAPES = 100
 
 
 def without_preamble(raw: bytes) -> bytes:
@@ -68,10 +70,15 @@ def without_stray_lines(head: bytes) -> bytes:
     )
 
 
+def with_words_hidden(head: bytes) -> bytes:
+    """The NUL keeps the parser from decoding a word, and goes again with all the others."""
+    return head.replace(b"=?", b"=\0?")
+
+
 def read_headers(head: bytes) -> Headers:
     """With encoded words left as written, so that one can never decode into an address."""
-    # The NUL hides a word from the parser and goes again with all the others. The first field spares it the body.
-    block = b"Content-Type: text/plain\n" + without_stray_lines(b"\n" + head)[1:].replace(b"=?", b"=\0?")
+    # Under a type of our choosing, the parser looks for no parts.
+    block = without_stray_lines(b"Content-Type: text/plain\n" + with_words_hidden(head))
     fields = parse_email_tree(block, mode="metadata").headers
     headers = by_lower_name(fields)
     headers["content-type"] = headers["content-type"][1:]
@@ -101,7 +108,7 @@ def content_digest(message: bytes, head: bytes) -> bytes:
 
 
 def readable(value: str, limit: int) -> str:
-    text = storable(decoded_words(value))
+    text = storable(decoded_words(storable(value)))
     return one_line(text if text.isprintable() else _CONTROL.sub(" ", text), limit)
 
 
@@ -150,14 +157,9 @@ def _mailboxes(value: str) -> Iterator[Mailbox]:
 
 
 def _address_tokens(value: str) -> Iterator[tuple[str | None, str]]:
-    if len(value) > _LONGEST_MAILBOX:
-        # Each unclosed quote or comment makes the pattern read to the end.
-        unclosed = _QUOTED.sub("", value.replace('\\"', ""))
-        if (
-            value.count("\\") > _LONGEST_MAILBOX // 4
-            or unclosed.count("(") - unclosed.count(")") > MAX_ADDRESSES
-        ):
-            raise UnreadableMail("An address header is too tangled to read.")
+    if value.count("\\") > _MOST_ESCAPES:
+        # Each escaped quote could make the pattern read to the end. No address survives this stand-in.
+        value = _ESCAPE.sub("\x7f", value)
     for token in _ADDRESS_TOKEN.finditer(value):
         yield token.lastgroup, token[0]
     yield "end", ""
@@ -169,7 +171,7 @@ def _address(text: str) -> str:
 
 
 def _name(words: list[str]) -> str:
-    name = " ".join(words)[:_LONGEST_MAILBOX]
+    name = " ".join(words)[:_LONGEST_RAW_NAME]
     return readable(_QUOTED.sub(lambda quoted: _ESCAPE.sub(r"\1", quoted[1]), name), MAX_NAME_CHARS)
 
 

@@ -9,7 +9,8 @@ from attrs import frozen
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 Style = Mapping[str, str]
-_Colour = tuple[float, float, float]
+# Red, green and blue, or a name whose shade we do not know.
+_Colour = tuple[float, float, float] | str
 
 _SMALLEST_FONT = 3
 _FAINTEST = 0.1
@@ -31,7 +32,8 @@ _LENGTH = re.compile(r"([+-]?(?:\d{1,9}(?:\.\d{0,9})?|\.\d{1,9}))([a-z%]*)")
 _PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "rem": 16, "vw": 10, "vh": 8}
 _COLOUR = re.compile(r"#[0-9a-f]{3,8}\b|(?:rgb|hsl)a?\([^()]*\)|[a-z]+")
 _COLLAPSED = re.compile(
-    r"scale[xy]?\(\s*0*\.?0+\d?\s*[,)]|rect\((?:\s*[01](?:px)?\s*,?){4}\)|inset\(\s*(?:[5-9]\d|100)%|circle\(\s*0(?:px|%)?[ )]"
+    r"scale[xy]?\(\s*0*\.?0+\d?\s*[,)]|rect\((?:\s*[01](?:px)?\s*,?){4}\)"
+    r"|inset\(\s*(?:[5-9]\d|100)%|circle\(\s*0(?:px|%)?[ )]"
 )
 _NAMED = dict(
     pair.split(":")
@@ -41,6 +43,7 @@ _NAMED = dict(
     "azure:f0ffff mintcream:f5fffa aliceblue:f0f8ff seashell:fff5ee honeydew:f0fff0 windowtext:000 window:fff "
     "transparent:0000".split()
 )
+_SHORTHANDS = {"background": "background-color", "font": "font-size"}
 _NO_COLOUR = frozenset({"", "none", "inherit", "initial", "unset"})
 
 
@@ -58,8 +61,8 @@ class Look:
     def legible(self) -> bool:
         if not self.visible or self.clear_ink or self.font_size < _SMALLEST_FONT:
             return False
-        if self.ink is None or self.paper is None:
-            return True
+        if not isinstance(self.ink, tuple) or not isinstance(self.paper, tuple):
+            return self.ink is None or self.ink != self.paper
         return (
             max(abs(ink - paper) for ink, paper in zip(self.ink, self.paper, strict=True)) >= _LEAST_CONTRAST
         )
@@ -97,7 +100,9 @@ class Styles:
         important: dict[str, str] = {}
         for css in (*self._by_element.get(element_id, ()), inline or ""):
             for name, value, is_important in declarations(css):
-                (important if is_important else ordinary)[name] = value
+                layer = important if is_important else ordinary
+                layer.pop(_SHORTHANDS.get(name, ""), None)
+                layer[name] = value
         return ordinary | important
 
 
@@ -121,7 +126,7 @@ def _specificity(selector: str) -> tuple[int, int, int]:
 
 
 def _pixels(value: str | None, font_size: float = 16) -> float | None:
-    length = _LENGTH.match(value) if value else None
+    length = _LENGTH.match(value.removeprefix("calc(")) if value else None
     if length is None:
         return None
     unit = {"em": font_size, "%": font_size / 100, "ex": font_size / 2}.get(length[2])
@@ -129,7 +134,7 @@ def _pixels(value: str | None, font_size: float = 16) -> float | None:
 
 
 def _fraction(value: str) -> float:
-    number = _LENGTH.match(value)
+    number = _LENGTH.match(value.removeprefix("calc("))
     return 1 if number is None else float(number[1]) / (100 if number[2] == "%" else 1)
 
 
@@ -176,7 +181,8 @@ def look_of(style: Style, attributes: Mapping[str, str | None], tag: str, parent
 
     ink, clear_ink = parent.ink, parent.clear_ink
     old_style = {"font": "color", "body": "text"}.get(tag)
-    pen = style.get("color") or _attribute_colour(attributes.get(old_style) if old_style else None)
+    pen = style.get("-webkit-text-fill-color") or style.get("color")
+    pen = pen or _attribute_colour(attributes.get(old_style) if old_style else None)
     if pen not in _NO_COLOUR:
         ink, alpha = _colour(pen)
         clear_ink = alpha < _FAINTEST
@@ -214,4 +220,4 @@ def _colour(value: str) -> tuple[_Colour | None, float]:
             if word[0] == "h":
                 a, b, c = (255 * channel for channel in colorsys.hls_to_rgb(a / 360, c / 100, b / 100))
             return (min(a, 255), min(b, 255), min(c, 255)), opacity
-    return None, 1
+    return (value if value.isalpha() else None), 1

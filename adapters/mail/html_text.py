@@ -16,7 +16,7 @@ _DEEPEST_QUOTE = 10
 _LONGEST_LINK = 2_000
 
 _UNSEEN = frozenset(
-    "head title style script template iframe noframes noembed object svg datalist rp audio video canvas".split()
+    "head title style script template iframe noframes noembed object svg datalist rp audio video canvas select".split()
 )
 _PARAGRAPHS = frozenset("p h1 h2 h3 h4 h5 h6 pre".split())
 _BLOCKS = _PARAGRAPHS | frozenset(

@@ -11,7 +11,6 @@ from mailward.domain.mail import MAX_MAIL_BYTES, ParsedMail, UnreadableMail
 MAIL_SECONDS = 2
 DOCUMENT_SECONDS = 10
 SECONDS_PER_MEGABYTE = 1
-_INLINE_BYTES = 192 * 1024
 _SMALL_BYTES = 1024**2
 
 _Result = TypeVar("_Result")
@@ -26,7 +25,7 @@ class MimeReader:
         self._slow = Workers(2)
 
     async def parse(self, raw: bytes, return_path: str | None) -> ParsedMail:
-        if len(raw) <= _INLINE_BYTES and (mail := reading.parse_if_light(raw, return_path)):
+        if mail := reading.parse_if_light(raw, return_path):
             return mail
         return await self._in_child(MAIL_SECONDS, reading.parse, raw, return_path)
 

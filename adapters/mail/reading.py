@@ -6,14 +6,16 @@ from typing import ParamSpec, TypeVar
 
 from mailward.adapters.mail import body, headers
 from mailward.adapters.mail.charsets import decoded
-from mailward.adapters.mail.mime import Part, Tree, clean_text
+from mailward.adapters.mail.mime import NotLight, Part, clean_text, root_part
 from mailward.adapters.mail.reports import delivery_report
 from mailward.domain.automatic import MailFacts, automatic_kind
 from mailward.domain.mail import Mailbox, ParsedMail, UnreadableMail
 from mailward.domain.quoting import with_forward_marked
 
 _OPENING_CHARS = 1_500
-_LIGHT_HEADER_BYTES = 32 * 1024
+_LIGHT_BYTES = 160 * 1024
+_LIGHT_FLOWED_BYTES = 16 * 1024
+_LIGHT_HEADER_BYTES = 16 * 1024
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -26,7 +28,7 @@ def _job(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Resul
     def guarded(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
         try:
             return function(*arguments, **named)
-        except UnreadableMail:
+        except (UnreadableMail, NotLight):
             raise
         except MemoryError:
             raise UnreadableMail("Reading it takes more memory than is allowed.") from None
@@ -36,18 +38,33 @@ def _job(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Resul
     return guarded
 
 
+def _is_light(part: Part) -> bool:
+    """Flowed text is joined line by line."""
+    return part.type != body.HTML and (
+        (part.node.encoded_size or 0) <= _LIGHT_FLOWED_BYTES or "format" not in part.parameters
+    )
+
+
 class _Message:
-    def __init__(self, raw: bytes) -> None:
+    def __init__(self, raw: bytes, *, light: bool = False) -> None:
         self.raw = headers.without_preamble(raw)
         if not self.raw:
             raise UnreadableMail("The mail is empty.")
         self.head = headers.head_of(self.raw)
+        if light and len(self.head) > _LIGHT_HEADER_BYTES:
+            raise NotLight
         self.fields = headers.read_headers(self.head)
-        self.root = Tree(self.raw).root
-        if not self.root.children and self.fields["content-type"] and "content-type" not in self.root.headers:
+        self.root = root_part(self._under(headers.with_words_hidden(self.head)), light=light)
+        if self.fields["content-type"] and not self.root.children and "content-type" not in self.root.headers:
             # A stray line above it hid the Content-Type from the parser.
-            self.root = Tree(headers.without_stray_lines(self.head) + self.raw[len(self.head) :]).root
+            mended = headers.without_stray_lines(headers.with_words_hidden(self.head))
+            self.root = root_part(self._under(mended), light=light)
         self.body = body.body_parts(self.root)
+        if light and not all(map(_is_light, self.body)):
+            raise NotLight
+
+    def _under(self, head: bytes) -> bytes:
+        return self.raw if head == self.head else head + self.raw[len(self.head) :]
 
     def text(self) -> str:
         if self.root.type.startswith("multipart/") and not self.root.children:
@@ -111,9 +128,10 @@ def parse(raw: bytes, return_path: str | None) -> ParsedMail:
 @_job
 def parse_if_light(raw: bytes, return_path: str | None) -> ParsedMail | None:
     """None for a mail that needs a child process."""
-    message = _Message(raw)
-    light = len(message.head) <= _LIGHT_HEADER_BYTES and body.is_plain(message.body)
-    return message.parsed(return_path) if light else None
+    try:
+        return _Message(raw, light=True).parsed(return_path) if len(raw) <= _LIGHT_BYTES else None
+    except NotLight:
+        return None
 
 
 @_job

@@ -15,10 +15,11 @@ _NOTICE_CHARS = 4_000
 
 _FOLD = re.compile(r"\n[ \t]+")
 _FIELD = re.compile(r"(?m)^[> \t]{0,8}([A-Za-z-]{2,30}) ?:[ \t]*(.*)")
-_RETURNED_HEADERS = re.compile(r"(?im)^[> \t]{0,8}(?:received|return-path|message-id|dkim-signature|from):")
+_RETURNED_HEADERS = re.compile(r"(?im)^[> \t]{0,8}(?:received|return-path|message-id|dkim-signature):")
 _ADDRESS = re.compile(r"(?<![\w.+=-])[\w.+=-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
 _STATUS = re.compile(r"(?<![\d.])[245]\.\d\.\d{1,3}(?!\.?\d)")
 _SMTP_REPLY = re.compile(r"(?<![\w.-])([45])[0-7]\d[ -].*")
+_COPY_TYPES = ("rfc822", "/global", "-headers")
 _NOT_RECIPIENTS = ("postmaster@", "mailer-daemon@")
 
 
@@ -27,7 +28,9 @@ def delivery_report(
 ) -> DeliveryReport | None:
     if kind not in (Automatic.BOUNCE, Automatic.FEEDBACK_REPORT):
         return None
-    parts = list(root.own_parts())
+    # A gateway may wrap the real report in a notice of its own.
+    wrapped = (part.children[0] for part in root.children if part.node.is_message)
+    parts = list(next((m for m in (root, *wrapped) if m.type == "multipart/report"), root).own_parts())
     machine_part = next((part for part in parts if part.type in (*STATUS_TYPES, FEEDBACK_TYPE)), None)
     own_text = text[:_READ_CHARS].partition(ATTACHED_MARK)[0]
     # Some servers put the report's fields into the text.
@@ -53,9 +56,11 @@ def _fields(text: str) -> headers.Headers:
 
 def _original(parts: list[Part], text: str) -> headers.Headers:
     for part in parts:
-        if part.node.is_message and "message-id" in part.children[0].headers:
-            return part.children[0].headers
-    copies = [part for part in parts if "rfc822" in part.type or part.type.startswith("message/global")]
+        # Some servers paste the returned mail's headers in as those of a part.
+        returned = (part.children[0] if part.node.is_message else part).headers
+        if "message-id" in returned and part is not parts[0]:
+            return returned
+    copies = [part for part in parts if part.is_attached or part.type.endswith(_COPY_TYPES)]
     for copy in (*(part.text()[:_READ_CHARS] for part in copies[:3]), text):
         # The second reading is for a copy that the report indents.
         for found in (_fields(copy), _fields(_FOLD.sub("\n", copy))):

@@ -106,7 +106,7 @@ def _failure(status: int, seconds: float) -> Exception:
     if status == -signal.SIGPROF:
         return UnreadableMail(f"Reading it takes more than {seconds:.0f} seconds of processor time.")
     if -status in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL):
-        return UnreadableMail("Reading it takes more memory than is allowed, or crashes the parser.")
+        return UnreadableMail("It is nested too deep for the parser, or takes more memory than is allowed.")
     return TryLater(f"The process that reads mail ended with status {status}.")
 
 
@@ -125,6 +125,8 @@ def _serve() -> None:
             outcome = job(*arguments)
         except UnreadableMail as refusal:
             outcome = refusal
+        except BaseException:  # a panic in a Rust library is no Exception
+            outcome = UnreadableMail("It crashes the parser.")
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)
         pickle.dump(outcome, answers, pickle.HIGHEST_PROTOCOL)
