@@ -14,6 +14,9 @@ class Model(Protocol):
     def cost(self, usage: Usage) -> int:
         """Of the counts that are known, in millionths of a dollar, rounded up."""
 
+    async def warm(self) -> None:
+        """Loads what the first call would wait for, off the event loop. Optional, and sends nothing."""
+
     async def generate(
         self, prompt: Prompt, max_output_tokens: int, on_text: Callable[[str], None]
     ) -> Completion | ModelFailure:

@@ -1,0 +1,116 @@
+"""Anthropic's messages."""
+
+import json
+from collections.abc import Callable
+
+import orjson
+
+from mailward.adapters.models.stream import (
+    BadStream,
+    Json,
+    PartialCall,
+    Reader,
+    count,
+    object_or_empty,
+    shaped,
+)
+from mailward.domain.model import Prompt, Role, Turn, Usage
+
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal", "schema_enforcement_failed")
+
+
+class AnthropicFormat:
+    vendor = "anthropic"
+    client_class = "AsyncAnthropic"
+    path = "/messages"
+
+    def request(self, model: str, prompt: Prompt, max_output_tokens: int) -> Json:
+        messages: list[Json] = []
+        for turn in prompt.turns:
+            role = "assistant" if turn.role is Role.ASSISTANT else "user"
+            # The results of calls made together belong in one message.
+            if messages and messages[-1]["role"] == role:
+                messages[-1]["content"] += _blocks(turn)
+            elif blocks := _blocks(turn):
+                messages.append({"role": role, "content": blocks})
+        body: Json = {"model": model, "messages": messages, "max_tokens": max_output_tokens, "stream": True}
+        if prompt.system:
+            body["system"] = prompt.system
+        if prompt.tools:
+            body["tools"] = [
+                {"name": t.name, "description": t.description, "input_schema": t.parameters}
+                for t in prompt.tools
+            ]
+        return body
+
+    def reader(self, on_text: Callable[[str], None]) -> Reader:
+        return _EventReader(on_text)
+
+
+def _blocks(turn: Turn) -> list[Json]:
+    if turn.role is Role.TOOL:
+        return [{"type": "tool_result", "tool_use_id": turn.answers_call, "content": turn.text}]
+    # The API refuses a blank text block.
+    blocks: list[Json] = [{"type": "text", "text": turn.text}] if turn.text.strip() else []
+    for call in turn.tool_calls:
+        arguments = orjson.Fragment(object_or_empty(call.arguments))
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
+    return blocks
+
+
+class _EventReader(Reader):
+    def __init__(self, on_text: Callable[[str], None]) -> None:
+        super().__init__(on_text)
+        self._counts: dict[str, int] = {}
+        self._by_index: dict[int, PartialCall] = {}
+        self._given_whole: set[int] = set()
+        self._has_reason = False
+
+    def read(self, chunk: Json) -> None:
+        index, delta = shaped(chunk.get("index"), int), shaped(chunk.get("delta"), dict)
+        match chunk.get("type"):
+            case "message_start":
+                self._read_usage(shaped(shaped(chunk.get("message"), dict).get("usage"), dict))
+            case "content_block_start":
+                self._begin_block(index, shaped(chunk.get("content_block"), dict))
+            case "content_block_delta":
+                self._read_delta(index, delta)
+            case "message_delta":
+                if reason := shaped(delta.get("stop_reason"), str):
+                    self._has_reason, self._truncated = True, reason in _CUT_SHORT
+                counts = shaped(chunk.get("usage"), dict)
+                self._read_usage(counts)
+                if self._has_reason and counts.get("output_tokens") is not None:
+                    self._usage_is_final = True
+            case "message_stop":
+                self.stopped = self._has_reason
+
+    def _begin_block(self, index: int, block: Json) -> None:
+        if block.get("type") == "text":
+            self._add_text(block.get("text"))
+            return
+        self.has_output = True
+        if block.get("type") == "tool_use":
+            call = self._by_index[index] = self._begin_call()
+            call.id, call.name = shaped(block.get("id"), str), shaped(block.get("name"), str)
+            if whole := shaped(block.get("input"), dict):
+                call.arguments.append(json.dumps(whole, ensure_ascii=False))
+                self._given_whole.add(index)
+
+    def _read_delta(self, index: int, delta: Json) -> None:
+        if delta.get("type") == "text_delta":
+            self._add_text(delta.get("text"))
+            return
+        self.has_output = True
+        if delta.get("type") == "input_json_delta" and index not in self._given_whole:
+            if index not in self._by_index:
+                raise BadStream("The model server sent arguments for no tool call.")
+            self._by_index[index].arguments.append(shaped(delta.get("partial_json"), str))
+
+    def _read_usage(self, counts: Json) -> None:
+        """Counts are running totals, and null leaves the earlier one."""
+        self._counts |= {name: value for name in _COUNTS if (value := count(counts, name)) is not None}
+        fresh, output, read, written = map(self._counts.get, _COUNTS)
+        total = None if fresh is None else fresh + (read or 0) + (written or 0)
+        self.usage = Usage(total, output, read or 0, written or 0)

@@ -1,0 +1,39 @@
+"""From the operator's settings to a model."""
+
+from mailward.adapters.models.anthropic_format import AnthropicFormat
+from mailward.adapters.models.endpoint import endpoint
+from mailward.adapters.models.openai_format import CAP_FIELDS, OpenAIFormat, default_cap_field
+from mailward.adapters.models.prices import listed_price, stated_price
+from mailward.adapters.models.remote import RemoteModel
+from mailward.domain.errors import misconfigured
+from mailward.ports.model import Model
+
+
+def make_model(
+    spec: str,
+    *,
+    url: str | None,
+    price: str | None,
+    api_key: str | None,
+    cap_field: str | None,
+    timeout_seconds: float,
+) -> Model:
+    """Sends nothing and loads no SDK. A blank setting counts as unset."""
+    vendor, _, name = (part.strip() for part in spec.partition(":"))
+    vendor = vendor.lower()
+    if vendor not in ("openai", "anthropic") or not name or not name.isprintable():
+        raise misconfigured(
+            "MAILWARD_MODEL",
+            "write it as anthropic:NAME or openai:NAME (which is also for Ollama, llama.cpp and vLLM).",
+        )
+    url, price, api_key, cap_field = ((value or "").strip() for value in (url, price, api_key, cap_field))
+    cap_field = cap_field.lower()
+    allowed = CAP_FIELDS if vendor == "openai" else ("max_tokens",)
+    if cap_field and cap_field not in allowed:
+        raise misconfigured("MAILWARD_MODEL_CAP_FIELD", f"for {vendor} models it is {' or '.join(allowed)}.")
+    place = endpoint(vendor, url, api_key)
+    wire = (
+        OpenAIFormat(cap_field or default_cap_field(place.host)) if vendor == "openai" else AnthropicFormat()
+    )
+    known_price = stated_price(price) if price else listed_price(vendor, name, place.shown)
+    return RemoteModel(name, wire, place, known_price, timeout_seconds)

@@ -1,0 +1,174 @@
+"""A model behind one of the vendors' SDKs."""
+
+import asyncio
+import importlib
+import os
+import threading
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+
+from mailward.adapters.models.anthropic_format import AnthropicFormat
+from mailward.adapters.models.endpoint import URL_SETTING, Endpoint
+from mailward.adapters.models.failures import Fault, fault
+from mailward.adapters.models.openai_format import OpenAIFormat
+from mailward.adapters.models.prices import Price
+from mailward.adapters.models.stream import BadStream, Json, Reader, shaped
+from mailward.domain.errors import Refusal, TryLater, misconfigured
+from mailward.domain.model import Completion, FailureKind, ModelFailure, Prompt, Rates, Usage
+from mailward.domain.text import one_line
+
+_CONNECT_SECONDS = 10
+_CHECK_SECONDS = 15
+
+
+class RemoteModel:
+    def __init__(
+        self,
+        model: str,
+        wire: OpenAIFormat | AnthropicFormat,
+        endpoint: Endpoint,
+        price: Price,
+        timeout_seconds: float,
+    ) -> None:
+        self._model = model
+        self._wire = wire
+        self._endpoint = endpoint
+        self._price = price
+        self._timeout_seconds = timeout_seconds
+        self._loading = threading.Lock()
+        self._client: Any = None
+
+    @property
+    def name(self) -> str:
+        return f"{self._wire.vendor}:{self._model}"
+
+    @property
+    def rates(self) -> Rates:
+        return self._price.rates
+
+    def cost(self, usage: Usage) -> int:
+        return self._price.cost(usage)
+
+    async def warm(self) -> None:
+        if self._client is None:
+            await asyncio.to_thread(self._load)
+
+    async def generate(
+        self, prompt: Prompt, max_output_tokens: int, on_text: Callable[[str], None]
+    ) -> Completion | ModelFailure:
+        await self.warm()
+        body = orjson.dumps(self._wire.request(self._model, prompt, max_output_tokens), default=dict)
+        reader = self._wire.reader(on_text)
+        try:
+            await self._stream(body, reader)
+            return reader.completion()
+        except Exception as error:
+            found = self._fault(error)
+            return ModelFailure(
+                found.kind, found.detail, reader.usage, reader.has_output, found.retry_after_seconds
+            )
+
+    async def check(self) -> str:
+        await self.warm()
+        place = self._endpoint.shown
+        path = f"/models/{quote(self._model, safe=':')}" if self._endpoint.is_vendor else "/models"
+        try:
+            async with asyncio.timeout(min(self._timeout_seconds, _CHECK_SECONDS)):
+                answer = shaped(await self._client.get(path, cast_to=object), dict)
+            listed = [shaped(entry, dict) for entry in shaped(answer.get("data"), list)]
+        except Exception as error:
+            raise self._refusal(self._fault(error)) from None
+        if self._endpoint.is_vendor or any(_serves(entry, self._model) for entry in listed):
+            return f"{place} answers and serves {self._model}."
+        names = one_line(", ".join(str(entry.get("id")) for entry in listed), 200) or "none"
+        raise misconfigured("MAILWARD_MODEL", f"{place} does not list {self._model}. Its models: {names}.")
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await self._client.close()
+
+    @property
+    def _sdk(self) -> ModuleType:
+        return importlib.import_module(self._wire.vendor)
+
+    def _load(self) -> None:
+        import httpx2
+
+        from mailward.adapters.models.http_client import http_client
+
+        with self._loading:
+            if self._client is not None:
+                return
+            # Without a key of its own, an SDK would look for one in the environment.
+            key = self._endpoint.key or "none"
+            self._client = getattr(self._sdk, self._wire.client_class)(
+                api_key=key,
+                base_url=self._endpoint.url,
+                default_headers=self._ambient_headers_omitted() | {"Authorization": f"Bearer {key}"},
+                default_query=self._endpoint.query,
+                max_retries=0,
+                timeout=httpx2.Timeout(_silence_seconds(self._timeout_seconds), connect=_CONNECT_SECONDS),
+                http_client=http_client(use_proxy=not self._endpoint.is_loopback),
+            )
+
+    def _ambient_headers_omitted(self) -> Json:
+        """The SDKs add headers from the environment, which are meant for the server named there."""
+        if self._endpoint.is_ambient:
+            return {}
+        lines = os.environ.get(f"{self._wire.vendor.upper()}_CUSTOM_HEADERS", "").splitlines()
+        names = ["OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in lines)]
+        return {name: self._sdk.omit for name in names if name and name.lower() != "authorization"}
+
+    async def _stream(self, body: bytes, reader: Reader) -> None:
+        try:
+            async with asyncio.timeout(self._timeout_seconds):
+                # The SDKs' way to make a custom request. It spares a typed model per parameter and chunk.
+                stream = await self._client.post(
+                    self._wire.path,
+                    content=body,
+                    cast_to=object,
+                    stream=True,
+                    stream_cls=self._sdk.AsyncStream[object],
+                )
+                async with stream:
+                    async for chunk in stream:
+                        reader.read(shaped(chunk, dict))
+        except Exception as error:
+            # Once the answer and its counts are in, a connection that ends badly has lost nothing.
+            lost = self._fault(error).kind in (FailureKind.CONNECTION, FailureKind.TIMEOUT)
+            if not (lost and reader.has_everything):
+                raise
+        if not reader.stopped:
+            raise BadStream("The model server's answer ended early.", FailureKind.INCOMPLETE)
+
+    def _fault(self, error: Exception) -> Fault:
+        found = fault(error, self._sdk)
+        if found is None:
+            raise error
+        return found
+
+    def _refusal(self, found: Fault) -> Refusal:
+        problem = f"{found.detail} ({self._endpoint.shown})"
+        if found.status in (401, 403):
+            return misconfigured(self._endpoint.key_setting, problem)
+        if found.kind in (FailureKind.REJECTED, FailureKind.MALFORMED):
+            return misconfigured("MAILWARD_MODEL" if self._endpoint.is_vendor else URL_SETTING, problem)
+        return TryLater(problem)
+
+
+def _silence_seconds(whole: float) -> float:
+    """A slow machine says nothing while it reads the prompt, so this is generous."""
+    return max(120, whole / 2)
+
+
+def _serves(entry: Json, model: str) -> bool:
+    """llama.cpp answers to any name, Ollama adds a tag, and Gemini a prefix."""
+    return entry.get("owned_by") == "llamacpp" or entry.get("id") in (
+        model,
+        f"{model}:latest",
+        f"models/{model}",
+    )

@@ -1,0 +1,100 @@
+"""What has arrived of one generation. Servers are checked, not trusted, to follow their wire format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import orjson
+from attrs import Factory, define, evolve
+
+from mailward.domain.model import Completion, FailureKind, ToolCall, Usage
+from mailward.domain.text import storable
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+_MOST_TOKENS = 100_000_000
+
+
+class BadStream(Exception):
+    """Its message is ours, never the server's."""
+
+    def __init__(self, detail: str, kind: FailureKind = FailureKind.MALFORMED) -> None:
+        super().__init__(detail)
+        self.kind = kind
+
+
+def shaped(value: object, kind: type[T]) -> T:
+    """Null reads as empty."""
+    if value is None:
+        return kind()
+    if not isinstance(value, kind):
+        raise BadStream("The model server sent a chunk of the wrong shape.")
+    return value
+
+
+def count(counts: Json, name: str) -> int | None:
+    value = counts.get(name)
+    if value is None or (type(value) is int and 0 <= value <= _MOST_TOKENS):
+        return value
+    raise BadStream("The model server reported an impossible token count.")
+
+
+def object_or_empty(arguments: str) -> str:
+    try:
+        return arguments if isinstance(orjson.loads(arguments), dict) else "{}"
+    except ValueError:
+        return "{}"
+
+
+@define
+class PartialCall:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = Factory(list)
+
+
+class Reader(ABC):
+    def __init__(self, on_text: Callable[[str], None]) -> None:
+        self.usage = Usage()
+        self.has_output = False
+        self.stopped = False
+        self._usage_is_final = False
+        self._truncated = False
+        self._calls: list[PartialCall] = []
+        self._text: list[str] = []
+        self._on_text = on_text
+
+    @abstractmethod
+    def read(self, chunk: Json) -> None: ...
+
+    @property
+    def has_everything(self) -> bool:
+        return self.stopped and self._usage_is_final
+
+    def completion(self) -> Completion:
+        calls: dict[str, ToolCall] = {}
+        for call in self._calls:
+            name, call_id = storable(call.name), storable(call.id)
+            if not name and not self._truncated:
+                raise BadStream("The model called a tool without naming it.")
+            if not call_id or call_id in calls:
+                call_id = f"call_{uuid4().hex[:24]}"
+            if name:
+                calls[call_id] = ToolCall(call_id, name, storable("".join(call.arguments)) or "{}")
+        # A running total from before the end would pass for the whole cost.
+        usage = self.usage if self._usage_is_final else evolve(self.usage, output_tokens=None)
+        return Completion("".join(self._text), tuple(calls.values()), usage, self._truncated)
+
+    def _add_text(self, value: object) -> None:
+        if written := shaped(value, str):
+            self.has_output = True
+        if text := storable(written):
+            self._text.append(text)
+            self._on_text(text)
+
+    def _begin_call(self) -> PartialCall:
+        self.has_output = True
+        self._calls.append(PartialCall())
+        return self._calls[-1]
