@@ -2,11 +2,11 @@
 
 import asyncio
 import ssl
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ipaddress import IPv4Network, IPv6Network
 from time import monotonic
 
-from mailward.entrypoints.smtp_session import SHUTTING_DOWN, Intake, Session, Shared, SmtpLimits
+from mailward.entrypoints.smtp_session import LINGER_SECONDS, Intake, Session, Shared, SmtpLimits
 
 __all__ = ["Intake", "SmtpLimits", "SmtpListener"]
 
@@ -48,13 +48,11 @@ class SmtpListener:
         sessions = self._shared.sessions
         for session in list(sessions):
             if not session.mail_in_flight:
-                session.abort(SHUTTING_DOWN)
-        deadline = monotonic() + self._shared.limits.stop_seconds
-        while any(session.mail_in_flight for session in sessions) and monotonic() < deadline:
-            await asyncio.sleep(_STOP_POLL_SECONDS)
+                session.shut_down()
+        await _wait_while(lambda: any(s.mail_in_flight for s in sessions), self._shared.limits.stop_seconds)
         for session in list(sessions):
-            session.abort(SHUTTING_DOWN)
-        await asyncio.sleep(0)
+            session.shut_down()
+        await _wait_while(lambda: bool(sessions), 2 * LINGER_SECONDS)
 
     async def _expire_sessions(self) -> None:
         """One sweep for all, which costs less than a timer for each command."""
@@ -64,3 +62,9 @@ class SmtpListener:
             now = monotonic()
             for session in list(self._shared.sessions):
                 session.expire(now)
+
+
+async def _wait_while(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = monotonic() + seconds
+    while condition() and monotonic() < deadline:
+        await asyncio.sleep(_STOP_POLL_SECONDS)

@@ -1,5 +1,7 @@
 """The text of one DATA command, read in bulk (RFC 5321 4.1.1.4 and 4.5.2)."""
 
+from io import BytesIO
+
 _LINE_END = b"\r\n"
 _LEADING_DOT = b"\r\n."
 # Nothing else ends a mail: a server that also takes LF.LF lets one mail smuggle in another.
@@ -8,10 +10,10 @@ _PARTIAL_ENDS = tuple(_END[:length] for length in (4, 3, 2, 1))
 
 
 class DataReader:
-    __slots__ = ("_pieces", "_tail", "size")
+    __slots__ = ("_kept", "_tail", "size")
 
     def __init__(self) -> None:
-        self._pieces: list[bytes] | None = []
+        self._kept: BytesIO | None = BytesIO()
         # What may turn out to begin the end. At first, the line end of the DATA command itself.
         self._tail = _LINE_END
         self.size = -len(_LINE_END)
@@ -28,14 +30,14 @@ class DataReader:
             piece, rest = window[: len(window) - len(self._tail)], None
         if dot != end:
             piece = piece.replace(_LEADING_DOT, _LINE_END)
-        if piece and self._pieces is not None:
-            self._pieces.append(piece[len(_LINE_END) :] if self.size < 0 else piece)
+        if piece and self._kept is not None:
+            self._kept.write(piece[len(_LINE_END) :] if self.size < 0 else piece)
         self.size += len(piece)
         return rest
 
     def discard(self) -> None:
         """Keep nothing, and only look for the end."""
-        self._pieces = None
+        self._kept = None
 
     def mail(self) -> bytes:
-        return b"".join(self._pieces or ())
+        return self._kept.getvalue() if self._kept else b""

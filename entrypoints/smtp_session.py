@@ -24,14 +24,17 @@ _NO_MAILBOX = b"550 5.1.1 No such mailbox\r\n"
 _TOO_LARGE = b"552 5.3.4 The message is too large\r\n"
 _NO_ROOM = b"452 4.3.1 Too much mail is arriving; try again later\r\n"
 _TRY_LATER = b"451 4.3.0 Temporary failure; try again later\r\n"
-SHUTTING_DOWN = b"421 4.3.2 Shutting down; try again later\r\n"
+_NOT_HTTP = b"421 4.7.0 This is not a web server\r\n"
+_SHUTTING_DOWN = b"421 4.3.2 Shutting down; try again later\r\n"
 
 # A source route is read and dropped (RFC 5321 4.1.1.3). Some devices leave out the angle brackets.
 _ADDRESS = r'(?:"(?:[^"\\]|\\.)*+")?+[^\s"<>]*+'
 _PATH = re.compile(rf"(?i:(FROM|TO)): *+(?:<(?:@[^:<>\s]*+:)?({_ADDRESS})>|(?=[^ ])({_ADDRESS}))(?: +(.*))?")
 _MAIL_PARAMETER = re.compile(r"SIZE=([0-9]{1,20})|BODY=(?:7BIT|8BITMIME)|SMTPUTF8|AUTH=\S+")
+_CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 # What a client may send ahead while it waits for an answer, before we stop reading.
 _READ_AHEAD_BYTES = 64 * 1024
+LINGER_SECONDS = 1.0
 
 
 class Intake(Protocol):
@@ -112,7 +115,7 @@ class Session(asyncio.Protocol):
         self._ip, self._origin = str(address), address.packed[:8]
         neighbours = shared.per_address.get(self._origin, 0)
         if shared.stopping:
-            return self.close(SHUTTING_DOWN)
+            return self.close(_SHUTTING_DOWN)
         if len(shared.sessions) >= self._limits.connections or (
             neighbours >= self._limits.connections_per_address
         ):
@@ -157,13 +160,19 @@ class Session(asyncio.Protocol):
             if not self._transport.is_closing():
                 self._transport.write(farewell)
                 self._transport.close()
+            # A polite close waits for the client, which may never read.
+            asyncio.get_running_loop().call_later(LINGER_SECONDS, self._abort)
 
-    def abort(self, farewell: bytes = b"") -> None:
-        """Ends it now, even if the client reads nothing or intake has not answered."""
-        self.close(farewell)
-        self._transport.abort()
+    def _abort(self) -> None:
+        if not self._lost:
+            self._transport.abort()
+
+    def shut_down(self) -> None:
+        """Ends the session even if intake has not answered."""
+        self.close(_SHUTTING_DOWN)
         if self._task:
-            self._task.cancel()
+            # Not at once: a task that is cancelled before its first step never cleans up.
+            asyncio.get_running_loop().call_soon(self._task.cancel)
 
     @property
     def mail_in_flight(self) -> bool:
@@ -172,14 +181,14 @@ class Session(asyncio.Protocol):
     def expire(self, now: float) -> None:
         idle = now - self._heard_at > self._limits.idle_seconds
         if self._task is None and (idle or now - self._phase_began > self._limits.data_seconds):
-            self.abort(b"421 4.4.2 Timed out\r\n")
+            self.close(b"421 4.4.2 Timed out\r\n")
 
     # Reading and answering
 
     def _advance(self) -> None:
         while self._task is None and self._writing and not self._closed:
             if self._shared.stopping and not self.mail_in_flight:
-                self.close(SHUTTING_DOWN)
+                self.close(_SHUTTING_DOWN)
             elif not (self._input and (self._read_data(self._data) if self._data else self._read_command())):
                 if self._input_ended:
                     self.close()
@@ -403,17 +412,14 @@ class Session(asyncio.Protocol):
         b"VRFY": lambda *_: b"252 2.5.0 Addresses are not verified\r\n",
         b"QUIT": lambda session, _: session.close(b"221 2.0.0 Bye\r\n"),
         # A web page can make a browser post SMTP commands to a port on its own machine.
-        b"POST": lambda session, _: session.close(b"421 4.7.0 This is not a web server\r\n"),
-        b"GET": lambda session, _: session.close(b"421 4.7.0 This is not a web server\r\n"),
+        b"POST": lambda session, _: session.close(_NOT_HTTP),
+        b"GET": lambda session, _: session.close(_NOT_HTTP),
     }
 
 
 def _peer_address(host: str) -> IPv4Address | IPv6Address:
     address = ip_address(host.partition("%")[0])
     return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
-
-
-_CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 
 
 def _printable(argument: bytes) -> str | None:

@@ -19,6 +19,8 @@ from mailward.domain.errors import TryLater, misconfigured
 Kind = Literal["A", "AAAA", "MX", "PTR", "TXT"]
 
 QUERY_SECONDS = 5.0
+# Each open query holds a socket.
+MAX_OPEN_QUERIES = 128
 MAX_TTL = 3_600
 # Short, so that a record which was just published is soon seen.
 MAX_NEGATIVE_TTL = 300
@@ -41,6 +43,7 @@ class Resolver:
         """`server` is `host:port`; None is the system's resolver."""
         self._upstream = _resolver_at(server) if server else None
         self._cache = ExpiringCache[Answer](cache_bytes)
+        self._sockets = asyncio.Semaphore(MAX_OPEN_QUERIES)
         self._running: dict[tuple[str, Kind], asyncio.Task[Answer | None]] = {}
 
     async def lookup(self, name: str, kind: Kind, deadline: float | None = None) -> Answer:
@@ -70,9 +73,8 @@ class Resolver:
         try:
             if self._upstream is None:
                 self._upstream = await asyncio.to_thread(_system_resolver)
-            found = await self._upstream.resolve(
-                absolute, kind, raise_on_no_answer=False, lifetime=QUERY_SECONDS
-            )
+            async with asyncio.timeout(QUERY_SECONDS), self._sockets:
+                found = await self._upstream.resolve(absolute, kind, raise_on_no_answer=False)
             records = _records(kind, list(found))
             ttl = min(found.chaining_result.minimum_ttl, MAX_TTL if records else MAX_NEGATIVE_TTL)
         except dns.resolver.NXDOMAIN as missing:

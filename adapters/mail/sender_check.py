@@ -2,10 +2,10 @@
 
 from time import monotonic
 
+from mailward.adapters.mail.alignment import Alignment
 from mailward.adapters.mail.dkim_check import SignedMail
-from mailward.adapters.mail.expiring_cache import ExpiringCache
 from mailward.adapters.mail.receiver_verdict import receiver_verdict
-from mailward.adapters.mail.resolver import MAX_TTL, Resolver
+from mailward.adapters.mail.resolver import Resolver
 from mailward.adapters.mail.spf_check import SpfCheck
 from mailward.domain import dmarc
 from mailward.domain.addresses import domain_of, normal_domain
@@ -14,7 +14,6 @@ from mailward.domain.mail import Authentication, Delivery, Proof, SourceVerdict
 
 CHECK_SECONDS = 20.0
 MAX_SIGNATURES = 5
-CACHED_STANDINGS = 10_000
 NOT_CHECKED = "not checked"
 NOT_ALIGNED = "not checked (not aligned)"
 _TEMPERROR = "temperror"
@@ -28,12 +27,12 @@ class DnsSenderCheck:
         self._resolver = resolver
         self._seconds = seconds
         self._spf = SpfCheck(resolver)
-        self._standings = ExpiringCache[dmarc.Standing](CACHED_STANDINGS)
+        self._alignment = Alignment(resolver)
 
     async def check(self, delivery: Delivery, author: str) -> Authentication:
         domain = normal_domain(domain_of(author))
         if domain is None:
-            return Authentication(spf=NOT_CHECKED, dkim=NOT_CHECKED, dmarc="permerror")
+            return Authentication(dkim=NOT_CHECKED, dmarc="permerror")
         deadline = monotonic() + self._seconds
         # DKIM keeps half of the time, so that slow DNS for the others cannot hide a good signature.
         halfway = deadline - self._seconds / 2
@@ -64,7 +63,7 @@ class DnsSenderCheck:
         failure = None
         for identifier, dkim in named:
             try:
-                if await self._aligned(domain, identifier, deadline, dkim=dkim):
+                if await self._alignment.holds(domain, identifier, deadline, dkim=dkim):
                     spf_said, dkim_said = (NOT_CHECKED, "pass") if dkim else ("pass", NOT_CHECKED)
                     return Authentication(proof, spf=spf_said, dkim=dkim_said, dmarc="pass")
             except TryLater as error:
@@ -82,7 +81,7 @@ class DnsSenderCheck:
         if identifier is None:
             return "none"
         try:
-            if not await self._aligned(domain, identifier, deadline, dkim=False):
+            if not await self._alignment.holds(domain, identifier, deadline, dkim=False):
                 return NOT_ALIGNED
         except TryLater:
             return _TEMPERROR
@@ -98,35 +97,13 @@ class DnsSenderCheck:
         results = []
         for signature in related[:MAX_SIGNATURES]:
             try:
-                if await self._aligned(domain, signature.domain, deadline, dkim=True):
+                if await self._alignment.holds(domain, signature.domain, deadline, dkim=True):
                     if (result := await mail.verify(signature, self._resolver, deadline)) == "pass":
                         return result
                     results.append(result)
             except TryLater:
                 results.append(_TEMPERROR)
         return _TEMPERROR if _TEMPERROR in results else next(iter(results), NOT_ALIGNED)
-
-    async def _aligned(self, domain: str, identifier: str, deadline: float, *, dkim: bool) -> bool:
-        if identifier == domain:
-            return True
-        return dmarc.could_align(domain, identifier) and dmarc.relaxed_alignment(
-            await self._standing(domain, deadline), await self._standing(identifier, deadline), dkim=dkim
-        )
-
-    async def _standing(self, domain: str, deadline: float) -> dmarc.Standing:
-        if known := self._standings.get(domain):
-            return known
-        policies, expires = {}, monotonic() + MAX_TTL
-        for name in dmarc.tree_walk(domain):
-            answer = await self._resolver.lookup(f"_dmarc.{name}", "TXT", deadline)
-            expires = min(expires, answer.expires)
-            if policy := dmarc.read_policy(answer.records):
-                policies[name] = policy
-                if policy.ends_walk:
-                    break
-        standing = dmarc.standing(domain, policies)
-        self._standings.put(domain, standing, expires)
-        return standing
 
 
 def _verdicts(delivery: Delivery, domain: str) -> list[tuple[Proof, SourceVerdict]]:

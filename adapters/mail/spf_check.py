@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from time import monotonic
 from typing import Any
 
@@ -12,7 +13,7 @@ from mailward.adapters.mail.resolver import MAX_TTL, Answer, Kind, Resolver
 from mailward.domain.errors import TryLater
 from mailward.domain.mail import Client
 
-CACHED_RESULTS = 10_000
+CACHE_BYTES, _ENTRY_BYTES = 4 * 1024 * 1024, 400
 # pyspf's patterns are quadratic in the length of a term, and it runs on the event loop.
 MAX_POLICY_CHARS, MAX_TERM_CHARS = 16_384, 300
 _PERSONAL_MACRO = re.compile(r"%\{[slh]", re.IGNORECASE)
@@ -57,6 +58,16 @@ class _Evaluation(spf.query):  # type: ignore[misc]
             self.personal = self.personal or _PERSONAL_MACRO.search(record) is not None
         return record
 
+    def validated_ptrs(self) -> list[str]:
+        """A DNS error here is no match, and no error of the check (RFC 7208 5.5)."""
+        names = []
+        with suppress(spf.TempError):
+            for name in self.dns_ptr(self.i)[: spf.MAX_PTR]:
+                with suppress(spf.TempError):
+                    if self.cidrmatch(self.dns(name, self.A, ignore_void=True), self.cidrmax):
+                        names.append(name)
+        return names
+
     def get_explanation(self, spec: str) -> None:
         """Nobody is shown the explanation, so it is not fetched."""
 
@@ -64,7 +75,7 @@ class _Evaluation(spf.query):  # type: ignore[misc]
 class SpfCheck:
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
-        self._results = ExpiringCache[str](CACHED_RESULTS)
+        self._results = ExpiringCache[str](CACHE_BYTES)
 
     async def result(self, client: Client, local_part: str, domain: str, deadline: float) -> str:
         """One of the results of RFC 7208 2.6."""
@@ -82,9 +93,10 @@ class SpfCheck:
             except (spf.PermError, ValueError, LookupError, AssertionError, TypeError):
                 # pyspf lets these out for a bad client address and for some malformed records.
                 return "permerror"
-        if result != "temperror":
+        if None not in answers.values():
             expires = min((a.expires for a in answers.values() if a), default=monotonic() + MAX_TTL)
-            self._results.put(personal if evaluation.personal else general, result, expires)
+            key = personal if evaluation.personal else general
+            self._results.put(key, result, expires, _ENTRY_BYTES + sum(map(len, key)))
         return result
 
     async def _ask(self, name: str, kind: Kind, family: Kind, answers: _Answers, deadline: float) -> None:

@@ -10,6 +10,7 @@ import dns.rcode
 import dns.rdata
 import dns.rdatatype
 import dns.rrset
+import pytest
 from dns.rdtypes.ANY.TXT import TXT
 
 from tests.benchmarks import dnsstub
@@ -88,3 +89,16 @@ def _record(kind, value):
         return dns.rdata.from_text("IN", kind, value, origin=dns.name.root, relativize=False)
     data = value.encode()
     return TXT("IN", "TXT", [data[at : at + 255] for at in range(0, len(data) or 1, 255)])
+
+
+@pytest.fixture(scope="module")
+def dns_server():
+    with DnsServer(fallback=False) as server:
+        yield server
+
+
+@pytest.fixture
+def zone(dns_server):
+    """An empty zone. Import `dns_server` along with it."""
+    dns_server.reset()
+    return dns_server
