@@ -87,6 +87,8 @@ class _Parts:
                 "on_part_end": self._end_part,
                 "on_end": self._end,
             },
+            max_header_count=4,
+            max_header_size=1024,
         )
         for start in range(0, len(body), _SLICE):
             parser.write(body[start : start + _SLICE])

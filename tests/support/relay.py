@@ -3,12 +3,16 @@
 import asyncio
 import email
 import email.policy
+import logging
 import threading
 import time
 from urllib.parse import quote
 
 from aiosmtpd.smtp import SMTP, AuthResult
 from attrs import frozen
+
+# aiosmtpd warns about its own use of an old attribute at each login.
+logging.getLogger("mail.log").addFilter(lambda record: "login_data" not in str(record.msg))
 
 # The relay keeps the mail, and then never answers or hangs up.
 STALL = "stall"
@@ -41,11 +45,11 @@ class Relay:
         self.attempts = 0
         self.logins = []
         self.faults, self.sender_faults, self.recipient_faults, self.data_faults = [], [], [], []
-        self._login, self._tls, self._implicit_tls, self._smtputf8 = login, tls, implicit_tls, smtputf8
+        self.login, self._tls, self._implicit_tls, self._smtputf8 = login, tls, implicit_tls, smtputf8
 
     @property
     def url(self):
-        login = "{}:{}@".format(*(quote(part, safe="") for part in self._login)) if self._login else ""
+        login = "{}:{}@".format(*(quote(part, safe="") for part in self.login)) if self.login else ""
         return f"{'smtps' if self._implicit_tls else 'smtp'}://{login}127.0.0.1:{self.port}"
 
     def wait_for(self, count=1, timeout=20):
@@ -89,10 +93,10 @@ class Relay:
 
     def _authenticate(self, server, session, envelope, mechanism, given):
         self.logins.append((given.login.decode(), given.password.decode()))
-        return AuthResult(success=self.logins[-1] == self._login, handled=False)
+        return AuthResult(success=self.logins[-1] == self.login, handled=False)
 
     async def handle_MAIL(self, server, session, envelope, address, options):
-        if self._login and not session.authenticated:
+        if self.login and not session.authenticated:
             return "530 5.7.0 Authentication required"
         if self.sender_faults:
             return await server.fail(self.sender_faults.pop(0))
