@@ -24,7 +24,8 @@ from mailward.adapters.mail.resolver import Resolver
 from mailward.domain.addresses import normal_domain
 
 MAX_SIGNATURES_READ = 50
-MAX_SIGNATURE_BYTES = 8 * 1024
+MAX_SIGNATURE_BYTES, MAX_TAGS = 8 * 1024, 50
+MAX_SIGNED_HEADER_BYTES = 64 * 1024
 MIN_RSA_BITS, MAX_RSA_BITS = 1024, 8192
 MAX_KEY_RECORDS, MAX_KEY_CHARS = 3, 2048
 _KEY_TYPES = {b"rsa-sha256": b"rsa", b"ed25519-sha256": b"ed25519"}
@@ -89,7 +90,10 @@ class SignedMail:
         keys = [key for key in found if key and key.kind == _KEY_TYPES[tags[b"a"]]]
         if not keys:
             return "permerror"
-        digest = self._header_hash(signature, names, form)
+        fields = self._signed_fields(names)
+        if sum(len(name) + len(value) for name, value in fields) > MAX_SIGNED_HEADER_BYTES:
+            return "permerror"
+        digest = _header_hash(fields, signature, form)
         if not any(_verifies(key, signed, digest) for key in keys):
             return "fail"
         relaxed = form.body_algorithm.name == b"relaxed"
@@ -100,21 +104,25 @@ class SignedMail:
             return "policy"
         return "pass" if body == signed_body else "fail"
 
-    def _header_hash(self, signature: Signature, names: list[bytes], form: CanonicalizationPolicy) -> bytes:
+    def _signed_fields(self, names: list[bytes]) -> list[Field]:
         unused = {name: list(self._headers.fields.get(name, ())) for name in set(names)}
         # Asking once more for these takes in any copy that was added after signing.
         asked = names + [name for name in _SINGLE_FIELDS if name in unused]
-        chosen = [unused[name].pop() for name in asked if unused[name]]
-        digest = hashlib.sha256(b"".join(map(b":".join, form.canonicalize_headers(chosen))))
-        dkim.hash_headers(digest, form, [], [], signature.field, signature.tags)
-        return digest.digest()
+        return [unused[name].pop() for name in asked if unused[name]]
+
+
+def _header_hash(fields: list[Field], signature: Signature, form: CanonicalizationPolicy) -> bytes:
+    digest = hashlib.sha256(b"".join(map(b":".join, form.canonicalize_headers(fields))))
+    dkim.hash_headers(digest, form, [], [], signature.field, signature.tags)
+    return digest.digest()
 
 
 def _read_signature(field: Field) -> Signature | None:
-    if len(field[1]) > MAX_SIGNATURE_BYTES or _LONG_GAP in field[1].translate(_SPACES):
+    text = field[1]
+    if len(text) > MAX_SIGNATURE_BYTES or text.count(b";") > MAX_TAGS or _LONG_GAP in text.translate(_SPACES):
         return None
     try:
-        tags = parse_tag_value(field[1])
+        tags = parse_tag_value(text)
         domain = normal_domain(tags[b"d"].decode())
     except _MALFORMED:
         return None

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.adapters.mail.dkim_body import SLICE_BYTES, body_hash, canonical_body
+from mailward.adapters.mail.dkim_check import MAX_SIGNED_HEADER_BYTES
 from mailward.adapters.mail.resolver import Resolver
 from mailward.adapters.mail.sender_check import MAX_SIGNATURES, NOT_ALIGNED, DnsSenderCheck
 from mailward.adapters.memory.sender_check import MemorySenderCheck
@@ -224,6 +225,13 @@ async def test_signatures_are_tried_up_to_a_limit_and_the_authors_first(check, d
     assert (
         await check(signature(domain=domain, selector="gone") * count + signature() + MAIL)
     ).proof == proof
+
+
+@pytest.mark.parametrize(("excess", "result"), [(0, "pass"), (1, "permerror"), (400_000, "permerror")])
+async def test_the_headers_under_one_signature_are_limited(check, excess, result):
+    author = f"From: {AUTHOR}\r\n".encode()
+    raw = author + b"To:" + b"x" * (MAX_SIGNED_HEADER_BYTES - len(author) - 3 + excess) + b"\r\n\r\nHello\r\n"
+    assert (await check(signature(raw) + raw)).dkim == result
 
 
 @pytest.mark.timeout(20)
