@@ -6,7 +6,6 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from attrs import frozen
 
@@ -39,7 +38,7 @@ class Account:
         self,
         command: Sequence[str | Path],
         *,
-        output: int | IO[bytes],
+        output: int,
         stdin: int = subprocess.DEVNULL,
         inherit: Sequence[int] = (),
         environment: dict[str, str] | None = None,
@@ -85,5 +84,5 @@ def account_for(cluster: Path | None = None) -> Account:
                 return Account(entry.pw_uid, entry.pw_gid)
     raise Refusal(
         Code.NOT_CONFIGURED,
-        "PostgreSQL cannot run as root here. Start Mailward as an ordinary user or set MAILWARD_DATABASE_URL.",
+        "PostgreSQL cannot run as root here. Use an ordinary user or set MAILWARD_DATABASE_URL.",
     )

@@ -85,13 +85,14 @@ class Cluster:
 
     def stop(self) -> None:
         with suppress(FileNotFoundError, ProcessLookupError), opened(self.folder, os.O_RDONLY) as handle:
-            if try_lock(handle) or self._ping() == pq.Ping.NO_RESPONSE or not (pid := self._recorded_pid()):
-                return
-            os.kill(pid, signal.SIGINT)
-            deadline = time.monotonic() + _STOP_SECONDS
+            asked, deadline = False, time.monotonic() + _STOP_SECONDS
             while not try_lock(handle):
+                # The recorded id can be trusted only while the server answers.
+                if not asked and self._ping() != pq.Ping.NO_RESPONSE and (pid := self._recorded_pid()):
+                    os.kill(pid, signal.SIGINT)
+                    asked = True
                 if time.monotonic() > deadline:
-                    logger.warning("PostgreSQL is still shutting down (see %s)", self.log)
+                    logger.warning("PostgreSQL has not stopped yet (see %s)", self.log)
                     return
                 time.sleep(_POLL_SECONDS)
 
@@ -106,18 +107,22 @@ class Cluster:
         return int(first_line) if first_line.isdigit() else None
 
     def _rotated_log_size(self) -> int:
-        if self.log.exists() and self.log.stat().st_size > _LOG_BYTES:
-            self.log.replace(self.log.with_suffix(".log.old"))
-        self.log.touch(0o600)
-        return self.log.stat().st_size
+        size = self.log.stat().st_size if self.log.exists() else 0
+        if size <= _LOG_BYTES:
+            return size
+        self.log.replace(self.log.with_suffix(".log.old"))
+        return 0
 
     def _start_if_gone(self) -> subprocess.Popen[bytes] | None:
-        with opened(self.folder, os.O_RDONLY) as handle, self.log.open("ab") as log:
+        appending = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
+        with opened(self.folder, os.O_RDONLY) as handle, opened(self.log, appending) as log:
             if not try_lock(handle):
                 return None
-            account = account_for(self.folder)
+            major, account = self._major(), account_for(self.folder)
+            # A copy or a mounted volume may have lost its owner and its mode.
             account.give(self.folder)
-            programs = installation(account, self._major()).folder
+            self.folder.chmod(0o700)
+            programs = installation(account, major).folder
             options = [f"--{name}={value}" for name, value in _FIXED.items()]
             server = account.spawn(
                 [programs / "postgres", "-D", account.path_to(self.folder, handle), *options],

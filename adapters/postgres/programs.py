@@ -10,7 +10,7 @@ from attrs import frozen
 
 from mailward.adapters.postgres.account import Account, account_for
 from mailward.adapters.postgres.download import downloaded
-from mailward.domain.errors import Code, Refusal, misconfigured
+from mailward.domain.errors import Code, Refusal, TryLater, misconfigured
 
 # A folder of programs, or "download" to pass over the machine's own.
 SETTING = "MAILWARD_POSTGRES_BIN"
@@ -36,7 +36,10 @@ class Installation:
 
 def program(name: str, *, major: int | None = None) -> Path:
     """Such as pg_dump, of the given major version or else of any that we support. It may be downloaded."""
-    path = installation(account_for(), major).folder / name
+    try:
+        path = installation(account_for(), major).folder / name
+    except OSError as error:
+        raise TryLater(f"Cannot get PostgreSQL's {name}: {error}") from error
     if not path.exists():
         raise Refusal(Code.NOT_CONFIGURED, f"PostgreSQL's {name} is missing from {path.parent}.")
     return path
@@ -62,7 +65,7 @@ def installation(account: Account, major: int | None) -> Installation:
         return found
     raise Refusal(
         Code.NOT_CONFIGURED,
-        f"The PostgreSQL in {folder} does not run here. Install PostgreSQL {major} or set MAILWARD_DATABASE_URL.",
+        f"The PostgreSQL in {folder} does not run. Install version {major} or set MAILWARD_DATABASE_URL.",
     )
 
 
