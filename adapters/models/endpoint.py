@@ -39,7 +39,7 @@ class Endpoint:
 
 
 def endpoint(vendor: str, url: str | None, key: str | None) -> Endpoint:
-    """A key in the SDK's variable goes only where the SDK would send it: to the vendor or to its URL variable."""
+    """The SDK's key variable goes only to the vendor, or to the server in the SDK's URL variable."""
     own_host = f"api.{vendor}.com"
     url_variable, key_variable = f"{vendor.upper()}_BASE_URL", f"{vendor.upper()}_API_KEY"
     typed = url or os.environ.get(url_variable, "").strip() or own_host

@@ -26,7 +26,7 @@ _OPENAI_HOSTS = (
 
 
 def default_cap_field(host: str) -> str:
-    """Ollama silently ignores the newer name. A server that dislikes the older one says so, which costs nothing."""
+    """Ollama silently ignores the newer name. A server that dislikes the older one refuses aloud."""
     return "max_completion_tokens" if f".{host}".endswith(_OPENAI_HOSTS) else "max_tokens"
 
 

@@ -65,7 +65,7 @@ def stated_price(text: str) -> FlatPrice:
 
 
 def listed_price(vendor: str, name: str, url: str) -> ListedPrice:
-    """The price at the provider behind the URL. A server that the table does not know is taken for a gateway."""
+    """The price at the provider behind the URL. An unknown server is taken for a gateway to the vendor."""
     from genai_prices.data_snapshot import get_snapshot
 
     table = get_snapshot()
