@@ -126,7 +126,9 @@ def bounce_trouble(action: str, status: str, words: str) -> Trouble | None:
     delayed = action == "delayed" or (not action and _DELAY.search(words))
     if delayed or status.startswith(_PASSING_STATUSES) or _FULL.search(words):
         return Trouble.SOFT_BOUNCE
-    return Trouble.HARD_BOUNCE
+    # A hard bounce stops all mail to the address, so it needs more than a notice we do not understand.
+    stated = action == "failed" or status.startswith("5.") or _BOUNCE_WORDS.search(words)
+    return Trouble.HARD_BOUNCE if stated else Trouble.SOFT_BOUNCE
 
 
 def feedback_trouble(feedback_type: str) -> Trouble | None:
@@ -166,7 +168,9 @@ def _is_bounce(mail: MailFacts, *, submitted: bool, null_sender: bool) -> bool:
     if has_status:
         return bool(system or submitted or titled)
     if postmaster or null_sender:
-        return bool(titled or worded or "message/rfc822" in mail.part_types or (postmaster and null_sender))
+        # An absence notice may enclose the original too, but says that it is an automatic reply.
+        encloses = "message/rfc822" in mail.part_types and not submitted
+        return bool(titled or worded or encloses or (postmaster and null_sender))
     # A shop also writes that it could not deliver, but names no mail address.
     return bool(titled and (system or (worded and "@" in mail.opening)))
 

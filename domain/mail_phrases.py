@@ -35,7 +35,7 @@ ATTRIBUTION_OPENING = re.compile(
     r"|στις|בתאריך|ב-|في|در|в|у)\s|在|於|于|เมื่อ|ใน|(?:[^\s\d]{1,12}\s){0,2}\d)"
 )
 ORIGINAL_MARKER = re.compile(
-    r"(?i)^[-_=*#—<\[ ]{2,}+(?:original (?:message|e-?mail)|reply message|original"
+    r"(?i)^[-_=*#—< ]{2,}+(?:original (?:message|e-?mail)|reply message|original"
     r"|ursprüngliche nachricht|original-?nachricht|antwort nachricht"
     r"|message d['’]origine|(?:message|mail) original"
     r"|mensaje original|mensagem original|messaggio originale|oorspronkelijk bericht|origineel bericht"
@@ -46,7 +46,7 @@ ORIGINAL_MARKER = re.compile(
     r"|αρχικό μήνυμα|הודעה מקורית|الرسالة الأصلية|pesan asli"
     r"|tin nhắn gốc|元のメッセージ|オリジナルメッセージ|原始邮件|原始郵件"
     r"|邮件原件|回复的原邮件|원본 (?:메시지|메일)"
-    r"|(?:please )?(?:type your )?reply above this line)[-_=*#—>\] ]{2,}$"
+    r"|(?:please )?(?:type your )?reply above this line)[-_=*#—> ]{2,}$"
 )
 FORWARD_MARKER = re.compile(
     r"(?i)[-= ]*+(?:(?:begin |start of )?forwarded (?:message|e-?mail|by)"

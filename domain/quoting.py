@@ -8,13 +8,18 @@ from mailward.domain import mail_phrases as phrases
 FORWARDED_MARK = "---------- Forwarded message ----------"
 ATTACHED_MARK = "---------- Attached message ----------"
 
-# Patterns only ever see lines this short, which keeps the work linear.
+# These bound the work. A text whose history begins beyond them is left whole.
+MAX_EXAMINED_CHARS = 200_000
+MAX_EXAMINED_LINES = 4_000
+_MOST_CANDIDATES = 60
 _LONGEST_MARKER = 400
 _LONGEST_SIGNATURE = 15
 _LONGEST_HEADER_BLOCK = 12
-_LINES_BEFORE_A_FORWARD = 300
+_CHARS_BEFORE_A_FORWARD = 8_000
 _WRAP_WIDTH = 70
 
+_DECORATION = "-_=*#—"
+_ATTRIBUTION_ENDS = (":", "：", "--", "wrote", "wrote.")
 _DATE = re.compile(r"(?<!\d)(?:(?:19|20)\d\d(?!\d)|\d\d?[./-]\d\d?[./-]\d\d|\d\d?:\d\d)")
 _TIME = re.compile(r"\d[:h]\d\d|\bklo?\.? \d|, \d\d?\.\d\d\b|\d時\d")
 _ADDRESS = re.compile(r"\w@[\w-]+\.\w")
@@ -36,9 +41,14 @@ class _Kind(Enum):
 
 def new_text(text: str) -> str:
     """Quotes that the sender answers one by one stay, because the answers mean nothing without them."""
-    body, mark, attached = text.partition(ATTACHED_MARK)
-    lines = body.splitlines()
-    kinds, forwarded = _classify(lines)
+    if text.startswith(ATTACHED_MARK):
+        return text.strip()
+    body, mark, attached = text.partition("\n" + ATTACHED_MARK)
+    lines = body[:MAX_EXAMINED_CHARS].replace("\r\n", "\n").split("\n", MAX_EXAMINED_LINES)
+    kinds, forwarded = _classify(lines[:MAX_EXAMINED_LINES])
+    too_long = len(body) > MAX_EXAMINED_CHARS or len(lines) > MAX_EXAMINED_LINES
+    if too_long and (forwarded or len(kinds) == min(len(lines), MAX_EXAMINED_LINES)):
+        return text.strip()
     own = "\n".join(_own_lines(lines, kinds)).strip()
     kept = (own, "\n".join(lines[len(kinds) :]).strip() if forwarded else "", (mark + attached).strip())
     return "\n\n".join(filter(None, kept)) or text.strip()
@@ -48,22 +58,22 @@ def with_forward_marked(text: str, subject: str) -> str:
     """Outlook and others lay out a forward exactly like a reply; only the subject tells them apart."""
     if not phrases.FORWARD_SUBJECT.match(subject):
         return text
-    lines = text.split("\n", _LINES_BEFORE_A_FORWARD)
-    kinds, forwarded = _classify(lines[:_LINES_BEFORE_A_FORWARD])
-    start = next((at for at, kind in enumerate(kinds) if kind in (_Kind.QUOTE, _Kind.INTRODUCTION)), None)
-    if start is None:
-        if forwarded or len(kinds) == min(len(lines), _LINES_BEFORE_A_FORWARD):
-            return text
-        start = len(kinds)
-    if ATTACHED_MARK in lines[:start]:
+    lines = text[:_CHARS_BEFORE_A_FORWARD].partition(ATTACHED_MARK)[0].split("\n")
+    kinds, forwarded = _classify(lines)
+    start = next(
+        (at for at, kind in enumerate(kinds) if kind in (_Kind.QUOTE, _Kind.INTRODUCTION)), len(kinds)
+    )
+    if start == len(lines) or (forwarded and start == len(kinds)):
         return text
-    return "\n".join([*lines[:start], FORWARDED_MARK, *lines[start:]])
+    offset = sum(len(line) + 1 for line in lines[:start])
+    return f"{text[:offset]}{FORWARDED_MARK}\n{text[offset:]}"
 
 
 def _classify(raw_lines: list[str]) -> tuple[list[_Kind], bool]:
     """The kind of each line up to unprefixed history or a forward, and whether a forward comes next."""
     lines = [line.strip(" \t\xa0\u200b\u200e\u200f\u202a\u202b\u202c\u3000\ufeff") for line in raw_lines]
     kinds: list[_Kind] = []
+    candidates = 0
     while (at := len(kinds)) < len(lines):
         line = lines[at]
         if not line:
@@ -76,7 +86,10 @@ def _classify(raw_lines: list[str]) -> tuple[list[_Kind], bool]:
                 return kinds, _announces_inline_answers(lines[:at])
             kinds.append(_Kind.QUOTE)
             continue
-        span = _introduction(lines, kinds) if len(line) <= _LONGEST_MARKER else None
+        span = None
+        if candidates < _MOST_CANDIDATES and len(line) <= _LONGEST_MARKER and _could_introduce(line):
+            span = _introduction(lines, kinds)
+            candidates += 1
         if span is None:
             kinds.append(_Kind.QUOTE if _is_wrapped_quote(lines, kinds) else _Kind.OWN)
             continue
@@ -126,18 +139,24 @@ def _next_line(lines: list[str], at: int) -> str:
     return next(filter(None, lines[at : at + 5]), "")
 
 
+def _could_introduce(line: str) -> bool:
+    if line[0] in _DECORATION or line.endswith(_ATTRIBUTION_ENDS):
+        return not line.startswith(("- ", "* ")) and not _RULE.fullmatch(line)
+    return _header_of(line) is not None
+
+
 def _introduction(lines: list[str], kinds: list[_Kind]) -> tuple[int, int] | None:
     """The lines around the next one that introduce an earlier mail, if they do."""
     at = len(kinds)
     line = lines[at]
-    if line[0] in "-_=*#—<[" and phrases.ORIGINAL_MARKER.search(line):
+    if line[0] in _DECORATION and phrases.ORIGINAL_MARKER.search(line):
         following = next((n for n in range(at + 1, min(at + 4, len(lines))) if lines[n]), at)
         return at, _header_block_end(lines, following) or at + 1
     if (end := _header_block_end(lines, at)) is not None:
         # After a colon, the sender is showing us these headers.
         shown = next(filter(None, reversed(lines[max(at - 3, 0) : at])), "").endswith(":")
         return None if shown else (at, end)
-    if line[-1] in ":：-" or line.endswith(("wrote", "wrote.")):
+    if line.endswith(_ATTRIBUTION_ENDS):
         start = _attribution_start(lines, kinds)
         return None if start is None else (start, at + 1)
     return None

@@ -13,7 +13,7 @@ MAX_PDF_PAGES = 100
 CUT_MARK = "\n[The rest of this attachment is left out.]"
 
 _PDF = "application/pdf"
-_TEXT_TYPES = ("application/csv", "application/json", "application/xml", "message/delivery-status")
+_TEXT_TYPES = ("application/csv", "application/json", "application/xml", "message/x-rfc822")
 # Clients often send a file as application/octet-stream, and Windows calls CSV a spreadsheet.
 _BY_SUFFIX = {".pdf": _PDF, ".html": body.HTML, ".htm": body.HTML} | dict.fromkeys(
     (".txt", ".csv", ".tsv", ".log", ".md", ".json"), body.PLAIN

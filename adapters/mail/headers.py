@@ -34,12 +34,13 @@ _TRACE_FIELD = re.compile(
     rb"|(?:spam|spamd|rspamd|virus|ses)-[\w-]+|google-smtp-source|gm-message-state|mailgun-incoming))"
     rb":[^\n]*+(?:\n[ \t][^\n]*+)*+"
 )
+_WORD_START = re.compile(rb"=\?(?=[\w.:*-]{1,60}\?[bBqQ]\?)")
 _BARE_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,189}")
 _ADDRESS_TOKEN = re.compile(
     r'(?P<angle><(?:"[^"<>]*+"|[^<>])*+>?)|(?P<comment>\((?:[^()\\]|\\.|\([^()]*+\))*+\))|(?P<end>[,;])|(?P<group>:)'
-    rf'|(?P<word>(?:{ENCODED_WORD}|"(?:[^"\\]|\\.)*+"|\[[\w:.]*+\]|[^\s<>(),;:"])++)'
+    rf'|(?P<word>(?:{ENCODED_WORD}|"(?:[^"\\]|\\.){{0,998}}+"|\[[\w:.]*+\]|[^\s<>(),;:"])++)'
 )
-_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"')
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.){0,998}+)"')
 _QUOTED_OR_ENCODED = re.compile(rf"{_QUOTED.pattern}|{ENCODED_WORD}")
 _ESCAPE = re.compile(r"\\(.)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -71,14 +72,14 @@ def without_stray_lines(head: bytes) -> bytes:
 
 
 def with_words_hidden(head: bytes) -> bytes:
-    """The NUL keeps the parser from decoding a word, and goes again with all the others."""
-    return head.replace(b"=?", b"=\0?")
+    """A NUL keeps the parser from decoding a word, and goes again with all the others."""
+    return _WORD_START.sub(b"=\0?", head)
 
 
 def read_headers(head: bytes) -> Headers:
     """With encoded words left as written, so that one can never decode into an address."""
-    # Under a type of our choosing, the parser looks for no parts.
-    block = without_stray_lines(b"Content-Type: text/plain\n" + with_words_hidden(head))
+    # Under a type of our choosing the parser looks for no parts, so boundaries may be spoilt here.
+    block = without_stray_lines(b"Content-Type: text/plain\n" + head.replace(b"=?", b"=\0?"))
     fields = parse_email_tree(block, mode="metadata").headers
     headers = by_lower_name(fields)
     headers["content-type"] = headers["content-type"][1:]

@@ -1,4 +1,5 @@
 """A mail's HTML with nothing active in it and nothing that loads from elsewhere."""
+# ruff: noqa: SIM905
 
 import re
 from base64 import b64encode
@@ -16,9 +17,12 @@ from mailward.adapters.mail.mime import Part
 MAX_EMBEDDED_BYTES = 20 * 1024**2
 
 _TAGS = set(
-    "a abbr address article aside b bdi bdo big blockquote br caption center cite code col colgroup dd del div dl "
-    "dt em figcaption figure font footer h1 h2 h3 h4 h5 h6 header hr i img ins kbd li main mark ol p pre q rp rt "
-    "ruby s samp section small span strike strong sub sup table tbody td tfoot th thead tr tt u ul wbr".split()
+    """
+    a abbr address article aside b bdi bdo big blockquote br caption center cite code col colgroup dd del
+    div dl dt em figcaption figure font footer h1 h2 h3 h4 h5 h6 header hr i img ins kbd li main mark ol p
+    pre q rp rt ruby s samp section small span strike strong sub sup table tbody td tfoot th thead tr tt u
+    ul wbr
+    """.split()
 )
 _DROPPED_WITH_CONTENT = set(
     "script style title template iframe object svg math textarea select noembed noframes".split()

@@ -1,4 +1,5 @@
 """Enough of CSS to tell whether a person would see an element's text."""
+# ruff: noqa: SIM905
 
 import colorsys
 import re
@@ -37,11 +38,13 @@ _COLLAPSED = re.compile(
 )
 _NAMED = dict(
     pair.split(":")
-    for pair in "white:fff black:000 red:f00 lime:0f0 blue:00f yellow:ff0 aqua:0ff cyan:0ff fuchsia:f0f magenta:f0f "
-    "gray:808080 grey:808080 silver:c0c0c0 maroon:800000 green:008000 navy:000080 olive:808000 purple:800080 "
-    "teal:008080 orange:ffa500 snow:fffafa ivory:fffff0 ghostwhite:f8f8ff whitesmoke:f5f5f5 floralwhite:fffaf0 "
-    "azure:f0ffff mintcream:f5fffa aliceblue:f0f8ff seashell:fff5ee honeydew:f0fff0 windowtext:000 window:fff "
-    "transparent:0000".split()
+    for pair in """
+    white:fff black:000 red:f00 lime:0f0 blue:00f yellow:ff0 aqua:0ff cyan:0ff fuchsia:f0f magenta:f0f
+    gray:808080 grey:808080 silver:c0c0c0 maroon:800000 green:008000 navy:000080 olive:808000 purple:800080
+    teal:008080 orange:ffa500 snow:fffafa ivory:fffff0 ghostwhite:f8f8ff whitesmoke:f5f5f5
+    floralwhite:fffaf0 azure:f0ffff mintcream:f5fffa aliceblue:f0f8ff seashell:fff5ee honeydew:f0fff0
+    windowtext:000 window:fff transparent:0000
+    """.split()
 )
 _SHORTHANDS = {"background": "background-color", "font": "font-size"}
 _NO_COLOUR = frozenset({"", "none", "inherit", "initial", "unset"})

@@ -1,4 +1,5 @@
 """HTML as the plain text that a person would see, with its links, and with quotes behind "> "."""
+# ruff: noqa: SIM905
 
 import re
 from collections.abc import Mapping
@@ -16,12 +17,17 @@ _DEEPEST_QUOTE = 10
 _LONGEST_LINK = 2_000
 
 _UNSEEN = frozenset(
-    "head title style script template iframe noframes noembed object svg datalist rp audio video canvas select".split()
+    """
+    head title style script template iframe noframes noembed object svg datalist rp audio video canvas
+    select
+    """.split()
 )
 _PARAGRAPHS = frozenset("p h1 h2 h3 h4 h5 h6 pre".split())
 _BLOCKS = _PARAGRAPHS | frozenset(
-    "div blockquote table tr caption ul ol li dl dt dd hr center address section article header footer main nav "
-    "aside figure figcaption form fieldset details summary option".split()
+    """
+    div blockquote table tr caption ul ol li dl dt dd hr center address section article header footer main
+    nav aside figure figcaption form fieldset details summary option
+    """.split()
 )
 _CONTAINER_TAG = re.compile(r"(?i)<(/?)(?:div|blockquote|table|ul|ol|dl|section|center)(?=[\s>/])")
 # Clients that mark the earlier mail by a name instead of a blockquote.
@@ -173,7 +179,7 @@ def _open(page: _Page, node: LexborNode, tag: str, context: _Context) -> None:
             page.lead_with("- ")
         elif tag == "hr":
             page.write("_" * 32, context.quote_depth)
-    elif tag in ("td", "th") and page.words and not page.words[-1].isspace():
+    elif tag in ("td", "th") and "".join(page.words[-2:]).strip():
         page.write(" | ", context.quote_depth)
 
 

@@ -30,6 +30,7 @@ _BASE64_FIELD = re.compile(rb"(?im)^(content-transfer-encoding:\s*+)(?=base64)")
 _MESSAGE_FIELD = re.compile(rb"(?im)^(content-type:\s*+message/)rfc822")
 
 
+_GLOBAL_MESSAGE_FIELD = re.compile(rb"(?im)^(content-type:\s*+message/)global(?!-)")
 _UNFOLDED_BOUNDARY = re.compile(rb"(?i)(;[ \t]*+\r?\n)(?=boundary=)")
 
 
@@ -142,8 +143,8 @@ def root_part(message: bytes, *, light: bool) -> Part:
     for _ in range(_MOST_MENDINGS):
         source = _Source(message, light)
         root = source.root()
-        mended = _with_boundary_mended(source.message, root, ())
-        if mended is None:
+        mended = _mended(source.message, root, ())
+        if mended is None or mended == message:
             break
         if light:
             raise NotLight
@@ -168,17 +169,18 @@ def _is_light(message: bytes) -> bool:
     )
 
 
-def _with_boundary_mended(message: bytes, part: Part, above: tuple[Part, ...]) -> bytes | None:
-    """None unless a multipart came out empty for a reason that we know."""
+def _mended(message: bytes, part: Part, above: tuple[Part, ...]) -> bytes | None:
+    """None unless the parser left a part unopened for a reason that we know."""
     for child in part.children:
-        if mended := _with_boundary_mended(message, child, (*above, part)):
+        if mended := _mended(message, child, (*above, part)):
             return mended
+    if part.type == "message/global":  # RFC 6532: the same as rfc822, with UTF-8 headers
+        return _GLOBAL_MESSAGE_FIELD.sub(rb"\1rfc822", message)
     if part.children or not part.type.startswith("multipart/"):
         return None
     boundary = part.parameters.get("boundary")
     if not boundary:
-        mended, count = _UNFOLDED_BOUNDARY.subn(rb"\1 ", message)
-        return mended if count else None
+        return _UNFOLDED_BOUNDARY.sub(rb"\1 ", message)
     # The parser takes a boundary that begins with an outer one for the outer one.
     outer = filter(None, (ancestor.parameters.get("boundary") for ancestor in above))
     if any(boundary != other and boundary.startswith(other) for other in outer):

@@ -116,8 +116,11 @@ def _serve() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     requests, answers = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr
-    while select.select([requests], [], [], _IDLE_SECONDS)[0] and requests.peek(1):
-        seconds, job, arguments = pickle.load(requests)
+    while select.select([requests], [], [], _IDLE_SECONDS)[0]:
+        try:
+            seconds, job, arguments = pickle.load(requests)
+        except EOFError:
+            return
         # Nothing handles these signals, so they end the process even inside native code.
         signal.setitimer(signal.ITIMER_PROF, seconds)
         signal.setitimer(signal.ITIMER_REAL, seconds * _PATIENCE)
@@ -126,7 +129,7 @@ def _serve() -> None:
         except UnreadableMail as refusal:
             outcome = refusal
         except BaseException:  # a panic in a Rust library is no Exception
-            outcome = UnreadableMail("It crashes the parser.")
+            outcome = UnreadableMail("It crashes the parser, or takes more memory than is allowed.")
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)
         pickle.dump(outcome, answers, pickle.HIGHEST_PROTOCOL)

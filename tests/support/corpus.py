@@ -1,6 +1,7 @@
 """Scoring what was read from the public test mail, however it got to the reader."""
 
 import json
+import re
 from pathlib import Path
 
 from attrs import field, frozen
@@ -108,3 +109,14 @@ def score_automatic(pairs):
     return _score(
         (case.name, case.expected == read.automatic, case.expected, read.automatic) for case, read in pairs
     )
+
+
+def score_ordinary(pairs):
+    """For `mime` and `replies`, leaving out the mail whose own headers declare a list or a report."""
+    ordinary = ((case, read) for case, read in pairs if not _declares_itself_automatic(case.raw))
+    return _score((case.name, read.automatic is None, None, read.automatic) for case, read in ordinary)
+
+
+def _declares_itself_automatic(raw):
+    head = re.split(rb"\n\r?\n", raw, maxsplit=1)[0]
+    return re.search(rb"(?im)^(list-\w+:|precedence: *(bulk|list)|content-type: *multipart/report)", head)
