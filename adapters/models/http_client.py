@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 
+import anyio
 import httpx2
 
 from mailward.adapters.models.stream import BadStream
@@ -13,7 +14,9 @@ _KEEP_ALIVE_SECONDS = 4
 
 
 def http_client(*, use_proxy: bool) -> httpx2.AsyncClient:
-    """It follows no redirect, which would be a second request."""
+    """It follows no redirect, which would be a second request. Call this outside the event loop."""
+    # Loads the network backend, which the first request would otherwise wait for.
+    anyio.run(anyio.sleep, 0)
     return httpx2.AsyncClient(
         headers={"Accept-Encoding": "identity"},
         limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
