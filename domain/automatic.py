@@ -19,7 +19,7 @@ _RESPONDER_HEADERS = (
     "x-autoreply-from",
     "x-mail-autoreply",
 )
-_FIRST_WORD = re.compile(r'(?:\([^()]*\)|[\s"])*+([\w-]*)')
+_FIRST_WORD = re.compile(r'(?:\([^()]*\)|[\s"])*([\w-]*)')
 
 _DAEMON = re.compile(r"(?i)mail(?:er)?[-_. ]?daemon|mail[-_. ]?deliver\w*[-_. ]?(?:sub)?system|mdaemon$")
 # People write from these addresses too, so one alone proves nothing.
@@ -43,7 +43,7 @@ _BOUNCE_SUBJECT = re.compile(
 _BOUNCE_WORDS = re.compile(
     r"(?i)(?:could ?n[o']t|cannot|unable to|not able to|failed to|was ?n[o']t) (?:be )?deliver|undeliverable"
     r"|did not reach the following|delivery (?:to .{0,60})?(?:has )?failed|(?:user|recipient) unknown"
-    r"|unknown (?:user|recipient)|no such user|permanent (?:fatal )?(?:error|failure)"
+    r"|does not exist|unknown (?:user|recipient)|no such user|permanent (?:fatal )?(?:error|failure)"
     r"|\b5[0-9]{2}[ -]#?5\.\d\.\d"
     r"|^error: (?:invalid user|no valid recipients)|送信できませんでした|配信できませんでした"
 )

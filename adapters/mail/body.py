@@ -19,7 +19,7 @@ _EVENT_LABELS = {
     "STATUS": "Status",
     "DESCRIPTION": "Description",
 }
-_EVENT_FIELD = re.compile(rf'(?m)^({"|".join(_EVENT_LABELS)})((?:"[^"\n]*+"|[^:"\n])*+):(.+)')
+_EVENT_FIELD = re.compile(rf'(?m)^({"|".join(_EVENT_LABELS)})((?:"[^"\n]*+"|[^:"\n])*):(.+)')
 _TIME_ZONE = re.compile(r'TZID="?([^";]+)')
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,100}/[\w.+-]{1,100}", re.ASCII)
 # These can make "exe.pdf" of a name that ends in "fdp.exe".

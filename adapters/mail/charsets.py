@@ -15,8 +15,9 @@ _CODECS = {
     "unicode-1-1-utf-7": "utf-7",
 }
 _LABEL = re.compile(r"[\w.:-]{1,40}", re.ASCII)
-ENCODED_WORD = r"=\?([\w.:-]{1,40})(?:\*[\w-]{1,20})?\?([bBqQ])\?([^?]*)\?="
-_ENCODED_WORD = re.compile(ENCODED_WORD)
+_WORD_SHAPE = r"=\?({0}[\w.:-]{{1,40}})(?:\*[\w-]{{1,20}})?\?({0}[bBqQ])\?({0}[^?]*)\?="
+ENCODED_WORD = _WORD_SHAPE.format("?:")  # captures nothing, for use inside other patterns
+_ENCODED_WORD = re.compile(_WORD_SHAPE.format(""))
 _IDLE_SHIFT = re.compile(rb"\x1b\([BJ](?=\x1b)")
 _NOT_BASE64 = bytes(
     set(range(256)) - set(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=")

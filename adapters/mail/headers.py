@@ -32,15 +32,15 @@ _TRACE_FIELD = re.compile(
     rb"|(?:x-google-)?dkim-signature"
     rb"|envelope-to|delivery-date|x-(?:received|original-to|delivered-to|envelope-(?:to|from)|forwarded-(?:to|for)"
     rb"|(?:spam|spamd|rspamd|virus|ses)-[\w-]+|google-smtp-source|gm-message-state|mailgun-incoming))"
-    rb":[^\n]*+(?:\n[ \t][^\n]*+)*+"
+    rb":[^\n]*+(?:\n[ \t][^\n]*+)*"
 )
 _WORD_START = re.compile(rb"=\?(?=[\w.:*-]{1,60}\?[bBqQ]\?)")
 _BARE_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,189}")
 _ADDRESS_TOKEN = re.compile(
-    r'(?P<angle><(?:"[^"<>]*+"|[^<>])*+>?)|(?P<comment>\((?:[^()\\]|\\.|\([^()]*+\))*+\))|(?P<end>[,;])|(?P<group>:)'
-    rf'|(?P<word>(?:{ENCODED_WORD}|"(?:[^"\\]|\\.){{0,998}}+"|\[[\w:.]*+\]|[^\s<>(),;:"])++)'
+    r"(?P<angle><[^<>]*+>?)|(?P<comment>\((?:[^()\\]|\\.|\([^()]*+\))*\))|(?P<end>[,;])|(?P<group>:)"
+    rf'|(?P<word>(?:{ENCODED_WORD}|"(?:[^"\\]|\\.){{0,998}}"|\[[\w:.]*+\]|[^\s<>(),;:"])+)'
 )
-_QUOTED = re.compile(r'"((?:[^"\\]|\\.){0,998}+)"')
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.){0,998})"')
 _QUOTED_OR_ENCODED = re.compile(rf"{_QUOTED.pattern}|{ENCODED_WORD}")
 _ESCAPE = re.compile(r"\\(.)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")

@@ -43,7 +43,7 @@ _PROPERTY = re.compile(
     r"|letter-spacing|vertical-align|white-space|table-layout|box-sizing"
 )
 # No function but those of colours, so no url(), image-set() or whatever comes next.
-_VALUE = re.compile(r"""(?:(?:rgb|hsl)a?\([\d\s.,%/]*\)|[\w\s#%.,/+-]|"[\w\s.-]*"|'[\w\s.-]*')++""")
+_VALUE = re.compile(r"""(?>(?:(?:rgb|hsl)a?\([\d\s.,%/]*\)|[\w\s#%.,/+-]|"[\w\s.-]*"|'[\w\s.-]*')+)""")
 _LINK = re.compile(r"(?i)https?://|mailto:|tel:")
 _REMOTE = re.compile(r"(?i)https?://")
 _RASTER_URI = re.compile(r"(?i)data:image/(?:png|jpe?g|gif|webp|bmp);base64,[\w+/=\s]*")

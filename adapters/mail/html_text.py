@@ -159,7 +159,7 @@ def _write_text(page: _Page, text: str, context: _Context) -> None:
     if not context.keeps_lines:
         page.write(_SPACE.sub(" ", text), context.quote_depth)
         return
-    for number, line in enumerate(text.split("\n")):
+    for number, line in enumerate(text.replace("\r", "").split("\n")):
         if number:
             page.break_line()
         page.write(line.replace(" ", "\xa0"), context.quote_depth)

@@ -33,6 +33,7 @@ async def read(raw):
         ('"boss@example.org" <a@example.com>', "a@example.com", "boss@example.org"),
         ('"<boss@example.org>" <a@example.com>', "a@example.com", "<boss@example.org>"),
         ("=?utf-8?q?=3Cboss=40example.org=3E=2C?= <a@example.com>", "a@example.com", "<boss@example.org>,"),
+        ("=?utf-8?q?A?==?utf-8?x <a@example.com>", "a@example.com", "A=?utf-8?x"),
         ("=?utf-8?q?boss=40example.org?=", "", "boss@example.org"),
         ("<a@example.com\rBcc: b>", "", ""),
     ],
@@ -241,7 +242,8 @@ async def test_a_notice_of_delivery_reports_no_trouble():
 
 
 async def test_a_bounce_in_plain_words_is_read_too():
-    text = "<gone@example.org>:\n550 5.1.1 No user\n\nReceived: by relay@example.com\nMessage-ID: <ours@example.com>"
+    copy = "Received: by relay@example.com\nMessage-ID: <ours@example.com>"
+    text = f"<gone@example.org>:\n550 5.1.1 No user\n\n{copy}"
     mail = await read(b"From: MAILER-DAEMON@example.org\r\n" + plain(text))
     assert mail.report == DeliveryReport(
         Trouble.HARD_BOUNCE, CITED[:1], "550 5.1.1 No user", ("gone@example.org",)
