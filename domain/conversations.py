@@ -60,6 +60,7 @@ class Message:
     """Entries for mail, replies and actions hold ids and names, never mail content."""
 
     id: UUID
+    owner_id: UUID
     conversation_id: UUID
     created_at: datetime
     origin: Origin
@@ -68,8 +69,9 @@ class Message:
     reply_id: UUID | None = None
     run_id: UUID | None = None
     client_message_id: str | None = None
-    # On an owner's message: why the agent has not answered it. On an action: why it was refused.
+    # On an owner's message: why the agent has not answered it.
     reason: Reason | None = None
+    # More on the reason, or why an action was refused.
     detail: str | None = None
 
 

@@ -6,13 +6,15 @@ from uuid import UUID
 
 from attrs import frozen
 
-from mailward.domain.conversations import Surface
+from mailward.domain.conversations import Message, Origin, Surface
 
 
 class EventType(StrEnum):
     UNREAD_COUNT = "agent_email:unread-count"
     MAILBOX_CHANGED = "agent_email:changed"
     ADDRESS_CHANGED = "agent_email:address"
+    QUARANTINED = "email.quarantined"
+    RELEASED = "email.released"
     MESSAGE = "message"
     STREAM = "stream"
     RUN = "run"
@@ -40,3 +42,9 @@ def conversation_event(
     kind: EventType, owner_id: UUID, conversation_id: UUID, surface: Surface, **data: object
 ) -> Event:
     return Event(owner_id, kind, {"surface": surface.value, "conversationId": str(conversation_id), **data})
+
+
+def message_event(message: Message, surface: Surface) -> Event:
+    kind = EventType.ACTION if message.origin is Origin.ACTION else EventType.MESSAGE
+    ids = {"messageId": str(message.id), "eventOrigin": message.origin.value}
+    return conversation_event(kind, message.owner_id, message.conversation_id, surface, **ids)

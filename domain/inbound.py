@@ -35,6 +35,8 @@ class InboundEmail:
     reason: Reason | None
     # The one address that a reply can go to. Empty when From does not name exactly one.
     sender: str
+    # The first author as written, for people to read.
+    sender_as_written: str
     sender_name: str
     # The inbox address or alias that it came to, and that a reply comes from.
     recipient: str
@@ -126,6 +128,7 @@ def new_mail(
 ) -> InboundEmail:
     """Held, until admission says otherwise."""
     parsed = arrival.parsed
+    author = parsed.authors[0] if parsed.authors else Mailbox("")
     return InboundEmail(
         id=mail_id,
         owner_id=owner_id,
@@ -136,7 +139,8 @@ def new_mail(
         status=Status.QUARANTINED,
         reason=None,
         sender=sole_author(parsed) or "",
-        sender_name=parsed.authors[0].name if parsed.authors else "",
+        sender_as_written=author.address,
+        sender_name=author.name,
         recipient=recipient,
         subject=parsed.subject,
         preview=one_line(parsed.text, PREVIEW_LENGTH),

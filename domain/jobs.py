@@ -11,8 +11,9 @@ _BACKLOG_STEP = 16
 
 class JobKind(StrEnum):
     WAKE = "wake"  # a conversation has something for its agent
-    RESUME = "resume"  # a suspended run may go on
+    RESUME = "resume"  # a run that waits may go on
     SEND = "send"  # a reply is due
+    WORKFLOW = "workflow"  # a workflow run may take its next step
 
 
 @frozen

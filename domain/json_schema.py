@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date, datetime
-from enum import Enum
+from functools import partial
 from types import UnionType
 from typing import Any, get_args, get_origin
 from uuid import UUID
@@ -27,33 +27,40 @@ _BOUNDS = {
 }
 
 
-def schema_of(kind: Any, *, output: bool = False) -> dict[str, Any]:
-    """In output every field is present and may be null; in input an optional one is left out."""
+def schema_of(kind: Any, *, output: bool = False, nullable: bool = False) -> dict[str, Any]:
+    """In output every field is present. Models get no `null` branches, which small ones misread."""
     if isinstance(kind, UnionType):
-        inner = schema_of(without_none(kind), output=output)
-        return {"anyOf": [inner, {"type": "null"}]} if output else inner
+        inner = schema_of(without_none(kind), output=output, nullable=nullable)
+        return {"anyOf": [inner, {"type": "null"}]} if nullable else inner
     if kind in _PLAIN:
         return dict(_PLAIN[kind])
+    nested = partial(schema_of, output=output, nullable=nullable)
     if get_origin(kind) is tuple:
-        return {"type": "array", "items": schema_of(get_args(kind)[0], output=output)}
+        return {"type": "array", "items": nested(get_args(kind)[0])}
     if get_origin(kind) is Mapping:
-        return {"type": "object", "additionalProperties": schema_of(get_args(kind)[1], output=output)}
-    if issubclass(kind, Enum):
+        return {"type": "object", "additionalProperties": nested(get_args(kind)[1])}
+    if not attrs.has(kind):
         return {"type": "string", "enum": [member.value for member in kind]}
     fields = attrs.fields(kind)
     return {
         "type": "object",
-        "properties": {camel(field.name): _field_schema(field, output) for field in fields},
-        "required": [camel(field.name) for field in fields if output or field.default is attrs.NOTHING],
+        "properties": {camel(each.name): _described(nested(_type_in(kind, each)), each) for each in fields},
+        "required": [camel(each.name) for each in fields if output or each.default is attrs.NOTHING],
         "additionalProperties": False,
     }
 
 
-def _field_schema(field: "attrs.Attribute[Any]", output: bool) -> dict[str, Any]:
-    schema = schema_of(field.type, output=output)
+def _type_in(record: Any, field: "attrs.Attribute[Any]") -> Any:
+    """With a generic record's argument filled in."""
+    kind: Any = field.type
+    return kind[get_args(record)] if getattr(kind, "__parameters__", ()) else kind
+
+
+def _described(schema: dict[str, Any], field: "attrs.Attribute[Any]") -> dict[str, Any]:
     if meaning := field.metadata.get("meaning"):
         schema["description"] = meaning
-    for keyword, bound in zip(_BOUNDS.get(schema.get("type", ""), ()), ("least", "most"), strict=False):
+    bounded = schema.get("anyOf", [schema])[0]
+    for keyword, bound in zip(_BOUNDS.get(bounded.get("type", ""), ()), ("least", "most"), strict=False):
         if field.metadata.get(bound) is not None:
-            schema[keyword] = field.metadata[bound]
+            bounded[keyword] = field.metadata[bound]
     return schema

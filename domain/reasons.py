@@ -17,6 +17,7 @@ class Reason(StrEnum):
     RUNNING = "running"
     AWAITING_AGENT = "awaiting_agent"
     BUDGET = "budget"
+    RUN_LIMIT = "budget_run_limit"
     SENDER_CAP = "sender_cap"
     ESCALATED = "escalated"
     AGENT_DECLINED = "agent_declined"
@@ -57,13 +58,14 @@ EXPLANATIONS = {
     Reason.RUNNING: "The agent is working on it.",
     Reason.AWAITING_AGENT: "Your own agent has not answered yet.",
     Reason.BUDGET: "The model budget has no room for a run. It is taken up again when there is.",
+    Reason.RUN_LIMIT: "The next model call would not fit in the budget for one run.",
     Reason.SENDER_CAP: "This sender has had many runs in the last 24 hours, so this one waits.",
     Reason.ESCALATED: "The agent handed this thread to you.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",
     Reason.MODEL_FAILURE: "The model failed.",
     Reason.WEBHOOK_FAILURE: "The agent's webhook could not be reached.",
     Reason.CANCELLED: "The run was cancelled.",
-    Reason.INTERRUPTED: "The worker stopped in the middle of the run, several times.",
+    Reason.INTERRUPTED: "The worker stopped in the middle of the run.",
     Reason.IMPORTED: "This is imported history, which wakes nobody.",
     Reason.PENDING_APPROVAL: "A draft waits for your approval.",
     Reason.REPLY_REJECTED: "You rejected the draft.",
@@ -85,8 +87,14 @@ EXPLANATIONS = {
 # Nothing more happens until the owner decides.
 NEEDS_OWNER = (Reason.PENDING_APPROVAL, Reason.ESCALATED, Reason.DELIVERY_UNKNOWN)
 
+# A run is on its way, or under way.
+AWAITS_RUN = (Reason.QUEUED, Reason.RUNNING, Reason.BUDGET, Reason.SENDER_CAP, Reason.PAUSED)
+
+WORKFLOW_SKIPPED = (Reason.WORKFLOW_INACTIVE, Reason.WORKFLOW_MISSING, Reason.WORKFLOW_RATE_LIMITED)
+
 # The run ended with no reply, and another might write one.
 CAN_RUN_AGAIN = (
+    Reason.RUN_LIMIT,
     Reason.AGENT_DECLINED,
     Reason.MODEL_FAILURE,
     Reason.WEBHOOK_FAILURE,
@@ -95,6 +103,8 @@ CAN_RUN_AGAIN = (
     Reason.REPLY_REJECTED,
     Reason.SUPPRESSED,
 )
+
+CAN_RETRY = (*CAN_RUN_AGAIN, *WORKFLOW_SKIPPED, Reason.WORKFLOW_FAILED)
 
 # What a polling agent should still pick up.
 OPEN_TO_AGENT = (

@@ -64,6 +64,8 @@ class Reply:
     subject: str
     text: str = field(repr=False)
     header_id: str
+    # An unguessable id of ours among its References, which survives a replaced Message-ID.
+    thread_id: str
     in_reply_to: str | None
     reference_ids: tuple[str, ...]
     hold: Hold | None = None
@@ -116,6 +118,10 @@ def fingerprint(mail: InboundEmail, text: str) -> UUID:
 
 def recipient_key(owner_id: UUID, address: str) -> UUID:
     return digest(owner_id.hex, without_tag(address))
+
+
+def suppression_id(owner_id: UUID, address: str) -> UUID:
+    return digest("suppression", owner_id.hex, address)
 
 
 def replayed(replies: Sequence[Reply], wanted: UUID, now: datetime) -> Reply | None:

@@ -10,6 +10,9 @@ from mailward.domain.conversations import Surface
 from mailward.domain.model import FailureKind, ModelFailure, Turn
 
 LEASE = timedelta(seconds=20)
+# How long a webhook agent has for its work, and then for repeating a reply whose answer it missed.
+WEBHOOK_LEASE = timedelta(minutes=5)
+WEBHOOK_GRACE = timedelta(seconds=10)
 MAX_MODEL_CALLS = 10
 MAX_TOOL_CALLS_AT_ONCE = 8
 MAX_RUNS_LOST = 3
@@ -51,6 +54,9 @@ class Run:
     capped_sender: UUID | None = None
     # What came after the context, kept only while the run is suspended.
     turns: tuple[Turn, ...] = field(default=(), repr=False)
+    # For a webhook agent: how often we tried to wake it, and whether it has heard.
+    deliveries: int = 0
+    delivered: bool = False
     lease_until: datetime | None = None
     ended_at: datetime | None = None
     detail: str | None = None

@@ -1,7 +1,7 @@
 """Values to and from JSON as callers see it: camelCase, strictly typed, no unknown fields."""
 
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import date, datetime
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
@@ -31,14 +31,15 @@ def _unstructurer(kind: type) -> Callable[[Any], Any]:
     return make_dict_unstructure_fn(kind, _converter, **names)
 
 
-_converter = Converter()
+_converter = Converter(unstruct_collection_overrides={tuple: list})
 _converter.register_unstructure_hook_factory(attrs.has, _unstructurer)
 _converter.register_unstructure_hook(UUID, str)
 _converter.register_unstructure_hook(datetime, datetime.isoformat)
+_converter.register_unstructure_hook(date, date.isoformat)
 
 
-def to_wire(value: object) -> Any:
-    return _converter.unstructure(value)
+def to_wire(value: object, kind: Any = None) -> Any:
+    return _converter.unstructure(value, kind)
 
 
 def from_wire(kind: type[T], data: object) -> T:
@@ -57,6 +58,8 @@ def _read(kind: Any, data: object, path: str) -> Any:
     if data is None and NoneType in get_args(kind) and isinstance(kind, UnionType):
         return None
     kind = without_none(kind)
+    if kind is object:
+        return data
     if kind in _SCALARS:
         if type(data) is not kind:
             raise invalid(path, f"must be {_SCALARS[kind]}")

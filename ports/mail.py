@@ -4,7 +4,7 @@ from mailward.domain.mail import Authentication, Delivery, ParsedMail
 
 
 class MailReader(Protocol):
-    """Reads raw MIME. No call holds up the event loop, however large the mail."""
+    """Reads raw MIME. No call holds up the event loop, however large the mail, and any may raise TryLater."""
 
     async def parse(self, raw: bytes, return_path: str | None) -> ParsedMail:
         """Raises UnreadableMail."""

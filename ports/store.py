@@ -6,6 +6,7 @@ Writes wait until the next read or the commit, and share one too.
 
 from collections.abc import Awaitable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
+from datetime import datetime, timedelta
 from typing import Any, Protocol, TypeVar
 from uuid import UUID
 
@@ -36,6 +37,22 @@ class Between:
     end: Any = None
 
 
+def after(moment: datetime) -> Between:
+    return Between(start=moment + timedelta.resolution)
+
+
+def until(moment: datetime) -> Between:
+    """Up to and including it."""
+    return Between(end=moment + timedelta.resolution)
+
+
+@frozen
+class Containing:
+    """As literal text, without regard to case."""
+
+    text: str
+
+
 @frozen
 class Order:
     by: tuple[str, ...]
@@ -54,7 +71,7 @@ def oldest(limit: int, after: tuple[Any, ...] | None = None) -> Order:
 
 
 class Reader(Protocol):
-    """A `where` value is a plain value to equal, None, or one of OneOf, Not and Between."""
+    """A `where` value is a plain value to equal, None, or one of OneOf, Not, Between and Containing."""
 
     def get(self, kind: type[R], key: object, /) -> Awaitable[R | None]: ...
 
@@ -66,8 +83,8 @@ class Reader(Protocol):
 
     def total(self, kind: type, field: str, /, **where: object) -> Awaitable[int]: ...
 
-    def owners_of(self, kind: type, /, **where: object) -> Awaitable[list[UUID]]:
-        """Each owner that has such a record, once."""
+    def ids(self, kind: type, field: str, /, **where: object) -> Awaitable[list[UUID]]:
+        """The different values of an id field, in order."""
 
     async def raw_mail(self, mail_id: UUID) -> bytes | None: ...
 

@@ -1,0 +1,101 @@
+"""Splitting text into words, the same way for what is indexed and for what is asked."""
+
+import re
+import string
+import unicodedata
+
+from attrs import frozen
+
+from mailward.domain.text import one_line
+
+MAX_QUERY_LENGTH = 256
+# A tsvector holds 1 MB and 16,383 positions.
+INDEXED_CHARACTERS = 100_000
+_INDEXED_WORDS = 15_000
+_LONGEST_WORD = 40
+_SNIPPET_LENGTH = 160
+_SNIPPET_LEAD = 40
+
+_ASCII_BREAKS = str.maketrans(dict.fromkeys(string.punctuation + "".join(map(chr, range(32))), " "))
+_ACCENTS = re.compile("[\u0300-\u036f]")
+# Scripts that put no spaces between words, and Korean, which attaches its particles.
+_UNSPACED = "\u0e00-\u0eff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+_RUNS = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
+_TYPED_TERMS = re.compile(r'"([^"]*)"|([^\s"]+)')
+
+
+@frozen
+class Phrase:
+    words: tuple[str, ...]
+    # A lone character of an unspaced script is the start of a pair.
+    is_prefix: bool = False
+
+
+@frozen
+class Query:
+    phrases: tuple[Phrase, ...]
+    sender_part: str
+    typed_terms: tuple[str, ...]
+
+
+@frozen
+class Highlight:
+    """In code points."""
+
+    start: int
+    end: int
+
+
+def words(text: str) -> list[str]:
+    """Unspaced scripts become overlapping pairs, so that a word is found anywhere in a run."""
+    text = text[:INDEXED_CHARACTERS]
+    if text.isascii():
+        return text.lower().translate(_ASCII_BREAKS).split()[:_INDEXED_WORDS]
+    found: list[str] = []
+    for unspaced, word in _RUNS.findall(_folded(text)):
+        found += (
+            [unspaced[at : at + 2] for at in range(len(unspaced))] if unspaced else [word[:_LONGEST_WORD]]
+        )
+        if len(found) >= _INDEXED_WORDS:
+            break
+    return found[:_INDEXED_WORDS]
+
+
+def parse_query(typed: str) -> Query:
+    """Every term must match. A term with punctuation, such as A-1234, or in quotes is a phrase."""
+    terms = tuple(term for quoted, bare in _TYPED_TERMS.findall(typed) if (term := (quoted or bare).strip()))
+    phrases = []
+    for term in terms:
+        spaced = words(re.sub(f"[{_UNSPACED}]", " ", _folded(term)))
+        runs = [run for run, _ in _RUNS.findall(_folded(term)) if run]
+        phrases += [Phrase(tuple(words(run)[:-1] or run), is_prefix=len(run) == 1) for run in runs]
+        phrases += [Phrase((word,)) for word in spaced] if runs else [Phrase(tuple(spaced))]
+    return Query(tuple(each for each in phrases if each.words), typed.strip().lower(), terms)
+
+
+def snippet(text: str, query: Query) -> str | None:
+    """The text around the first match, if there is one."""
+    match = _pattern(query).search(text)
+    if match is None:
+        return None
+    start = max(0, match.start() - _SNIPPET_LEAD)
+    if start and (space := text.find(" ", start, match.start())) != -1:
+        start = space
+    return ("…" if start else "") + one_line(text[start : start + _SNIPPET_LENGTH * 4], _SNIPPET_LENGTH)
+
+
+def highlights(text: str, query: Query) -> tuple[Highlight, ...]:
+    return tuple(Highlight(*match.span()) for match in _pattern(query).finditer(text))
+
+
+def _pattern(query: Query) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, query.typed_terms)) or "(?!)", re.IGNORECASE)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+
+
+def sender_text(name: str, address: str) -> str:
+    """What a query's `sender_part` is looked for in."""
+    return f"{name} {address}".strip().lower()

@@ -1,0 +1,54 @@
+"""The owner's lists and searches, which read mail directly and change nothing."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple, Protocol
+from uuid import UUID
+
+from attrs import frozen
+
+from mailward.domain.inbound import InboundEmail
+from mailward.domain.search import Query
+
+# (created_at, id)
+Position = tuple[datetime, UUID]
+
+
+@frozen
+class Selection:
+    # Conditions on InboundEmail, as the store takes them. It always names the inbox.
+    where: Mapping[str, object]
+    by_thread: bool
+    # The newest mail on the first page. What arrives later is ignored, so that pages do not shift.
+    up_to: Position | None = None
+    before: Position | None = None
+
+
+@frozen
+class Listed:
+    mail: InboundEmail
+    # Over its whole thread.
+    inbound_count: int
+    unread_count: int
+    reply_count: int
+
+
+class Match(NamedTuple):
+    created_at: datetime
+    id: UUID
+    thread_key: UUID
+    rank: float
+
+
+class Mailbox(Protocol):
+    async def recent(self, selection: Selection, limit: int) -> list[Listed]:
+        """Newest first. By thread, only the newest selected mail of each."""
+
+    async def matches(self, selection: Selection, query: Query, limit: int) -> list[Match]:
+        """Newest first. By thread, none from a thread that had a match at or after `before`."""
+
+    async def with_text(self, ids: Sequence[UUID]) -> list[tuple[Listed, str]]:
+        """Each with the part of its text that is indexed, in no particular order."""
+
+    async def index(self) -> int:
+        """Makes some new mail searchable, oldest first, and says how much."""
