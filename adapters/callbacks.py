@@ -1,0 +1,80 @@
+"""Standard Webhooks requests that cannot be steered at the network we run in."""
+
+import socket
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from ipaddress import ip_address
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from mailward.domain.callbacks import MAX_ANSWER_BYTES, TIMEOUT, CallResult, Network, may_connect
+from mailward.domain.text import storable
+
+_FORBIDDEN = "is not a public address; the operator can open its network with MAILWARD_ALLOWED_NETWORKS"
+
+
+class HttpCallbacks:
+    def __init__(self, allowed_networks: Sequence[Network]) -> None:
+        self._allowed = allowed_networks
+        self._session: aiohttp.ClientSession | None = None
+
+    def objection(self, url: str) -> str | None:
+        try:
+            parsed = URL(url)
+            if parsed.scheme not in ("http", "https") or not parsed.raw_host or not parsed.port:
+                raise ValueError
+        except ValueError:
+            return "must be an http:// or https:// URL"
+        try:
+            address = ip_address("127.0.0.1" if parsed.raw_host == "localhost" else parsed.raw_host)
+        except ValueError:
+            return None
+        return None if may_connect(address, self._allowed) else _FORBIDDEN
+
+    def guarded_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
+        """Sees the very address that is about to be dialled, so no DNS answer can slip past it."""
+        family, kind, protocol, _, address = target
+        if not may_connect(ip_address(address[0]), self._allowed):
+            raise PermissionError(0, f"the host {_FORBIDDEN}")
+        return socket.socket(family, kind, protocol)
+
+    async def post(self, url: str, secret: str, message_id: str, payload: Mapping[str, object]) -> CallResult:
+        from standardwebhooks import Webhook
+
+        body, now = orjson.dumps(payload), datetime.now(UTC)
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": Webhook(secret).sign(message_id, now, body.decode()),
+        }
+        try:
+            async with self._client().post(
+                url, data=body, headers=headers, allow_redirects=False
+            ) as response:
+                answer = b""
+                while chunk := await response.content.read(MAX_ANSWER_BYTES - len(answer)):
+                    answer += chunk
+                return CallResult(response.status, storable(answer.decode(errors="replace")))
+        except TimeoutError:
+            return CallResult(None, f"no answer within {TIMEOUT.seconds} seconds")
+        except aiohttp.ClientConnectorError as error:
+            return CallResult(None, f"cannot connect: {error.strerror or type(error).__name__}")
+        except (aiohttp.ClientError, ValueError) as error:
+            return CallResult(None, f"the request failed: {type(error).__name__}")
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    def _client(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(socket_factory=self.guarded_socket),
+                timeout=aiohttp.ClientTimeout(total=TIMEOUT.total_seconds()),
+                # Owners share this client.
+                cookie_jar=aiohttp.DummyCookieJar(),
+            )
+        return self._session

@@ -1,0 +1,17 @@
+from datetime import UTC, datetime, timedelta
+
+from mailward.adapters.clock import SystemClock
+
+
+class MemoryClock(SystemClock):
+    """Stands still until it is moved."""
+
+    def __init__(self, start: datetime = datetime(2030, 1, 15, 12, tzinfo=UTC)) -> None:
+        super().__init__()
+        self._now = start
+
+    def now(self) -> datetime:
+        return self._now
+
+    def advance(self, by: timedelta) -> None:
+        self._now += by

@@ -1,0 +1,7 @@
+from mailward.adapters.listeners import Listeners
+from mailward.domain.events import Event
+
+
+class MemoryEvents(Listeners):
+    async def publish(self, event: Event) -> None:
+        self.tell(event)

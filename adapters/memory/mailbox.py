@@ -1,0 +1,63 @@
+from collections.abc import Sequence
+from uuid import UUID
+
+from mailward.adapters.memory.store import MemoryStore
+from mailward.domain.inbound import InboundEmail, MailContent
+from mailward.domain.replies import Reply, ReplyState
+from mailward.domain.search import INDEXED_CHARACTERS, Query, sender_text, words
+from mailward.ports.mailbox import Listed, Match, Selection
+from mailward.ports.store import Not, OneOf
+
+
+class MemoryMailbox:
+    """Reads everything on each call, and gives every match the same rank."""
+
+    def __init__(self, store: MemoryStore) -> None:
+        self._store = store
+
+    async def recent(self, selection: Selection, limit: int) -> list[Listed]:
+        mails = self._selected(selection)
+        if selection.by_thread:
+            newest = {mail.thread_key: mail for mail in reversed(mails)}
+            mails = [mail for mail in mails if newest[mail.thread_key] is mail]
+        return [self._listed(mail) for mail in mails if _is_before(mail, selection)][:limit]
+
+    async def matches(self, selection: Selection, query: Query, limit: int) -> list[Match]:
+        found = [mail for mail in self._selected(selection) if self._matches(mail, query)]
+        seen = {mail.thread_key for mail in found if selection.by_thread and not _is_before(mail, selection)}
+        rest = [mail for mail in found if _is_before(mail, selection) and mail.thread_key not in seen]
+        return [Match(mail.created_at, mail.id, mail.thread_key, 0.0) for mail in rest[:limit]]
+
+    async def with_text(self, ids: Sequence[UUID]) -> list[tuple[Listed, str]]:
+        mails = self._store.committed.select(InboundEmail, None, {"id": OneOf(ids)})
+        return [(self._listed(mail), self._text(mail)) for mail in mails]
+
+    async def index(self) -> int:
+        return 0
+
+    def _selected(self, selection: Selection) -> list[InboundEmail]:
+        mails = self._store.committed.select(InboundEmail, None, selection.where)
+        kept = [
+            mail for mail in mails if not selection.up_to or (mail.created_at, mail.id) <= selection.up_to
+        ]
+        return sorted(kept, key=lambda mail: (mail.created_at, mail.id), reverse=True)
+
+    def _listed(self, mail: InboundEmail) -> Listed:
+        select = self._store.committed.select
+        thread = select(InboundEmail, None, {"thread_key": mail.thread_key, "status": mail.status})
+        replies = select(Reply, None, {"thread_key": mail.thread_key, "state": Not(ReplyState.REJECTED)})
+        return Listed(mail, len(thread), sum(each.read_at is None for each in thread), len(replies))
+
+    def _text(self, mail: InboundEmail) -> str:
+        content: MailContent = self._store.committed.tables[MailContent][mail.id]
+        return content.text[:INDEXED_CHARACTERS]
+
+    def _matches(self, mail: InboundEmail, query: Query) -> bool:
+        indexed = f" {' '.join(words(mail.subject) + words(self._text(mail)))} "
+        wanted = [f" {' '.join(each.words)}{'' if each.is_prefix else ' '}" for each in query.phrases]
+        in_words = bool(wanted) and all(phrase in indexed for phrase in wanted)
+        return in_words or query.sender_part in sender_text(mail.sender_name, mail.sender)
+
+
+def _is_before(mail: InboundEmail, selection: Selection) -> bool:
+    return selection.before is None or (mail.created_at, mail.id) < selection.before

@@ -1,0 +1,121 @@
+"""Records travel to and from PostgreSQL as JSON, so that any number of them fit in one statement."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from enum import Enum
+from functools import cache
+from operator import attrgetter
+from typing import Any, TypeVar
+from uuid import UUID
+
+import orjson
+from cattrs import Converter
+
+from mailward.adapters.tables import TABLES, columns
+from mailward.ports.store import Between, Containing, Not, OneOf, Order
+
+R = TypeVar("R")
+
+_converter = Converter(detailed_validation=False)
+_converter.register_structure_hook(UUID, lambda text, _: UUID(text))
+_converter.register_structure_hook(datetime, lambda text, _: datetime.fromisoformat(text))
+_converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
+
+
+def from_rows(kind: type[R], rows: list[Any] | None) -> list[R]:
+    structure = _converter.get_structure_hook(kind)
+    return [structure(row, kind) for row in rows or ()]
+
+
+def to_json(value: object) -> str:
+    return orjson.dumps(value, default=_as_row).decode()
+
+
+def _as_row(record: object) -> dict[str, object]:
+    kind: type = type(record)
+    return dict(zip(columns(kind), _values(kind)(record), strict=True))
+
+
+@cache
+def _values(kind: type) -> Callable[[object], Any]:
+    return attrgetter(*columns(kind))
+
+
+class Parameters:
+    """Collects a statement's values, and gives each its placeholder."""
+
+    def __init__(self) -> None:
+        self.values: list[object] = []
+
+    def __call__(self, value: object) -> str:
+        # Constants of the code are written out, so that partial indexes can match them.
+        if isinstance(value, Enum):
+            return f"'{value.value}'"
+        if isinstance(value, bool):
+            return str(value)
+        self.values.append(value)
+        return f"${len(self.values)}"
+
+
+@cache
+def column(kind: type, name: str) -> str:
+    if name not in columns(kind):
+        raise TypeError(f"{kind.__name__} has no field {name}")
+    return f'"{name}"'
+
+
+def conditions(kind: type, where: Mapping[str, object], bind: Parameters, alias: str = "t") -> str:
+    parts = [_condition(f"{alias}.{column(kind, name)}", wanted, bind) for name, wanted in where.items()]
+    return " AND ".join(parts) or "true"
+
+
+def _condition(name: str, wanted: object, bind: Parameters) -> str:
+    match wanted:
+        case None:
+            return f"{name} IS NULL"
+        case Not(None):
+            return f"{name} IS NOT NULL"
+        case Not(int(number)):
+            return f"{name} <> {number}"
+        case Not(value):
+            return f"{name} <> {bind(value)}"
+        case Containing(text):
+            return f"strpos(lower({name}), lower({bind(text)})) > 0"
+        case Between(start, end):
+            bounds = [
+                f"{name} {sign} {bind(at)}" for sign, at in ((">=", start), ("<", end)) if at is not None
+            ]
+            return " AND ".join(bounds) or f"{name} IS NOT NULL"
+        case OneOf(values):
+            first = next(iter(values), None)
+            if isinstance(first, Enum):
+                return f"{name} IN ({', '.join(map(bind, values))})"
+            if isinstance(first, UUID):
+                return f"{name} = ANY({bind('{' + ','.join(each.hex for each in values) + '}')}::uuid[])"
+            return f"{name} = ANY({bind(list(values))})" if values else "false"
+    return f"{name} = {bind(wanted)}"
+
+
+def selection(kind: type, order: Order | None, where: Mapping[str, object], bind: Parameters) -> str:
+    """What follows the select list."""
+    text = f"FROM {TABLES[kind].name} t WHERE {conditions(kind, where, bind)}"
+    if order is None:
+        return text
+    keys = [column(kind, name) for name in order.by]
+    sign, direction = ("<", " DESC") if order.descending else (">", "")
+    if order.after is not None:
+        text += f" AND ({', '.join(keys)}) {sign} ({', '.join(map(bind, order.after))})"
+    return f"{text} ORDER BY {', '.join(key + direction for key in keys)} LIMIT {order.limit:d}"
+
+
+@cache
+def insertion(kind: type, placeholder: str, *, replacing: bool) -> str:
+    table = TABLES[kind].name
+    key, *others = names = [column(kind, name) for name in columns(kind)]
+    listed = ", ".join(names)
+    text = (
+        f"INSERT INTO {table} ({listed}) "
+        f"SELECT {listed} FROM json_populate_recordset(NULL::{table}, {placeholder}::json)"
+    )
+    changes = ", ".join(f"{name} = excluded.{name}" for name in others)
+    return f"{text} ON CONFLICT ({key}) DO UPDATE SET {changes}" if replacing else text

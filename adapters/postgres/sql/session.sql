@@ -1,0 +1,8 @@
+SET TimeZone = 'UTC';
+-- Statements are prepared once, perhaps while a table is still tiny, and must stay fast when it is not.
+SET enable_seqscan = off;
+SET jit = off;
+-- A frozen process must not hold an owner's lock for ever.
+SET idle_in_transaction_session_timeout = '60s';
+-- A 250 promises that the mail is on disk, whatever the server's default is.
+SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
