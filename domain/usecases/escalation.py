@@ -1,0 +1,43 @@
+"""Handing a thread to the owner, and back."""
+
+from uuid import UUID
+
+from attrs import evolve
+
+from mailward.domain.accounts import AgentCaller, OwnerCaller
+from mailward.domain.conversations import ThreadSession
+from mailward.domain.inbound import InboundEmail
+from mailward.domain.reasons import OPEN_TO_AGENT, Reason
+from mailward.domain.usecases.core import Core, found
+from mailward.domain.usecases.reply_records import restate
+from mailward.domain.usecases.runs import queue
+from mailward.domain.usecases.scope import scope_of
+from mailward.ports.store import OneOf
+
+
+async def escalate(core: Core, caller: AgentCaller, mail_id: UUID, reason: str) -> None:
+    async with core.locked(caller.owner_id) as work:
+        mail = await (await scope_of(work.tx, caller, work.now)).answerable(work.tx, mail_id)
+        session = found(await work.tx.get(ThreadSession, mail.thread_key), "mail")
+        if session.escalated_mail_id is None:
+            work.tx.save(evolve(session, escalated_mail_id=mail.id, escalation_reason=reason.strip()))
+            for other in await work.tx.find(
+                InboundEmail, thread_key=mail.thread_key, reason=OneOf(OPEN_TO_AGENT)
+            ):
+                work.save_mail(other.because(Reason.ESCALATED))
+            await restate(work, mail.id)
+
+
+async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+    """Mail that came meanwhile goes to the agent. The mail that it gave up on does not."""
+    async with core.locked(caller.owner_id) as work:
+        inbox = await work.inbox(agent_id)
+        session = found(
+            await work.tx.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id), "thread"
+        )
+        if session.escalated_mail_id is None:
+            return
+        work.tx.save(evolve(session, escalated_mail_id=None, escalation_reason=None))
+        await restate(work, session.escalated_mail_id)
+        queue(work, await work.tx.find(InboundEmail, thread_key=thread_key, reason=Reason.ESCALATED))
+        work.audit(caller, "thread.handed_back", thread_key)

@@ -1,0 +1,193 @@
+"""Getting a reply out: limits, debit and attempt are committed first, then the transport is called."""
+
+import asyncio
+import math
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from attrs import evolve, frozen
+
+from mailward.domain.errors import Refusal, TryLater, conflict
+from mailward.domain.inboxes import Inbox
+from mailward.domain.jobs import JobKind
+from mailward.domain.mail import Mailbox
+from mailward.domain.outgoing import Outcome, OutgoingMail, SendResult
+from mailward.domain.points import EntryKind
+from mailward.domain.replies import (
+    UNSENT,
+    Reply,
+    ReplySlot,
+    ReplyState,
+    Suppression,
+    after_attempt,
+    recipient_key,
+    safe_to_repeat,
+    suppression_id,
+)
+from mailward.domain.usecases.core import Core, Work
+from mailward.domain.usecases.reply_records import remember_ids, save_reply
+from mailward.domain.windows import DAY, HOUR, next_opening
+from mailward.ports.store import after, newest
+from mailward.ports.transport import SEND_TIMEOUT_SECONDS, Transport
+
+_ABANDONED_AFTER = timedelta(seconds=SEND_TIMEOUT_SECONDS + 10)
+_WHILE_PAUSED = timedelta(minutes=1)
+_RECORDING_TRIES = 10
+_DIED = SendResult(Outcome.UNKNOWN, "The process that was sending it stopped.")
+
+
+@frozen
+class Step:
+    """What a transaction decided. The refusal is raised, or the mail sent, only after its commit."""
+
+    reply: Reply
+    refusal: Refusal | None = None
+    send: bool = False
+
+
+@frozen
+class Sending:
+    core: Core
+    transport: Transport
+
+    async def advance(self, work: Work, reply: Reply, *, keep_if_limited: bool) -> Step:
+        """Starts an attempt. A reply's first must pass the limits, and then the debit."""
+        if reply.state in UNSENT:
+            if opening := await _limit_reached(work, reply):
+                return await _limited(work, reply, *opening, keep=keep_if_limited)
+            try:
+                work.debit(reply.id, EntryKind.REPLY, work.limits.reply_price)
+            except Refusal as refusal:
+                short = evolve(
+                    reply, state=ReplyState.INSUFFICIENT_CREDIT, due_at=None, detail=refusal.message
+                )
+                return Step(await save_reply(work, short), _about(short, refusal))
+            key = recipient_key(reply.owner_id, reply.recipient)
+            work.tx.add(ReplySlot(reply.id, reply.owner_id, reply.inbox_id, key, work.now))
+            remember_ids(work, reply, [reply.header_id, reply.thread_id])
+        sending = evolve(
+            reply,
+            state=ReplyState.SENDING,
+            attempts=reply.attempts + 1,
+            transport=self.transport.name,
+            first_attempt_at=reply.first_attempt_at or work.now,
+            due_at=work.now + _ABANDONED_AFTER,
+            detail=None,
+        )
+        return Step(await save_reply(work, sending), send=True)
+
+    async def carry_out(self, step: Step) -> Reply:
+        if step.refusal:
+            raise step.refusal
+        # Once it has begun, a cancelled caller cannot recall it, and its result is still recorded.
+        return await asyncio.shield(self._send(step.reply)) if step.send else step.reply
+
+    async def send_due(self, owner_id: UUID, reply_id: UUID) -> None:
+        async with self.core.locked(owner_id) as work:
+            step = await self._when_due(work, await work.owned(Reply, reply_id, "reply"))
+        if step and step.send:
+            await self.carry_out(step)
+
+    def may_repeat(self, reply: Reply, now: datetime) -> bool:
+        return safe_to_repeat(reply, self.transport.name, self.transport.deduplicates, now)
+
+    async def _when_due(self, work: Work, reply: Reply) -> Step | None:
+        if reply.due_at is None or not work.is_due(JobKind.SEND, reply.id, reply.due_at):
+            return None
+        if reply.state is ReplyState.SENDING:
+            await save_reply(work, self._after(reply, _DIED, work.now))
+        elif not self.may_repeat(reply, work.now) or (reply.stale and reply.state in UNSENT):
+            await save_reply(work, evolve(reply, due_at=None))
+        elif await is_suppressed(work, reply.recipient):
+            await save_reply(work, self._given_up(reply, work.now))
+        elif await work.tx.count(Inbox, id=reply.inbox_id, paused=True):
+            await save_reply(work, evolve(reply, due_at=work.now + _WHILE_PAUSED))
+        else:
+            return await self.advance(work, reply, keep_if_limited=True)
+        return None
+
+    async def _send(self, reply: Reply) -> Reply:
+        result = await self.transport.send(_outgoing(reply))
+        # If the result is lost, the outcome counts as unknown, so it is worth waiting for the database.
+        for _ in range(_RECORDING_TRIES):
+            try:
+                return await self._record(reply, result)
+            except TryLater:
+                await asyncio.sleep(1)
+        return reply
+
+    async def _record(self, attempt: Reply, result: SendResult) -> Reply:
+        async with self.core.locked(attempt.owner_id) as work:
+            reply = await work.owned(Reply, attempt.id, "reply")
+            remember_ids(work, reply, result.delivered_ids, result.provider_id)
+            current = reply.state is ReplyState.SENDING and reply.attempts == attempt.attempts
+            late_proof = reply.state is ReplyState.TRANSIENT_ERROR and result.outcome is Outcome.ACCEPTED
+            return (
+                await save_reply(work, self._after(reply, result, work.now))
+                if current or late_proof
+                else reply
+            )
+
+    def _after(self, reply: Reply, result: SendResult, now: datetime) -> Reply:
+        transport = self.transport
+        return after_attempt(
+            reply, result, now, delivers=transport.delivers, deduplicates=transport.deduplicates
+        )
+
+    def _given_up(self, reply: Reply, now: datetime) -> Reply:
+        return self._after(reply, SendResult(Outcome.PERMANENT, "The recipient is suppressed."), now)
+
+
+async def is_suppressed(work: Work, address: str) -> bool:
+    return await work.tx.get(Suppression, suppression_id(work.owner.id, address)) is not None
+
+
+async def _limit_reached(work: Work, reply: Reply) -> tuple[datetime, str] | None:
+    """When the reply could go, and which limit is the later to open."""
+    hourly, daily = work.limits.replies_per_inbox_hour, work.limits.replies_per_recipient_day
+    key = recipient_key(reply.owner_id, reply.recipient)
+    rules = (
+        (hourly, HOUR, "from an inbox in an hour", {"inbox_id": reply.inbox_id}),
+        (daily, DAY, "to one recipient in 24 hours", {"recipient_key": key}),
+    )
+    counts = [
+        work.tx.count(ReplySlot, created_at=after(work.now - span), **where) for _, span, _, where in rules
+    ]
+    openings = []
+    for (limit, span, words, where), count in zip(rules, counts, strict=True):
+        if await count >= limit:
+            slots = await work.tx.find(ReplySlot, newest(limit), **where)
+            if opening := next_opening((slot.created_at for slot in slots), limit, span, work.now):
+                openings.append((opening, f"The limit is {limit} replies {words}."))
+    return max(openings, default=None)
+
+
+async def _limited(work: Work, reply: Reply, opening: datetime, rule: str, *, keep: bool) -> Step:
+    seconds = math.ceil((opening - work.now).total_seconds())
+    refusal = conflict(
+        f"{rule} Try again at {opening:%Y-%m-%d %H:%M:%S} UTC.",
+        {"retryAt": opening.isoformat(), "retryAfterSeconds": seconds},
+    )
+    if not keep:
+        return Step(reply, refusal)
+    kept = evolve(reply, state=ReplyState.LIMITED, due_at=opening, detail=refusal.message)
+    return Step(await save_reply(work, kept), _about(kept, refusal))
+
+
+def _about(reply: Reply, refusal: Refusal) -> Refusal:
+    details = {**refusal.details, "replyId": str(reply.id), "state": reply.state.value}
+    return Refusal(refusal.code, refusal.message, details)
+
+
+def _outgoing(reply: Reply) -> OutgoingMail:
+    return OutgoingMail(
+        idempotency_key=str(reply.id),
+        sender=Mailbox(reply.sender, reply.sender_name),
+        recipient=reply.recipient,
+        subject=reply.subject,
+        text=reply.text,
+        date=reply.first_attempt_at or reply.created_at,
+        header_id=reply.header_id,
+        in_reply_to=reply.in_reply_to,
+        references=reply.reference_ids,
+    )

@@ -1,0 +1,27 @@
+import math
+from datetime import timedelta
+
+from mailward.domain.errors import Code, Refusal
+from mailward.domain.memos import Memo
+from mailward.domain.usecases.core import Core
+
+
+async def throttle(core: Core, key: str, limit: int, window: timedelta) -> None:
+    """Counts one use, in every process alike, and refuses past the limit until the window ends."""
+    name = f"throttle:{key}"
+    async with core.store.transaction() as tx:
+        await tx.lock_names([name])
+        now, memo = core.clock.now(), await tx.get(Memo, name)
+        if memo is None or memo.expires_at is None or memo.expires_at <= now:
+            tx.save(Memo(name, "1", now + window))
+        elif int(memo.value) < limit:
+            tx.save(Memo(name, str(int(memo.value) + 1), memo.expires_at))
+        else:
+            seconds = math.ceil((memo.expires_at - now).total_seconds())
+            message = f"Too many attempts. Try again in {seconds} seconds."
+            raise Refusal(Code.RATE_LIMITED, message, {"retryAfterSeconds": seconds})
+
+
+async def forgive(core: Core, key: str) -> None:
+    async with core.store.transaction() as tx:
+        await tx.delete(Memo, key=f"throttle:{key}")

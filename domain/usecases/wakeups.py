@@ -1,0 +1,168 @@
+"""Starts the next run in a conversation, or records why it has to wait."""
+
+from datetime import datetime
+from uuid import UUID
+
+from attrs import frozen
+
+from mailward.domain import budget, context
+from mailward.domain.accounts import Agent, Runtime
+from mailward.domain.allowlist import ANYONE
+from mailward.domain.conversations import Conversation, Message, Surface, ThreadSession, surface_of
+from mailward.domain.inbound import InboundEmail
+from mailward.domain.inboxes import Inbox
+from mailward.domain.jobs import JobKind
+from mailward.domain.reasons import Reason
+from mailward.domain.replies import recipient_key
+from mailward.domain.runs import LIVE, Run, RunState
+from mailward.domain.usecases.budget import standing
+from mailward.domain.usecases.contexts import chat_context, thread_context
+from mailward.domain.usecases.core import Core, Work, found
+from mailward.domain.usecases.hosted_agent import HostedAgent, ModelCall
+from mailward.domain.usecases.runs import WAKEABLE, Subject, end_run, explain, explain_run, reconcile, suspend
+from mailward.domain.usecases.webhook_agent import Wakeup, WebhookAgent
+from mailward.domain.windows import DAY, next_opening
+from mailward.domain.workflows import StepType, WorkflowRun, WorkflowState
+from mailward.ports.store import OneOf, newest, oldest
+
+_NO_MODEL = "MAILWARD_MODEL is not set on the worker."
+_EXPLAINED_AT_ONCE = 1_000
+
+
+@frozen
+class Obstacle:
+    reason: Reason
+    detail: str | None = None
+    until: datetime | None = None
+
+
+@frozen
+class Wakeups:
+    core: Core
+    hosted: HostedAgent | None
+    webhooks: WebhookAgent
+
+    async def wake(self, owner_id: UUID, conversation_id: UUID) -> None:
+        async with self.core.locked(owner_id) as work:
+            first_step = await self._start(work, conversation_id)
+        await self._go(first_step)
+
+    async def resume(self, owner_id: UUID, run_id: UUID) -> None:
+        async with self.core.locked(owner_id) as work:
+            run = await work.owned(Run, run_id, "run")
+            if run.state not in (RunState.QUEUED, RunState.SUSPENDED):
+                return
+            agent, inbox = await _agent_and_inbox(work, run.agent_id)
+            if run.surface is Surface.EMAIL and inbox and inbox.paused:
+                await suspend(work, run, None)
+                return
+            await explain_run(work, run, Reason.RUNNING)
+            next_step = await self._begin(work, agent, run, RunState.RESUMED)
+        await self._go(next_step)
+
+    async def _start(self, work: Work, conversation_id: UUID) -> ModelCall | Wakeup | None:
+        await reconcile(work)
+        tx = work.tx
+        busy = tx.count(Run, conversation_id=conversation_id, state=OneOf(LIVE))
+        messages = tx.find(
+            Message, oldest(_EXPLAINED_AT_ONCE), conversation_id=conversation_id, reason=WAKEABLE
+        )
+        mails = tx.find(InboundEmail, oldest(_EXPLAINED_AT_ONCE), thread_key=conversation_id, reason=WAKEABLE)
+        session = tx.get(ThreadSession, conversation_id)
+        conversation = await work.owned(Conversation, conversation_id, "conversation")
+        # The owner is waiting, so their messages go first.
+        subjects: list[Subject] = [*await messages, *await mails]
+        if await busy or not subjects:
+            return None  # the end of that run wakes the conversation again
+        agent, inbox = await _agent_and_inbox(work, conversation.agent_id)
+        surface = surface_of(conversation)
+        thread_inbox = found(inbox, "inbox") if surface is Surface.EMAIL else None
+        for subject in subjects:
+            obstacle = await _obstacle(work, agent, thread_inbox, await session, subject)
+            if obstacle is None:
+                run = await _new_run(work, agent, thread_inbox, conversation_id, subject)
+                explain(work, subject, surface, Reason.RUNNING)
+                return await self._begin(work, agent, run, RunState.RUNNING)
+            explain(work, subject, surface, obstacle.reason, obstacle.detail)
+            if obstacle.until:
+                work.enqueue(JobKind.WAKE, conversation_id, obstacle.until)
+        return None
+
+    async def _begin(self, work: Work, agent: Agent, run: Run, state: RunState) -> ModelCall | Wakeup | None:
+        if agent.runtime is Runtime.WEBHOOK:
+            return await self.webhooks.prepare(work, agent, run, state)
+        if self.hosted is None:
+            await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, _NO_MODEL)
+            return None
+        return await self.hosted.prepare(work, run, state, run.turns)
+
+    async def _go(self, step: ModelCall | Wakeup | None) -> None:
+        if isinstance(step, Wakeup):
+            await self.webhooks.deliver(step)
+        elif step and self.hosted:
+            await self.hosted.drive(step)
+
+
+async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | None]:
+    inbox = work.tx.first(Inbox, agent_id=agent_id)
+    return await work.owned(Agent, agent_id, "agent"), await inbox
+
+
+async def _obstacle(
+    work: Work, agent: Agent, inbox: Inbox | None, session: ThreadSession | None, subject: Subject
+) -> Obstacle | None:
+    if agent.runtime is Runtime.MCP:
+        return Obstacle(Reason.AWAITING_AGENT)
+    if inbox and inbox.paused:
+        return Obstacle(Reason.PAUSED)
+    if isinstance(subject, InboundEmail) and session and session.escalated_mail_id:
+        return Obstacle(Reason.ESCALATED)
+    if sender := _capped_sender(subject):
+        cap = work.limits.runs_per_sender_day
+        runs = await work.tx.find(Run, newest(cap), capped_sender=sender)
+        if until := next_opening((run.created_at for run in runs), cap, DAY, work.now):
+            return Obstacle(Reason.SENDER_CAP, f"It runs at {until:%Y-%m-%d %H:%M} UTC.", until)
+    if agent.runtime is Runtime.MODEL and not budget.runs_that_fit(now := await standing(work)):
+        return Obstacle(Reason.BUDGET, budget.refusal(now).message)
+    return None
+
+
+def _capped_sender(subject: Subject) -> UUID | None:
+    if isinstance(subject, InboundEmail) and subject.matched_pattern == ANYONE:
+        return recipient_key(subject.owner_id, subject.sender)
+    return None
+
+
+async def _new_run(
+    work: Work, agent: Agent, inbox: Inbox | None, conversation_id: UUID, subject: Subject
+) -> Run:
+    message = subject if isinstance(subject, Message) else None
+    mail_id = message.inbound_id if message else subject.id
+    if inbox and mail_id:
+        flows = work.tx.find(WorkflowRun, inbound_id=subject.id, state=WorkflowState.RUNNING)
+        shown = await thread_context(work.tx, inbox, conversation_id, mail_id, message)
+        steps = [flow.step.instructions or "" for flow in await flows if flow.step.type is StepType.AGENT]
+        system = context.email_system(agent.name, inbox.instructions, *steps)
+    else:
+        system, shown = (
+            context.chat_system(agent.name),
+            await chat_context(work.tx, found(message, "message")),
+        )
+    run = Run(
+        id=work.new_id(),
+        owner_id=work.owner.id,
+        agent_id=agent.id,
+        conversation_id=conversation_id,
+        surface=Surface.EMAIL if inbox else Surface.CHAT,
+        created_at=work.now,
+        state=RunState.QUEUED,
+        inbound_id=mail_id,
+        message_id=message.id if message else None,
+        system=system,
+        context=shown,
+        capped_sender=_capped_sender(subject),
+    )
+    work.tx.add(run)
+    if agent.runtime is Runtime.MODEL:
+        work.tx.add(budget.Task(run.id, work.owner.id, work.now, work.limits.budget_run))
+    return run

@@ -1,0 +1,121 @@
+"""Creating, changing and deleting workflows."""
+
+from uuid import UUID
+
+from attrs import asdict, evolve, field, frozen
+
+from mailward.domain.accounts import OwnerCaller
+from mailward.domain.errors import conflict
+from mailward.domain.events import EventType
+from mailward.domain.inbound import InboundEmail
+from mailward.domain.inboxes import DeliveryMode, Inbox
+from mailward.domain.reasons import Reason
+from mailward.domain.usecases.agents import MAX_NAME_LENGTH, checked_name, checked_url
+from mailward.domain.usecases.core import Core, found, new_signing_secret
+from mailward.domain.usecases.paging import Page, PageRequest, newest_page
+from mailward.domain.wire import spec
+from mailward.domain.workflows import (
+    MAX_STEPS,
+    MAX_WORKFLOWS,
+    Step,
+    Trigger,
+    Workflow,
+    WorkflowRun,
+    WorkflowState,
+    check_steps,
+)
+from mailward.ports.callbacks import Callbacks
+from mailward.ports.store import OneOf
+
+
+@frozen
+class NewWorkflow:
+    name: str = field(metadata=spec(least=1, most=MAX_NAME_LENGTH))
+    steps: tuple[Step, ...] = field(metadata=spec(least=1, most=MAX_STEPS))
+    triggers: tuple[Trigger, ...] = field(default=(), metadata=spec(most=len(Trigger)))
+    active: bool = False
+
+
+@frozen
+class WorkflowChanges:
+    name: str | None = field(default=None, metadata=spec(least=1, most=MAX_NAME_LENGTH))
+    steps: tuple[Step, ...] | None = field(default=None, metadata=spec(least=1, most=MAX_STEPS))
+    triggers: tuple[Trigger, ...] | None = field(default=None, metadata=spec(most=len(Trigger)))
+    active: bool | None = None
+
+
+@frozen
+class Workflows:
+    core: Core
+    callbacks: Callbacks
+
+    async def create(self, caller: OwnerCaller, new: NewWorkflow) -> Workflow:
+        async with self.core.locked(caller.owner_id) as work:
+            if await work.tx.count(Workflow, owner_id=caller.owner_id) >= MAX_WORKFLOWS:
+                raise conflict(f"An owner can have at most {MAX_WORKFLOWS} workflows.")
+            secret = new_signing_secret()
+            workflow = self._checked(
+                Workflow(
+                    work.new_id(),
+                    caller.owner_id,
+                    work.now,
+                    new.name,
+                    new.active,
+                    new.triggers,
+                    new.steps,
+                    secret,
+                )
+            )
+            work.tx.add(workflow)
+            work.audit(caller, "workflow.created", workflow.id, workflow.name)
+            return workflow
+
+    async def change(self, caller: OwnerCaller, workflow_id: UUID, changes: WorkflowChanges) -> Workflow:
+        given = {name: value for name, value in asdict(changes, recurse=False).items() if value is not None}
+        async with self.core.locked(caller.owner_id) as work:
+            workflow = self._checked(evolve(await work.owned(Workflow, workflow_id, "workflow"), **given))
+            work.tx.save(workflow)
+            work.audit(caller, "workflow.changed", workflow.id, ", ".join(given))
+            return workflow
+
+    async def delete(self, caller: OwnerCaller, workflow_id: UUID) -> None:
+        """Its inboxes return to agent delivery in the same transaction, so no mail finds neither."""
+        async with self.core.locked(caller.owner_id) as work:
+            workflow = await work.owned(Workflow, workflow_id, "workflow")
+            for inbox in await work.tx.find(Inbox, workflow_id=workflow.id):
+                work.tx.save(evolve(inbox, delivery_mode=DeliveryMode.AGENT, workflow_id=None))
+                work.announce(EventType.MAILBOX_CHANGED, inbox.id)
+            cut_short = await work.tx.ids(
+                WorkflowRun,
+                "inbound_id",
+                workflow_id=workflow.id,
+                actor_type="email",
+                state=WorkflowState.RUNNING,
+            )
+            for mail in await work.tx.find(InboundEmail, id=OneOf(cut_short), reason=Reason.WORKFLOW_RUNNING):
+                work.save_mail(mail.because(Reason.WORKFLOW_MISSING))
+            await work.tx.delete(Workflow, id=workflow.id)
+            work.audit(caller, "workflow.deleted", workflow.id, workflow.name)
+
+    async def get(self, owner_id: UUID, workflow_id: UUID) -> Workflow:
+        async with self.core.store.read() as reader:
+            return found(await reader.first(Workflow, id=workflow_id, owner_id=owner_id), "workflow")
+
+    async def page(self, owner_id: UUID, request: PageRequest) -> Page[Workflow]:
+        async with self.core.store.read() as reader:
+            return await newest_page(reader, Workflow, request, owner_id=owner_id)
+
+    async def runs(self, owner_id: UUID, workflow_id: UUID, request: PageRequest) -> Page[WorkflowRun]:
+        await self.get(owner_id, workflow_id)
+        async with self.core.store.read() as reader:
+            return await newest_page(reader, WorkflowRun, request, workflow_id=workflow_id)
+
+    def _checked(self, workflow: Workflow) -> Workflow:
+        check_steps(workflow.steps, workflow.triggers)
+        steps = tuple(
+            step
+            if step.url is None
+            else evolve(step, url=checked_url(self.callbacks, step.url, f"steps[{at}].url"))
+            for at, step in enumerate(workflow.steps)
+        )
+        return evolve(workflow, name=checked_name(workflow.name), steps=steps)
