@@ -1,0 +1,71 @@
+"""Who is calling: a bearer token, or a signed-in browser that also proves the page is ours."""
+
+import hmac
+from typing import NewType
+
+from aiohttp import web
+
+from mailward.domain.accounts import AgentCaller, Credential, CredentialKind, OwnerCaller, token_hash
+from mailward.domain.errors import Code, Refusal
+from mailward.domain.usecases.credentials import authenticate
+from mailward.domain.usecases.owners import get_owner
+from mailward.entrypoints.services import Services
+
+SERVICES = web.AppKey("services", Services)
+SESSION_COOKIE = "mailward_session"
+CSRF_HEADER = "X-CSRF-Token"
+
+Operator = NewType("Operator", OwnerCaller)
+
+
+async def identify(request: web.Request, kind: object) -> OwnerCaller | AgentCaller:
+    if kind is AgentCaller:
+        return await agent_caller(request)
+    credential = await owner_credential(request)
+    if (
+        kind is Operator
+        and not (await get_owner(request.app[SERVICES].core, credential.owner_id)).is_operator
+    ):
+        raise Refusal(Code.FORBIDDEN, "Only an operator can do this.")
+    return OwnerCaller(credential.owner_id, f"{credential.kind}:{credential.id}")
+
+
+async def agent_caller(request: web.Request) -> AgentCaller:
+    kinds = (CredentialKind.AGENT, CredentialKind.THREAD)
+    credential = await authenticate(request.app[SERVICES].core, _bearer(request), *kinds)
+    assert credential.agent_id is not None
+    return AgentCaller(credential.owner_id, credential.agent_id, credential.run_id)
+
+
+async def owner_credential(request: web.Request) -> Credential:
+    core, cookie = request.app[SERVICES].core, request.cookies.get(SESSION_COOKIE)
+    if cookie is None or "Authorization" in request.headers:
+        return await authenticate(core, _bearer(request), CredentialKind.OWNER)
+    credential = await authenticate(core, cookie, CredentialKind.BROWSER)
+    if request.method not in ("GET", "HEAD") and not is_csrf_token(
+        request.headers.get(CSRF_HEADER, ""), cookie
+    ):
+        raise Refusal(Code.FORBIDDEN, f"The {CSRF_HEADER} header is missing or wrong. Reload the page.")
+    return credential
+
+
+def csrf_token(session_token: str) -> str:
+    return token_hash(f"csrf:{session_token}")
+
+
+def is_csrf_token(given: str, session_token: str) -> bool:
+    return given.isascii() and hmac.compare_digest(given, csrf_token(session_token))
+
+
+def check_origin(request: web.Request) -> None:
+    """Browsers send Origin, and other programs need not."""
+    ours = (request.app[SERVICES].settings.base_url, f"{request.scheme}://{request.host}")
+    if request.headers.get("Origin", ours[0]) not in ours:
+        raise Refusal(Code.FORBIDDEN, "The request comes from another site.")
+
+
+def _bearer(request: web.Request) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").strip().partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Refusal(Code.UNAUTHORIZED, "Send a token as `Authorization: Bearer TOKEN`.")
+    return token.strip()

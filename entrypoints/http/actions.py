@@ -1,0 +1,68 @@
+"""What agents call."""
+
+from collections.abc import Mapping
+from uuid import UUID
+
+from aiohttp import web
+from attrs import field, frozen
+
+from mailward.domain.accounts import AgentCaller
+from mailward.domain.catalog import MANIFEST_VERSION, TOOLS
+from mailward.domain.conversations import MAX_MESSAGE_LENGTH
+from mailward.domain.model import Tool
+from mailward.domain.text import storable
+from mailward.domain.wire import spec
+from mailward.entrypoints.http.routing import Routes
+from mailward.entrypoints.http.views import view
+from mailward.entrypoints.services import Services
+
+route = Routes("actions")
+
+
+@frozen
+class Manifest:
+    version: str
+    actions: tuple[Tool, ...]
+
+
+@frozen
+class RunContext:
+    conversation_id: UUID
+    inbound_id: UUID | None
+    system: str
+    context: str
+    tools: tuple[Tool, ...]
+
+
+@frozen
+class Finish:
+    note: str = field(default="", metadata=spec("For the owner only.", most=MAX_MESSAGE_LENGTH))
+
+
+@route("GET", "/api/actions")
+async def get_manifest(app: Services, caller: AgentCaller) -> Manifest:
+    """The action catalog, which is the same for every agent."""
+    return Manifest(MANIFEST_VERSION, TOOLS)
+
+
+@route("POST", "/api/actions/{name}")
+async def call_action(
+    app: Services, caller: AgentCaller, request: web.Request, name: str, body: Mapping[str, object]
+) -> Mapping[str, object]:
+    """Call an action, with its arguments as the body. An Idempotency-Key header makes a repeat safe."""
+    return await app.actions.call(
+        caller, name, body, key=storable(request.headers.get("Idempotency-Key", ""))
+    )
+
+
+@route("GET", "/api/run")
+async def get_run_context(app: Services, caller: AgentCaller) -> RunContext:
+    """With a wakeup's token: the same isolated context that the hosted agent gets."""
+    run, tools = await app.webhook_agent.context(caller)
+    return view(RunContext, run, tools=tools)
+
+
+@route("POST", "/api/run/finish")
+async def finish_run(app: Services, caller: AgentCaller, body: Finish) -> None:
+    """With a wakeup's token: end the run, and the token with it."""
+    await app.webhook_agent.finish(caller, body.note)

@@ -1,0 +1,114 @@
+"""The owner's live events, over a WebSocket."""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime
+from uuid import UUID
+
+import orjson
+from aiohttp import WSCloseCode, web
+
+from mailward.domain.errors import Refusal, TryLater, invalid
+from mailward.domain.events import Event, EventType
+from mailward.domain.usecases import catch_up
+from mailward.entrypoints.http.access import SERVICES, check_origin, owner_credential
+from mailward.entrypoints.worker import in_background
+
+# A client that falls this far behind is dropped, and catches up when it reconnects.
+MAX_BACKLOG = 2_000
+MAX_SOCKETS_PER_OWNER = 100
+_SEND_SECONDS = 10
+_RECHECK_SECONDS = 15
+
+
+class EventSockets:
+    def __init__(self) -> None:
+        self._open: dict[web.WebSocketResponse, UUID] = {}
+
+    async def connect(self, request: web.Request) -> web.StreamResponse:
+        check_origin(request)
+        owner_id, since = (await owner_credential(request)).owner_id, _since(request)
+        if list(self._open.values()).count(owner_id) >= MAX_SOCKETS_PER_OWNER:
+            raise web.HTTPTooManyRequests(reason=f"An owner can have {MAX_SOCKETS_PER_OWNER} sockets open")
+        socket = web.WebSocketResponse(heartbeat=30, max_msg_size=1_024, compress=False)
+        feed = _Feed(request, socket, owner_id)
+        # Subscribed before the past is read, so an event may come twice but is never missed.
+        with request.app[SERVICES].events.subscribe(owner_id, feed.offer):
+            await socket.prepare(request)
+            self._open[socket] = owner_id
+            try:
+                async with in_background(feed.pump(since), feed.watch_credential()):
+                    async for _ in socket:
+                        pass
+            finally:
+                del self._open[socket]
+        return socket
+
+    async def close_all(self, _: web.Application) -> None:
+        await asyncio.gather(*(socket.close(code=WSCloseCode.GOING_AWAY) for socket in list(self._open)))
+
+
+class _Feed:
+    def __init__(self, request: web.Request, socket: web.WebSocketResponse, owner_id: UUID) -> None:
+        self._request = request
+        self._core = request.app[SERVICES].core
+        self._socket = socket
+        self._owner_id = owner_id
+        self._backlog: asyncio.Queue[tuple[Event, datetime]] = asyncio.Queue(MAX_BACKLOG)
+
+    def offer(self, event: Event) -> None:
+        try:
+            self._backlog.put_nowait((event, self._core.clock.now()))
+        except asyncio.QueueFull:
+            self._drop()
+
+    async def pump(self, since: datetime | None) -> None:
+        try:
+            now = self._core.clock.now()
+            for event in await catch_up.missed(self._core, self._owner_id, since):
+                await self._send(event, since or now)
+            await self._socket.send_json({"type": "ready", "at": now.isoformat()})
+            while True:
+                waiting = [await self._backlog.get()]
+                waiting += [self._backlog.get_nowait() for _ in range(self._backlog.qsize())]
+                await self._forward(waiting)
+        except (TimeoutError, TryLater, ConnectionError):
+            self._drop()
+
+    async def watch_credential(self) -> None:
+        while True:
+            await asyncio.sleep(_RECHECK_SECONDS)
+            try:
+                with suppress(TryLater):
+                    await owner_credential(self._request)
+            except Refusal:
+                await self._socket.close(code=WSCloseCode.POLICY_VIOLATION, message=b"signed out")
+                return
+
+    async def _forward(self, waiting: list[tuple[Event, datetime]]) -> None:
+        """However many changes there were, each inbox's count is read and sent once."""
+        recount = set()
+        for event, at in waiting:
+            if event.type is EventType.UNREAD_COUNT:
+                recount.add(UUID(str(event.data["inboxId"])))
+            else:
+                await self._send(event, at)
+        for event in await catch_up.unread_counts(self._core, self._owner_id, recount) if recount else ():
+            await self._send(event, waiting[-1][1])
+
+    async def _send(self, event: Event, at: datetime) -> None:
+        async with asyncio.timeout(_SEND_SECONDS):
+            await self._socket.send_str(orjson.dumps({"type": event.type, **event.data, "at": at}).decode())
+
+    def _drop(self) -> None:
+        if transport := self._request.transport:
+            transport.abort()
+
+
+def _since(request: web.Request) -> datetime | None:
+    if not (text := request.query.get("since", "").strip().replace(" ", "+")):
+        return None
+    with suppress(ValueError):
+        if (moment := datetime.fromisoformat(text)).tzinfo and moment.year > 2000:
+            return moment
+    raise invalid("since", "must be the `at` of an event")

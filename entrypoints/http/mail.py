@@ -1,0 +1,230 @@
+from urllib.parse import quote
+from uuid import UUID
+
+from aiohttp import web
+from attrs import field, frozen
+
+from mailward.domain.accounts import OwnerCaller
+from mailward.domain.cursors import MAX_PAGE_SIZE
+from mailward.domain.text import one_line
+from mailward.domain.usecases import deletion, escalation, triage, trial_mail
+from mailward.domain.usecases.mail_lists import MailQuery
+from mailward.domain.usecases.paging import Page, PageRequest
+from mailward.domain.wire import spec
+from mailward.entrypoints.http.inboxes import INBOX
+from mailward.entrypoints.http.mail_views import (
+    MailDetail,
+    MailItem,
+    ReplyView,
+    mail_detail,
+    mail_item,
+    reply_view,
+)
+from mailward.entrypoints.http.routing import Routes
+from mailward.entrypoints.http.views import page_of
+from mailward.entrypoints.services import Services
+
+route = Routes("mail")
+
+MAIL = INBOX + "/emails/{mail_id}"
+THREAD = INBOX + "/threads/{thread_key}"
+REPLY = INBOX + "/replies/{reply_id}"
+
+
+@frozen
+class ThreadView:
+    thread_key: UUID
+    has_session: bool
+    has_private_notes: bool
+    escalation_reason: str | None
+    items: tuple[MailDetail, ...] = field(metadata=spec("The newest mails, in the order they came."))
+    next_cursor: str | None = field(metadata=spec("Leads to older mails."))
+
+
+@frozen
+class ReadState:
+    read: bool = True
+
+
+@frozen
+class BulkReadState(ReadState):
+    ids: tuple[UUID, ...] = field(default=(), metadata=spec(most=MAX_PAGE_SIZE * 10))
+    thread_keys: tuple[UUID, ...] = field(default=(), metadata=spec(most=MAX_PAGE_SIZE * 10))
+
+
+@frozen
+class Release:
+    allow_sender: bool = field(default=False, metadata=spec("Also put the sender on the allowlist."))
+
+
+@frozen
+class TrialMail:
+    subject: str = field(default="A test", metadata=spec(most=200))
+    text: str = field(default="Hello. What can you help me with?", metadata=spec(most=10_000))
+
+
+@frozen
+class HtmlOptions:
+    remote_images: bool = False
+
+
+@frozen
+class Approval:
+    confirm_stale: bool = False
+
+
+@frozen
+class Rejection:
+    redraft: bool = field(default=False, metadata=spec("Ask the agent for another draft."))
+
+
+@frozen
+class Resend:
+    confirm_duplicate: bool = field(default=False, metadata=spec("Needed when it may have gone out already."))
+
+
+@route("GET", INBOX + "/emails")
+async def list_mail(app: Services, caller: OwnerCaller, agent_id: UUID, query: MailQuery) -> Page[MailItem]:
+    """List or search mail. With no folder or status, it shows dispatched mail."""
+    return page_of(await app.lists.page(caller.owner_id, agent_id, query), mail_item)
+
+
+@route("GET", MAIL)
+async def get_mail(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> MailDetail:
+    """One mail with its replies. This does not mark it read."""
+    return mail_detail(await app.reading.mail(caller.owner_id, agent_id, mail_id))
+
+
+@route("POST", INBOX + "/test-mail", status=201)
+async def send_test_mail(app: Services, caller: OwnerCaller, agent_id: UUID, body: TrialMail) -> MailDetail:
+    """Put a mail from the owner's own address into the inbox, as if it had arrived."""
+    mail_id = await trial_mail.send_test_mail(app.core, app.intake, caller, agent_id, body.subject, body.text)
+    return await get_mail(app, caller, agent_id, mail_id)
+
+
+@route("GET", MAIL + "/raw", produces="message/rfc822")
+async def get_raw_mail(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> web.Response:
+    """The mail exactly as it arrived."""
+    return download(
+        await app.reading.raw(caller.owner_id, agent_id, mail_id), f"{mail_id}.eml", "message/rfc822"
+    )
+
+
+@route("GET", MAIL + "/attachments/{attachment_id}", produces="application/octet-stream")
+async def get_attachment(
+    app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, attachment_id: str
+) -> web.Response:
+    """An attachment, always as a download."""
+    attachment, content = await app.reading.attachment(caller.owner_id, agent_id, mail_id, attachment_id)
+    return download(content, attachment.name or "attachment", "application/octet-stream")
+
+
+@route("GET", MAIL + "/html", produces="text/html")
+async def get_html(
+    app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, query: HtmlOptions
+) -> web.Response:
+    """The sanitized HTML body, to be shown in a sandboxed frame."""
+    html = await app.reading.html(caller.owner_id, agent_id, mail_id, remote_images=query.remote_images)
+    images = "data: https: http:" if query.remote_images else "data:"
+    policy = (
+        f"default-src 'none'; style-src 'unsafe-inline'; img-src {images}; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'self'; "
+        "sandbox allow-same-origin allow-popups allow-popups-to-escape-sandbox"
+    )
+    return web.Response(text=html, content_type="text/html", headers={"Content-Security-Policy": policy})
+
+
+@route("POST", MAIL + "/release")
+async def release_mail(
+    app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, body: Release
+) -> MailDetail:
+    """Let quarantined mail through. It is charged once."""
+    await triage.release(app.core, caller, agent_id, mail_id, body.allow_sender)
+    return await get_mail(app, caller, agent_id, mail_id)
+
+
+@route("POST", MAIL + "/discard")
+async def discard_mail(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> MailDetail:
+    """Discard held mail."""
+    await triage.discard(app.core, caller, agent_id, mail_id)
+    return await get_mail(app, caller, agent_id, mail_id)
+
+
+@route("POST", MAIL + "/retry")
+async def retry_mail(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> MailDetail:
+    """Run the agent or the workflow again for unanswered mail, at no charge."""
+    await triage.retry(app.core, caller, agent_id, mail_id)
+    return await get_mail(app, caller, agent_id, mail_id)
+
+
+@route("POST", MAIL + "/read")
+async def mark_mail(
+    app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, body: ReadState
+) -> None:
+    """Mark one mail read or unread."""
+    await triage.mark_read(app.core, caller.owner_id, agent_id, body.read, mail_ids=[mail_id])
+
+
+@route("POST", INBOX + "/read")
+async def mark_many(app: Services, caller: OwnerCaller, agent_id: UUID, body: BulkReadState) -> None:
+    """Mark mails and whole threads read or unread."""
+    await triage.mark_read(
+        app.core, caller.owner_id, agent_id, body.read, mail_ids=body.ids, thread_keys=body.thread_keys
+    )
+
+
+@route("GET", THREAD)
+async def get_thread(
+    app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, query: PageRequest
+) -> ThreadView:
+    """The mail timeline of a thread."""
+    session, page = await app.reading.thread(caller.owner_id, agent_id, thread_key, query)
+    return ThreadView(
+        thread_key,
+        has_session=session is not None,
+        has_private_notes=session is not None and session.has_private_notes,
+        escalation_reason=session.escalation_reason if session else None,
+        items=tuple(map(mail_detail, page.items)),
+        next_cursor=page.next_cursor,
+    )
+
+
+@route("DELETE", THREAD)
+async def delete_thread(app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+    """Delete a thread with its mail, replies and discussion."""
+    await deletion.delete_thread(app.core, caller, agent_id, thread_key)
+
+
+@route("POST", THREAD + "/hand-back")
+async def hand_back(app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+    """Return an escalated thread to the agent."""
+    await escalation.hand_back(app.core, caller, agent_id, thread_key)
+
+
+@route("POST", REPLY + "/approve")
+async def approve_reply(
+    app: Services, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Approval
+) -> ReplyView:
+    """Send a waiting draft as it is. Limits and the debit apply now."""
+    return reply_view(await app.replies.approve(caller, agent_id, reply_id, body.confirm_stale))
+
+
+@route("POST", REPLY + "/reject")
+async def reject_reply(
+    app: Services, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Rejection
+) -> ReplyView:
+    """Drop a reply that has not gone out, or let one with an unknown outcome rest."""
+    return reply_view(await app.replies.reject(caller, agent_id, reply_id, body.redraft))
+
+
+@route("POST", REPLY + "/retry")
+async def retry_reply(
+    app: Services, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Resend
+) -> ReplyView:
+    """Try a stuck reply now. It is never charged twice."""
+    return reply_view(await app.replies.retry(caller, agent_id, reply_id, body.confirm_duplicate))
+
+
+def download(content: bytes, name: str, content_type: str) -> web.Response:
+    disposition = f"attachment; filename*=UTF-8''{quote(one_line(name, 200), safe='')}"
+    return web.Response(body=content, content_type=content_type, headers={"Content-Disposition": disposition})

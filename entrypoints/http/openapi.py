@@ -1,0 +1,72 @@
+"""The OpenAPI document, made from the types that the handlers use."""
+
+import inspect
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+from mailward.domain.accounts import AgentCaller, OwnerCaller
+from mailward.domain.json_schema import schema_of
+from mailward.entrypoints.http.access import Operator
+from mailward.entrypoints.http.errors import Failure
+from mailward.entrypoints.http.routing import Route, Routes
+
+_SCHEMES: dict[object, str] = {OwnerCaller: "owner", Operator: "operator", AgentCaller: "agent"}
+
+
+def document(groups: Iterable[Routes]) -> dict[str, Any]:
+    paths: dict[str, dict[str, Any]] = {}
+    for group in groups:
+        for route in group.all:
+            paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, group.tag)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Mailward", "version": version("mailward")},
+        "paths": paths,
+        "components": {
+            "schemas": {"Failure": schema_of(Failure, output=True)},
+            "securitySchemes": {name: {"type": "http", "scheme": "bearer"} for name in _SCHEMES.values()},
+        },
+    }
+
+
+def _operation(route: Route, tag: str) -> dict[str, Any]:
+    summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
+    refused = {"description": "Refused", **_json({"$ref": "#/components/schemas/Failure"})}
+    operation = {
+        "operationId": route.handler.__name__,
+        "tags": [tag],
+        "summary": summary,
+        "description": description,
+        "security": [{_SCHEMES[route.types["caller"]]: []}] if "caller" in route.types else [],
+        "parameters": _parameters(route),
+        "responses": {**_success(route), "4XX": refused, "503": refused},
+    }
+    if "body" in route.types:
+        schema = schema_of(route.types["body"], nullable=True)
+        operation["requestBody"] = {"required": bool(schema.get("required")), **_json(schema)}
+    return operation
+
+
+def _parameters(route: Route) -> list[dict[str, Any]]:
+    query = schema_of(route.types["query"]) if "query" in route.types else {"properties": {}}
+    return [
+        {"name": name, "in": "path", "required": True, "schema": schema_of(route.types[name])}
+        for name in route.path_names
+    ] + [
+        {"name": name, "in": "query", "required": name in query["required"], "schema": schema}
+        for name, schema in query["properties"].items()
+    ]
+
+
+def _success(route: Route) -> dict[str, Any]:
+    if route.produces:
+        return {str(route.status): {"description": "Done", "content": {route.produces: {}}}}
+    if route.types["return"] is type(None):
+        return {"204": {"description": "Done"}}
+    schema = schema_of(route.types["return"], output=True, nullable=True)
+    return {str(route.status): {"description": "Done", **_json(schema)}}
+
+
+def _json(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}

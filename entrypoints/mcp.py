@@ -1,0 +1,41 @@
+"""MCP at /mcp. The SDK is large, so it is loaded when the first client comes."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+
+from mailward.entrypoints.http.access import SERVICES, agent_caller, check_origin
+from mailward.entrypoints.http.routing import MAX_BODY_BYTES, read_body
+from mailward.entrypoints.worker import in_background
+
+if TYPE_CHECKING:
+    from mailward.entrypoints.mcp_bridge import Bridge
+
+
+def add_mcp(app: web.Application) -> None:
+    wanted = asyncio.Event()
+    loaded: asyncio.Future[Bridge] = asyncio.get_running_loop().create_future()
+
+    async def run_when_wanted() -> None:
+        await wanted.wait()
+        module = await asyncio.to_thread(import_module, "mailward.entrypoints.mcp_bridge")
+        bridge = module.Bridge(app[SERVICES].actions)
+        async with bridge.running():
+            loaded.set_result(bridge)
+            await asyncio.Future()
+
+    async def lifetime(_: web.Application) -> AsyncIterator[None]:
+        async with in_background(run_when_wanted()):
+            yield
+
+    async def handle(request: web.Request) -> web.Response:
+        check_origin(request)
+        caller, body = await agent_caller(request), await read_body(request, MAX_BODY_BYTES)
+        wanted.set()
+        return await (await asyncio.shield(loaded)).handle(request, body, caller)
+
+    app.cleanup_ctx.append(lifetime)
+    app.router.add_post("/mcp", handle)

@@ -1,0 +1,94 @@
+"""HTTP, SMTP and the worker in one process."""
+
+import asyncio
+import os
+import resource
+import signal
+import ssl
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import Any
+
+from aiohttp import web
+
+from mailward.adapters.postgres.embedded import ensure_running
+from mailward.domain.errors import misconfigured
+from mailward.entrypoints.http.app import make_app
+from mailward.entrypoints.services import Services
+from mailward.entrypoints.settings import Settings
+from mailward.entrypoints.smtp import SmtpListener
+from mailward.entrypoints.worker import chores, every, in_background
+
+_DRAIN_SECONDS = 10
+_OPEN_FILES = 8_192
+
+
+@asynccontextmanager
+async def listening(services: Services) -> AsyncIterator[None]:
+    settings = services.settings
+    _raise_open_file_limit()
+    smtp = SmtpListener(
+        services.intake, hostname=settings.domain, tls=_tls(settings), trusted_relays=settings.trusted_relays
+    )
+    http = web.AppRunner(make_app(services), access_log=None, shutdown_timeout=_DRAIN_SECONDS)
+    async with AsyncExitStack() as stack:
+        await http.setup()
+        stack.push_async_callback(http.cleanup)
+        # SMTP first: whoever sees HTTP answer may send mail at once.
+        with _naming("MAILWARD_SMTP_PORT", settings.smtp_host, settings.smtp_port):
+            await smtp.start(settings.smtp_host, settings.smtp_port)
+        stack.push_async_callback(smtp.stop)
+        with _naming("MAILWARD_HTTP_PORT", settings.http_host, settings.http_port):
+            await web.TCPSite(http, settings.http_host, settings.http_port).start()
+        yield
+
+
+@asynccontextmanager
+async def working(services: Services) -> AsyncIterator[None]:
+    async with in_background(*chores(services), *_database_watch(services)):
+        yield
+
+
+def stop_signal() -> asyncio.Event:
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    return stopping
+
+
+def _database_watch(services: Services) -> list[Coroutine[Any, Any, None]]:
+    """Nobody else will bring the embedded database back after a crash."""
+    if services.settings.database_url:
+        return []
+    return [every(1, lambda: asyncio.to_thread(ensure_running, services.settings.data_dir))]
+
+
+def _raise_open_file_limit() -> None:
+    """The usual soft limit of 1,024 is below what the connection limits allow."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+@contextmanager
+def _naming(setting: str, host: str, port: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise misconfigured(setting, f"cannot listen on {host}:{port}: {cause}") from error
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | None:
+    if settings.tls_cert is None:
+        if settings.tls_key:
+            raise misconfigured("MAILWARD_TLS_CERT", "is needed along with MAILWARD_TLS_KEY")
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except OSError as error:
+        raise misconfigured(
+            "MAILWARD_TLS_CERT", f"cannot load the certificate and its key: {error}"
+        ) from error
+    return context

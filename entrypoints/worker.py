@@ -1,0 +1,105 @@
+"""The work that no request waits for."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from mailward.domain.errors import Code, Refusal, TryLater
+from mailward.domain.events import Event, EventType
+from mailward.domain.jobs import JobKind
+from mailward.domain.usecases import housekeeping
+from mailward.entrypoints.services import Services
+from mailward.ports.jobs import JobHandler
+from mailward.ports.sources import PollingSource
+
+log = logging.getLogger(__name__)
+
+_RECOVER_SECONDS = 2
+_EXPIRE_SECONDS = 600
+_INDEX_PAUSE_SECONDS = 0.1
+_INDEX_POLL_SECONDS = 5
+
+
+def job_handlers(services: Services) -> dict[JobKind, JobHandler]:
+    handlers: dict[JobKind, JobHandler] = {
+        JobKind.WAKE: services.wakeups.wake,
+        JobKind.RESUME: services.wakeups.resume,
+        JobKind.SEND: services.sending.send_due,
+        JobKind.WORKFLOW: services.workflow_steps.advance,
+    }
+    return {kind: partial(_handle, handler) for kind, handler in handlers.items()}
+
+
+async def _handle(handler: JobHandler, owner_id: UUID, subject_id: UUID) -> None:
+    while True:
+        try:
+            return await handler(owner_id, subject_id)
+        except TryLater:
+            # The job engine needs the same database to schedule a retry, so the job waits here.
+            await asyncio.sleep(1)
+        except Refusal as refusal:
+            if refusal.code is not Code.NOT_FOUND:
+                raise
+            return None  # its subject has been deleted
+
+
+def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
+    """Each runs until it is cancelled."""
+    running = [
+        _keep_index_current(services),
+        every(_RECOVER_SECONDS, partial(housekeeping.recover, services.core)),
+        every(_EXPIRE_SECONDS, partial(housekeeping.expire, services.core)),
+        *(source.run(services.sink) for source in services.sources if isinstance(source, PollingSource)),
+    ]
+    if services.settings.worker_concurrency:
+        running.append(every(1, partial(services.jobs.run, job_handlers(services))))
+        if services.model:
+            running.append(services.model.warm())
+    return running
+
+
+@asynccontextmanager
+async def in_background(*coroutines: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+    task = asyncio.current_task()
+    while not (task and task.cancelling()):
+        try:
+            await chore()
+        except TryLater:
+            pass
+        except Exception:
+            log.exception("a background chore failed")
+        if not (task and task.cancelling()):
+            await asyncio.sleep(seconds)
+
+
+async def _keep_index_current(services: Services) -> None:
+    news = asyncio.Event()
+
+    def notice(event: Event) -> None:
+        if event.type in (EventType.UNREAD_COUNT, EventType.RESYNC):
+            news.set()
+
+    async def catch_up() -> None:
+        news.clear()
+        while await services.mailbox.index():
+            pass
+        with suppress(TimeoutError):
+            await asyncio.wait_for(news.wait(), _INDEX_POLL_SECONDS)
+
+    # The pause lets mail gather, and leaves the first moments after a commit to the agent.
+    with services.events.subscribe(None, notice):
+        await every(_INDEX_PAUSE_SECONDS, catch_up)
