@@ -1,16 +1,79 @@
-"""The command line. Commands import what they need when they run, so that help comes at once."""
+"""The command line. A command's module is imported only when it is called, so that help comes at once."""
+
+import signal
+from functools import partial
+from importlib import import_module
+from typing import Any
 
 import click
 
-from mailward.entrypoints.cli import owners, serving
-from mailward.entrypoints.cli.running import Commands
+from mailward.domain.errors import Refusal
+from mailward.entrypoints.cli.terminal import harmless
+
+# For each command: where it is, and what it is for.
+COMMANDS = {
+    "Running": {
+        "serve": ("serving.serve", "Run HTTP, SMTP and a worker."),
+        "worker": ("serving.worker", "Run a worker alone."),
+        "login": ("owners.login", "Print a link that signs you in."),
+    },
+    "Agents and their mail": {
+        "agent": ("agents.agent", "Add, change and delete agents."),
+        "inbox": ("inboxes.inbox", "Allowlist, instructions, reply policy and address."),
+        "alias": ("inboxes.alias", "Addresses such as support@."),
+        "key": ("agents.key", "Keys for MCP and HTTP."),
+        "mail": ("mail.mail", "List and read mail, or send a test."),
+        "quarantine": ("mail.quarantine", "Release or discard held mail."),
+        "approvals": ("replies.approvals", "Approve or reject drafts."),
+        "suppressions": ("replies.suppressions", "Addresses that get no replies."),
+    },
+    "Owners and money": {
+        "owner": ("owners.owner", "Owners, their tokens and passwords."),
+        "points": ("money.points", "Balances, grants and reversals."),
+        "budget": ("money.budget", "Model spending."),
+        "settings": ("limits.settings", "Prices and limits, changed without a restart."),
+    },
+    "Operations": {
+        "doctor": ("doctor.doctor", "Check the database, transport, model and DNS."),
+        "dkim": ("doctor.dkim", "Make a signing key, and print its DNS record."),
+        "backup": ("data.backup", "Write the database to a file."),
+        "restore": ("data.restore", "Fill an empty database from a backup."),
+        "erase": ("data.erase", "Delete all mail with one correspondent."),
+    },
+}
+_PLACES = {name: place for section in COMMANDS.values() for name, (place, _) in section.items()}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_PLACES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Singular and plural mean the same."""
+        typed = cmd_name.lower()
+        for name in (typed, f"{typed}s", typed.removesuffix("s"), typed.removesuffix("es")):
+            if name in _PLACES:
+                module, _, attribute = _PLACES[name].partition(".")
+                command: click.Command = getattr(import_module(f"{__package__}.{module}"), attribute)
+                return command
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, purpose) for name, (_, purpose) in section.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Like Ctrl-C, so that a command that is stopped still cleans up and stops the embedded database.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        ctx.call_on_close(partial(signal.signal, signal.SIGTERM, before))
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            raise click.ClickException(harmless(" ".join(refusal.message.split()))) from refusal
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="mailward")
 def main() -> None:
     """An email address for an AI agent that is safe to publish."""
-
-
-for command in (serving.serve, serving.worker, owners.owner):
-    main.add_command(command)

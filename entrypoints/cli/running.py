@@ -1,29 +1,74 @@
-"""What all commands share: the event loop, and one line for an error."""
+"""What commands share: the event loop, the services, and an answer for people or for scripts."""
 
-from collections.abc import Callable, Coroutine
+import json
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import click
+import uvloop
+from attrs import frozen
 
-from mailward.domain.errors import Refusal
+from mailward.domain.cursors import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
+from mailward.domain.usecases.paging import Page
+from mailward.domain.wire import to_wire
+from mailward.entrypoints.cli.terminal import harmless, table
+from mailward.entrypoints.settings import load_settings
 
 P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for scripts.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
-class Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except Refusal as refusal:
-            raise click.ClickException(refusal.message) from refusal
+@frozen
+class Answer:
+    """`data` is for scripts, in the shape that the HTTP API gives it."""
+
+    data: object
+    text: str
+    failed: bool = False
+
+    def show(self, as_json: bool) -> None:
+        click.echo(json.dumps(to_wire(self.data)) if as_json else harmless(self.text))
+        if self.failed:
+            raise click.exceptions.Exit(1)
+
+
+def listing(page: Page[R], headings: Sequence[str], row: Callable[[R], Sequence[object]]) -> Answer:
+    more = f"\n\nFor more, add --cursor={page.next_cursor}" if page.next_cursor else ""
+    data = {"items": [to_wire(item) for item in page.items], "nextCursor": page.next_cursor}
+    return Answer(data, table(headings, map(row, page.items)) + more)
+
+
+def page_options(command: F) -> F:
+    limit = click.option("--limit", type=click.IntRange(1, MAX_PAGE_SIZE), default=DEFAULT_PAGE_SIZE)
+    return limit(click.option("--cursor", help="From the end of the page before.")(command))
+
+
+def confirm(question: str, yes: bool) -> None:
+    if not yes:
+        click.confirm(harmless(question), abort=True, err=True)
 
 
 def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
     @wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
-        import uvloop
-
         uvloop.run(command(*args, **kwargs))
 
     return run
+
+
+def with_services(command: Callable[..., Awaitable[Answer]]) -> Callable[..., None]:
+    """Hands the command the services as its first argument, prints its answer, and adds --json."""
+
+    @wraps(command)
+    async def run(as_json: bool, **arguments: object) -> None:
+        from mailward.entrypoints.container import open_services
+
+        async with open_services(load_settings()) as services:
+            (await command(services, **arguments)).show(as_json)
+
+    return json_option(asynchronous(run))
