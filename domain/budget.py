@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from uuid import UUID
 
@@ -111,7 +111,7 @@ def dollars(amount: int) -> str:
 
 
 def hour_of(moment: datetime) -> datetime:
-    return moment.replace(minute=0, second=0, microsecond=0)
+    return moment.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
 
 
 def day_of(moment: datetime) -> datetime:
@@ -157,8 +157,11 @@ def ceiling(input_tokens: int, output_tokens: int, rates: Rates) -> int:
 def with_outcome(attempt: Attempt, outcome: Completion | ModelFailure, cost: int) -> Attempt:
     usage = outcome.usage
     seen = usage.input_tokens is not None or usage.output_tokens is not None
-    # Every prompt has tokens, so a count of zero is a server that does not count.
-    final = bool(usage.input_tokens) and usage.output_tokens is not None
+    # Every prompt has tokens, and so has any output. A zero there is a server that does not count.
+    wrote = isinstance(outcome, Completion) and bool(outcome.text or outcome.tool_calls)
+    final = bool(usage.input_tokens) and (
+        bool(usage.output_tokens) if wrote else usage.output_tokens is not None
+    )
     failure = outcome.kind if isinstance(outcome, ModelFailure) else None
     return evolve(
         attempt, usage=usage, cost=cost if seen else None, complete=final and not failure, failure=failure
@@ -167,7 +170,11 @@ def with_outcome(attempt: Attempt, outcome: Completion | ModelFailure, cost: int
 
 def proven_cost(attempts: Sequence[Attempt]) -> int | None:
     """With no attempt it is zero: a request never leaves before its attempt is committed."""
-    return sum(each.cost or 0 for each in attempts) if all(each.complete for each in attempts) else None
+    return _recorded_cost(attempts) if all(each.complete for each in attempts) else None
+
+
+def _recorded_cost(attempts: Sequence[Attempt]) -> int:
+    return sum(each.cost or 0 for each in attempts)
 
 
 def closed(task: Task, run: Run | None, attempts: Sequence[Attempt]) -> Task:
@@ -179,10 +186,19 @@ def closed(task: Task, run: Run | None, attempts: Sequence[Attempt]) -> Task:
         return evolve(task, live=False, actual_cost=cost)
     reasons = {RunState.CANCELLED: ChargeReason.CANCELLED, RunState.LOST: ChargeReason.LEASE_LOST}
     reason = reasons.get(run.state, ChargeReason.USAGE_UNKNOWN) if run else ChargeReason.RUN_MISSING
-    charge = max(task.reservation, sum(each.cost or 0 for each in attempts))
+    charge = max(task.reservation, _recorded_cost(attempts))
     return evolve(task, live=False, budget_charge=charge, budget_charge_reason=reason)
 
 
-def settled(task: Task, cost: int | None) -> Task:
+def settled(task: Task, cost: int) -> Task:
     """The first complete settlement of a closed task wins."""
     return task if task.live or task.actual_cost is not None else evolve(task, actual_cost=cost)
+
+
+def with_late_usage(task: Task, attempts: Sequence[Attempt]) -> Task:
+    """Usage that arrives after the charge settles it if it is complete, and can otherwise only raise it."""
+    if task.budget_charge is None or task.actual_cost is not None:
+        return task
+    if (cost := proven_cost(attempts)) is not None:
+        return settled(task, cost)
+    return evolve(task, budget_charge=max(task.budget_charge, _recorded_cost(attempts)))

@@ -62,6 +62,6 @@ def posted(owner: Owner, entry: Entry) -> Owner:
     paid, free = owner.paid_points + entry.paid, owner.free_points + entry.free
     if paid < 0 or free < 0:
         raise conflict("Those points are already spent.")
-    if paid + free > MAX_AMOUNT:
+    if entry.kind is EntryKind.GRANT and paid + free > MAX_AMOUNT:  # a refund must never fail
         raise conflict(f"A balance cannot pass {MAX_AMOUNT} points.")
     return evolve(owner, paid_points=paid, free_points=free)

@@ -1,5 +1,6 @@
 """The life of a reply, from draft to a final state."""
 
+import unicodedata
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -13,7 +14,7 @@ from mailward.domain.inboxes import ReplyPolicy
 from mailward.domain.mail import Trouble
 from mailward.domain.outgoing import Outcome, SendResult
 from mailward.domain.reasons import Reason
-from mailward.domain.text import one_line, tidy
+from mailward.domain.text import one_line
 from mailward.domain.windows import DAY
 
 MAX_REPLY_LENGTH = 20_000
@@ -22,6 +23,7 @@ MAX_DETAIL_LENGTH = 500
 # Short of the 24 hours for which a provider remembers an idempotency key.
 RETRY_WINDOW = timedelta(hours=23)
 _BACKOFF_SECONDS = (5, 20, 60, 300, 900, 3_600, 10_800)
+_SEVERITY = (None, Trouble.SOFT_BOUNCE, Trouble.HARD_BOUNCE, Trouble.COMPLAINT)
 
 
 class ReplyState(StrEnum):
@@ -113,7 +115,7 @@ class Suppression:
 
 
 def fingerprint(mail: InboundEmail, text: str) -> UUID:
-    return digest(mail.inbox_id.hex, mail.id.hex, " ".join(tidy(text).split()))
+    return digest(mail.inbox_id.hex, mail.id.hex, " ".join(unicodedata.normalize("NFC", text).split()))
 
 
 def recipient_key(owner_id: UUID, address: str) -> UUID:
@@ -127,7 +129,8 @@ def suppression_id(owner_id: UUID, address: str) -> UUID:
 def replayed(replies: Sequence[Reply], wanted: UUID, now: datetime) -> Reply | None:
     """A reply that could still go out is the same reply however old it is."""
     for reply in replies:
-        recent = max(reply.created_at, reply.sent_at or reply.created_at) > now - DAY
+        moments = (reply.created_at, reply.first_attempt_at, reply.sent_at)
+        recent = any(moment and moment > now - DAY for moment in moments)
         if reply.fingerprint == wanted and (recent or reply.state in _UNSETTLED):
             return reply
     return None
@@ -143,6 +146,13 @@ def hold_for(policy: ReplyPolicy, *, authenticated: bool, confined: bool, privat
     if not confined:
         return Hold.AGENT_KEY
     return Hold.PRIVATE_NOTES if private_notes else None
+
+
+def under_policy(reply: Reply, policy: ReplyPolicy) -> Reply:
+    """Once the owner asks to review everything, that includes what a limit or the balance held up."""
+    if policy is ReplyPolicy.REVIEW and reply.state in UNSENT and reply.hold is None:
+        return evolve(reply, state=ReplyState.PENDING_APPROVAL, hold=Hold.REVIEW, due_at=None, detail=None)
+    return reply
 
 
 def reply_subject(subject: str) -> str:
@@ -184,6 +194,22 @@ def after_attempt(
     )
 
 
+def is_in_doubt(reply: Reply) -> bool:
+    """Whether proof that an attempt got through would still be news."""
+    return reply.outcome_unknown or reply.state in (ReplyState.SENDING, ReplyState.TRANSIENT_ERROR)
+
+
+def after_report(reply: Reply, trouble: Trouble, detail: str, now: datetime) -> Reply:
+    """Reports repeat and overtake each other, and any order of them ends in the same state."""
+    if _SEVERITY.index(trouble) > _SEVERITY.index(reply.trouble):
+        reply = evolve(reply, trouble=trouble, detail=detail or None)
+    if trouble is Trouble.HARD_BOUNCE:
+        return evolve(reply, state=ReplyState.PERMANENT_ERROR, due_at=None, outcome_unknown=False)
+    if reply.outcome_unknown or reply.state is ReplyState.SENDING:  # only mail that left is reported on
+        return evolve(reply, state=ReplyState.SENT, sent_at=now, due_at=None, outcome_unknown=False)
+    return reply
+
+
 def in_retry_window(reply: Reply, moment: datetime) -> bool:
     return reply.first_attempt_at is None or moment < reply.first_attempt_at + RETRY_WINDOW
 
@@ -221,5 +247,6 @@ def in_light_of(mail: InboundEmail, replies: Sequence[Reply], escalation: str | 
         return mail.because(Reason.ESCALATED, escalation)
     if mail.answered or not replies:
         return mail.because(None if mail.answered else Reason.AGENT_DECLINED)
-    newest = max(replies, key=lambda reply: (reply.created_at, reply.id))
+    # One that may still go out says more than a later one that never will.
+    newest = max(replies, key=lambda reply: (reply.state in _UNSETTLED, reply.created_at, reply.id))
     return mail.because(_reason(newest), newest.detail)

@@ -14,7 +14,7 @@ from mailward.domain.runs import Run
 from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.paging import Page, PageRequest, newest_page
 from mailward.domain.windows import DAY, HOUR
-from mailward.ports.store import Between, OneOf
+from mailward.ports.store import Between, OneOf, after
 
 
 @frozen
@@ -30,7 +30,7 @@ async def standing(work: Work) -> Standing:
     month_start = work.now - MONTH
     first_whole_hour = budget.hour_of(month_start) + HOUR
     today, whole_hours = Between(budget.day_of(work.now)), Between(first_whole_hour)
-    edge = Between(month_start, first_whole_hour)
+    edge = Between(after(month_start).start, first_whole_hour)
     sums = (
         tx.total(Task, "reservation", owner_id=mine, live=True),
         tx.total(SpendingHour, "actual", owner_id=mine, hour=today),
@@ -61,7 +61,7 @@ async def record_attempt(work: Work, attempt: Attempt) -> None:
     work.tx.save(attempt)
     task, attempts = work.tx.get(Task, attempt.task_id), work.tx.find(Attempt, task_id=attempt.task_id)
     if before := await task:
-        await _rewrite(work, before, budget.settled(before, budget.proven_cost(await attempts)))
+        await _rewrite(work, before, budget.with_late_usage(before, await attempts))
 
 
 async def settle(core: Core, operator: OwnerCaller, task_id: UUID, cost: int) -> Task:
@@ -75,16 +75,17 @@ async def settle(core: Core, operator: OwnerCaller, task_id: UUID, cost: int) ->
         task = budget.settled(before, cost)
         if task.actual_cost != cost:
             raise conflict("The task is already settled.", {"actualCost": task.actual_cost})
-        await _rewrite(work, before, task)
-        work.audit(operator, "budget.settled", task.id, budget.dollars(cost))
+        if task != before:
+            await _rewrite(work, before, task)
+            work.audit(operator, "budget.settled", task.id, budget.dollars(cost))
         return task
 
 
-async def _rewrite(work: Work, before: Task, after: Task) -> None:
-    if after != before:
-        empty = budget.empty_hour(after)
+async def _rewrite(work: Work, before: Task, task: Task) -> None:
+    if task != before:
+        empty = budget.empty_hour(task)
         hour = await work.tx.get(SpendingHour, empty.id) or empty
-        work.tx.save(after, budget.recounted(hour, before, after))
+        work.tx.save(task, budget.recounted(hour, before, task))
 
 
 async def daily_spending(core: Core, owner_id: UUID) -> list[DaySpending]:

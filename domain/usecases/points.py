@@ -31,7 +31,8 @@ async def reverse(core: Core, operator: OwnerCaller, entry_id: UUID, note: str) 
     if entry.undoes:
         raise conflict("A refund or a reversal cannot be reversed.")
     async with core.locked(entry.owner_id) as work:
-        work.audit(operator, "points.reversed", entry.id, note)
+        if not await work.tx.get(Entry, undoing(entry, EntryKind.REVERSAL, work.now).id):
+            work.audit(operator, "points.reversed", entry.id, note)
         return await undo(work, entry, EntryKind.REVERSAL, note)
 
 

@@ -23,6 +23,7 @@ from mailward.domain.usecases.sending import Sending, Step, is_suppressed
 from mailward.ports.store import after
 
 _SUPPRESSED = "The recipient is on the suppression list, after a bounce or a complaint."
+_NOTHING_ON_ITS_WAY = (Reason.REPLY_REJECTED, Reason.DELIVERY_FAILED, Reason.NOT_DELIVERED)
 _STUCK = (ReplyState.LIMITED, ReplyState.INSUFFICIENT_CREDIT, ReplyState.TRANSIENT_ERROR)
 
 
@@ -47,6 +48,7 @@ class Replies:
                 _note(work, mail, Reason.SUPPRESSED, None)
             else:
                 reply = reply or await self._draft(work, scope, mail, text, await earlier)
+                reply = replies.under_policy(reply, scope.inbox.reply_policy)
                 if reply.state is ReplyState.PENDING_APPROVAL and reply.hold:
                     return await save_reply(work, reply)
                 step = await self.sending.advance(work, reply, keep_if_limited=keep_if_limited)
@@ -96,10 +98,10 @@ class Replies:
             if reply.state not in UNSENT and not undecided:
                 raise conflict(f"A reply in the state {reply.state} cannot be rejected.")
             reply = await save_reply(work, evolve(reply, state=ReplyState.REJECTED, due_at=None, detail=None))
-            if redraft:
-                queue(
-                    work, await work.tx.find(InboundEmail, id=reply.inbound_id, reason=Reason.REPLY_REJECTED)
-                )
+            mail = await work.owned(InboundEmail, reply.inbound_id, "mail")
+            # Any other reason is another draft, or an escalation, which the owner has to deal with first.
+            if redraft and (mail.reason is None or mail.reason in _NOTHING_ON_ITS_WAY):
+                queue(work, [mail])
             work.audit(caller, "reply.rejected", reply.id)
             return reply
 

@@ -8,12 +8,13 @@ from attrs import evolve
 
 from mailward.domain.accounts import Credential
 from mailward.domain.budget import Standing, Task, runs_that_fit
-from mailward.domain.conversations import Message, Origin, Surface
+from mailward.domain.conversations import Conversation, Message, Origin, Surface
 from mailward.domain.events import EventType, conversation_event
 from mailward.domain.inbound import InboundEmail, Status
 from mailward.domain.inboxes import Inbox
 from mailward.domain.jobs import JobKind, fair_priority
 from mailward.domain.reasons import AWAITS_RUN, Reason
+from mailward.domain.replies import Reply, in_light_of
 from mailward.domain.runs import ACTING, LIVE, MAX_RUNS_LOST, Run, RunState
 from mailward.domain.usecases.budget import close_task, standing
 from mailward.domain.usecases.core import Core, Work
@@ -50,10 +51,15 @@ async def explain_run(work: Work, run: Run, reason: Reason | None, detail: str |
         subject = await work.tx.get(Message, run.message_id)
     else:
         subject = await work.tx.get(InboundEmail, run.inbound_id)
-    if subject and subject.reason in AWAITS_RUN:
-        if reason is None and isinstance(subject, InboundEmail):
-            reason = Reason.AUTOMATIC if subject.automatic else Reason.AGENT_DECLINED
+    # What is queued again while a run acts on it, as by a request for another draft, is for the next run.
+    if subject is None or subject.reason not in ((Reason.RUNNING,) if run.state in ACTING else AWAITS_RUN):
+        return
+    if reason or isinstance(subject, Message):
         explain(work, subject, run.surface, reason, detail)
+    elif subject.automatic:
+        explain(work, subject, run.surface, Reason.AUTOMATIC)
+    else:
+        work.save_mail(in_light_of(subject, await work.tx.find(Reply, inbound_id=subject.id), None))
 
 
 async def suspend(work: Work, run: Run, resume_at: datetime | None) -> None:
@@ -149,10 +155,11 @@ async def take_up(work: Work) -> None:
 async def resume_paused(work: Work, inbox: Inbox) -> None:
     tx = work.tx
     runs = tx.find(Run, owner_id=inbox.owner_id, agent_id=inbox.agent_id, state=RunState.SUSPENDED)
-    messages = tx.find(Message, owner_id=inbox.owner_id, reason=Reason.PAUSED)
-    where = {"inbox_id": inbox.id, "status": Status.DISPATCHED, "reason": Reason.PAUSED}
-    # Messages of other inboxes that are still paused go straight back to waiting.
-    queue(work, [*await tx.find(InboundEmail, None, owner_id=inbox.owner_id, **where), *await messages])
+    where = {"owner_id": inbox.owner_id, "reason": Reason.PAUSED}
+    mails = tx.find(InboundEmail, None, inbox_id=inbox.id, status=Status.DISPATCHED, **where)
+    waiting = await tx.ids(Message, "conversation_id", **where)
+    threads = await tx.ids(Conversation, "id", id=OneOf(waiting), agent_id=inbox.agent_id)
+    queue(work, [*await mails, *await tx.find(Message, None, conversation_id=OneOf(threads), **where)])
     for run in await runs:
         save_run(work, evolve(run, state=RunState.QUEUED))
         work.enqueue(JobKind.RESUME, run.id)

@@ -20,11 +20,13 @@ from mailward.domain.replies import (
     ReplyState,
     Suppression,
     after_attempt,
+    is_in_doubt,
     recipient_key,
     safe_to_repeat,
     suppression_id,
+    under_policy,
 )
-from mailward.domain.usecases.core import Core, Work
+from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.reply_records import remember_ids, save_reply
 from mailward.domain.windows import DAY, HOUR, next_opening
 from mailward.ports.store import after, newest
@@ -33,6 +35,7 @@ from mailward.ports.transport import SEND_TIMEOUT_SECONDS, Transport
 _ABANDONED_AFTER = timedelta(seconds=SEND_TIMEOUT_SECONDS + 10)
 _WHILE_PAUSED = timedelta(minutes=1)
 _RECORDING_TRIES = 10
+_OVERTAKEN = "Newer mail has arrived since, so this reply goes only if you send it."
 _DIED = SendResult(Outcome.UNKNOWN, "The process that was sending it stopped.")
 
 
@@ -94,13 +97,18 @@ class Sending:
     async def _when_due(self, work: Work, reply: Reply) -> Step | None:
         if reply.due_at is None or not work.is_due(JobKind.SEND, reply.id, reply.due_at):
             return None
+        inbox = found(await work.tx.get(Inbox, reply.inbox_id), "inbox")
         if reply.state is ReplyState.SENDING:
             await save_reply(work, self._after(reply, _DIED, work.now))
-        elif not self.may_repeat(reply, work.now) or (reply.stale and reply.state in UNSENT):
+        elif not self.may_repeat(reply, work.now):
             await save_reply(work, evolve(reply, due_at=None))
+        elif (held := under_policy(reply, inbox.reply_policy)) != reply:
+            await save_reply(work, held)
+        elif reply.stale and reply.state in UNSENT:
+            await save_reply(work, evolve(reply, due_at=None, detail=_OVERTAKEN))
         elif await is_suppressed(work, reply.recipient):
             await save_reply(work, self._given_up(reply, work.now))
-        elif await work.tx.count(Inbox, id=reply.inbox_id, paused=True):
+        elif inbox.paused:
             await save_reply(work, evolve(reply, due_at=work.now + _WHILE_PAUSED))
         else:
             return await self.advance(work, reply, keep_if_limited=True)
@@ -121,12 +129,10 @@ class Sending:
             reply = await work.owned(Reply, attempt.id, "reply")
             remember_ids(work, reply, result.delivered_ids, result.provider_id)
             current = reply.state is ReplyState.SENDING and reply.attempts == attempt.attempts
-            late_proof = reply.state is ReplyState.TRANSIENT_ERROR and result.outcome is Outcome.ACCEPTED
-            return (
-                await save_reply(work, self._after(reply, result, work.now))
-                if current or late_proof
-                else reply
-            )
+            late_proof = result.outcome is Outcome.ACCEPTED and is_in_doubt(reply)
+            if current or late_proof:
+                return await save_reply(work, self._after(reply, result, work.now))
+            return reply
 
     def _after(self, reply: Reply, result: SendResult, now: datetime) -> Reply:
         transport = self.transport

@@ -32,7 +32,8 @@ async def streaming(events: Events, run: Run) -> AsyncIterator[Callable[[str], N
             text = "".join(unsent)
             unsent.clear()
             for start in range(0, len(text), _PIECE_LENGTH):
-                piece = {"runId": str(run.id), "offset": offset + start, "text": text[start:][:_PIECE_LENGTH]}
+                words = text[start : start + _PIECE_LENGTH]
+                piece = {"runId": str(run.id), "offset": offset + start, "text": words}
                 # The whole text is stored at the end, so a lost piece costs nothing.
                 with suppress(TryLater):
                     await events.publish(

@@ -2,19 +2,22 @@
 
 from uuid import UUID
 
-from attrs import evolve
-
 from mailward.domain.accounts import OwnerCaller
 from mailward.domain.addresses import normal_address
 from mailward.domain.mail import DeliveryReport, Trouble
-from mailward.domain.replies import MAX_DETAIL_LENGTH, Reply, ReplyState, SentId, Suppression, suppression_id
+from mailward.domain.replies import (
+    MAX_DETAIL_LENGTH,
+    Reply,
+    SentId,
+    Suppression,
+    after_report,
+    suppression_id,
+)
 from mailward.domain.text import one_line, storable
 from mailward.domain.usecases.core import Core
 from mailward.domain.usecases.paging import Page, PageRequest, newest_page
 from mailward.domain.usecases.reply_records import save_reply
 from mailward.ports.store import OneOf
-
-_SEVERITY = (None, Trouble.SOFT_BOUNCE, Trouble.HARD_BOUNCE, Trouble.COMPLAINT)
 
 
 async def apply_report(core: Core, report: DeliveryReport) -> None:
@@ -30,15 +33,12 @@ async def apply_report(core: Core, report: DeliveryReport) -> None:
         reply = await work.tx.get(Reply, sent.reply_id)
         if reply is None or (named and reply.recipient not in named):
             return
-        # Events repeat and overtake each other. A repeat must not undo the owner's clearing.
-        if _SEVERITY.index(report.trouble) <= _SEVERITY.index(reply.trouble):
-            return
         detail = one_line(storable(report.detail), MAX_DETAIL_LENGTH)
-        reply = evolve(reply, trouble=report.trouble, detail=detail or None)
-        if report.trouble is Trouble.HARD_BOUNCE:
-            reply = evolve(reply, state=ReplyState.PERMANENT_ERROR, due_at=None, outcome_unknown=False)
-        await save_reply(work, reply)
-        if report.trouble is not Trouble.SOFT_BOUNCE:
+        reported = after_report(reply, report.trouble, detail, work.now)
+        if reported != reply:
+            await save_reply(work, reported)
+        # A repeat must not undo the owner's clearing.
+        if reported.trouble is not reply.trouble and report.trouble is not Trouble.SOFT_BOUNCE:
             key = suppression_id(reply.owner_id, reply.recipient)
             work.tx.save(Suppression(key, reply.owner_id, reply.recipient, report.trouble, detail, work.now))
 

@@ -77,13 +77,19 @@ class Wakeups:
         agent, inbox = await _agent_and_inbox(work, conversation.agent_id)
         surface = surface_of(conversation)
         thread_inbox = found(inbox, "inbox") if surface is Surface.EMAIL else None
+        # Subjects of one kind meet the same obstacle, so a flood in one thread costs one look.
+        obstacles: dict[tuple[type, UUID | None], Obstacle | None] = {}
         for subject in subjects:
-            obstacle = await _obstacle(work, agent, thread_inbox, await session, subject)
-            if obstacle is None:
+            kind = type(subject), _capped_sender(subject)
+            if kind not in obstacles:
+                obstacles[kind] = await _obstacle(work, agent, thread_inbox, await session, subject)
+            if (obstacle := obstacles[kind]) is None:
                 run = await _new_run(work, agent, thread_inbox, conversation_id, subject)
                 explain(work, subject, surface, Reason.RUNNING)
                 return await self._begin(work, agent, run, RunState.RUNNING)
-            explain(work, subject, surface, obstacle.reason, obstacle.detail)
+            said = subject.detail if isinstance(subject, Message) else subject.reason_detail
+            if (subject.reason, said) != (obstacle.reason, obstacle.detail):
+                explain(work, subject, surface, obstacle.reason, obstacle.detail)
             if obstacle.until:
                 work.enqueue(JobKind.WAKE, conversation_id, obstacle.until)
         return None
