@@ -1,0 +1,175 @@
+"""Saved mail: mbox files, Maildirs and .eml files. Content is read one mail at a time."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from uuid import UUID
+
+from mailward.adapters.mail import headers
+from mailward.domain.addresses import normal_address
+from mailward.domain.history import Archived, Heading, Mark, Skipped
+from mailward.domain.inbound import Status, sole_author
+from mailward.domain.mail import MAX_MAIL_BYTES, Mailbox, ParsedMail, UnreadableMail
+from mailward.domain.reasons import Reason
+from mailward.domain.threads import chain
+
+_BLOCK = 1024 * 1024
+_LOOKAHEAD = 1024
+_MOST_RECIPIENTS = 20
+_FIELD = rb"[!-9;-~]{1,76}[ \t]*:"
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:From (?![ \t]*:)(?P<rest>[^\n]*)\n|[\w-]{1,76}[ \t]*:)")
+_FROM_LINE = re.compile(rb"\n(?=(?P<blank>\r?\n)?From (?P<rest>[^\n]{0,400})\n(?P<field>%s)?)" % _FIELD)
+_ENVELOPE = re.compile(rb'(?:"[^"]*")?\S*\s+(?P<date>\w{3},? +\w{1,3} +\w{1,3} [^:]{0,8}\d:\d\d.*)')
+_NEEDS_QUOTING = re.compile(rb"^(?=>*From )", re.MULTILINE)
+_QUOTING = re.compile(rb"^>(?=>*From )", re.MULTILINE)
+_MARK = re.compile(r"mailward\.(\w+)\.(\w*)\.([0-9a-f]{32})\.([0-9a-f]{32}) ")
+_SENT = "sent"
+_DRAFT_NAMES = {"draft", "drafts"}
+# What mail programs keep beside mail.
+_INDEX_FILE = re.compile(
+    r"\..*|dovecot.*|courier.*|maildir(folder|size)|subscriptions|table_of_contents|.*\.(msf|dat|plist|lock)"
+)
+
+
+def find_files(paths: Iterable[Path]) -> Iterator[Path]:
+    """In a fixed order. A folder that cannot be listed is given as it is, for `scan` to report."""
+    for path in paths:
+        if not path.is_dir():
+            yield path
+            continue
+        unlisted: list[OSError] = []
+        for folder, subfolders, names in os.walk(path, onerror=unlisted.append):
+            half_written = {"tmp"} if "cur" in subfolders or "new" in subfolders else set()
+            subfolders[:] = sorted(set(subfolders) - half_written)
+            yield from (Path(folder, name) for name in sorted(names) if not _INDEX_FILE.fullmatch(name))
+        yield from (Path(error.filename) for error in unlisted)
+
+
+def scan(path: Path) -> Iterator[Archived | Skipped]:
+    """Where each mail in the file lies, and what its headers say."""
+    try:
+        if path.is_fifo():
+            yield Skipped(str(path), "A pipe cannot be read twice. Save it as a file first.")
+            return
+        with path.open("rb") as file:
+            yield from _scan(path, file.fileno())
+    except OSError as error:
+        yield Skipped(str(path), f"{error.strerror}.")
+
+
+def load(entry: Archived) -> bytes:
+    """Raises UnreadableMail if the file has gone or shrunk since the scan."""
+    try:
+        with Path(entry.path).open("rb") as file:
+            raw = os.pread(file.fileno(), entry.size, entry.start)
+    except OSError as error:
+        raise UnreadableMail(f"{error.strerror}.") from error
+    if len(raw) < entry.size:
+        raise UnreadableMail("The file changed while it was being read.")
+    return _QUOTING.sub(b"", raw) if entry.number and b">From " in raw else raw
+
+
+def mbox_entry(mark: Mark, filed_at: datetime, raw: bytes) -> bytes:
+    """In mboxrd form, whose quoting can be undone exactly. The mark stands in for the envelope sender."""
+    sender = f"mailward.{mark.status or _SENT}.{mark.reason or ''}.{mark.thread_key.hex}.{mark.mail_id.hex}"
+    quoted = _NEEDS_QUOTING.sub(b">", raw) if b"From " in raw else raw
+    separator = f"From {sender} {filed_at.astimezone(UTC).ctime()}\n".encode()
+    return b"".join((separator, quoted, b"\n" if raw.endswith(b"\n") else b"\n\n"))
+
+
+def _scan(path: Path, file: int) -> Iterator[Archived | Skipped]:
+    start, facts = os.pread(file, _LOOKAHEAD, 0), os.fstat(file)
+    opening = _OPENING.match(start)
+    in_maildir = path.parent.name in ("cur", "new")
+    flags = path.name.rpartition("2,")[2] if in_maildir and "2," in path.name else ""
+    folder = path.parent.parent.name if in_maildir else path.name.removesuffix(".mbox")
+    is_draft = "D" in flags or folder.lower().rpartition(".")[2] in _DRAFT_NAMES
+    if opening and opening["rest"] is not None and not in_maildir and path.suffix.lower() != ".eml":
+        spans = _spans(file, facts.st_size, opening["rest"], opening.end())
+        for number, (envelope, begin, end) in enumerate(spans, 1):
+            yield _entry(path, file, begin, end, _filed_at(envelope), is_draft, number, _mark(envelope))
+    elif opening or in_maildir or path.suffix.lower() == ".eml":
+        yield _entry(path, file, 0, facts.st_size, datetime.fromtimestamp(facts.st_mtime, UTC), is_draft)
+    elif start.strip():
+        yield Skipped(str(path), "This is no mbox and no mail. If it is compressed, unpack it first.")
+
+
+def _spans(file: int, size: int, envelope: bytes, start: int) -> Iterator[tuple[bytes, int, int]]:
+    """Each mail's separator after `From `, and where the mail begins and ends."""
+    for base in range(0, size, _BLOCK):
+        for line in _FROM_LINE.finditer(os.pread(file, _BLOCK + _LOOKAHEAD, base)):
+            following = base + line.end("rest") + 1
+            if line.start() < _BLOCK and following > start and _separates(line):
+                yield envelope, start, max(start, base + line.end())
+                envelope, start = line["rest"], following
+    tail = os.pread(file, 3, max(start, size - 3))
+    yield envelope, start, size - (2 if tail == b"\n\r\n" else tail.endswith(b"\n\n"))
+
+
+def _separates(line: re.Match[bytes]) -> bool:
+    """Some programs leave a body's `From ` unquoted, so a separator has to look like one."""
+    if _ENVELOPE.match(line["rest"]):
+        return bool(line["blank"] or line["field"])
+    return bool(line["blank"] and line["field"]) and len(line["rest"].split()) <= 1
+
+
+def _filed_at(envelope: bytes) -> datetime | None:
+    with suppress(ValueError, OverflowError, IndexError):
+        if found := _ENVELOPE.match(envelope):
+            # Google Takeout puts the zone before the year.
+            text = re.sub(r"([+-]\d{4}) (\d{4})", r"\2 \1", found["date"].decode())
+            moment = parsedate_to_datetime(text)
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return None
+
+
+def _mark(envelope: bytes) -> Mark | None:
+    with suppress(ValueError):
+        if found := _MARK.match(envelope.decode()):
+            status, reason, thread_key, mail_id = found.groups()
+            verdict = (None if status == _SENT else Status(status), Reason(reason) if reason else None)
+            return Mark(UUID(thread_key), UUID(mail_id), *verdict)
+    return None
+
+
+def _entry(
+    path: Path,
+    file: int,
+    start: int,
+    end: int,
+    filed_at: datetime | None,
+    is_draft: bool,
+    number: int | None = None,
+    mark: Mark | None = None,
+) -> Archived | Skipped:
+    heading, labels = Heading(), ""
+    with suppress(Exception):  # the reader names the cause when it gets to this mail
+        top = os.pread(file, min(end - start, headers.MAX_HEADER_BYTES + _LOOKAHEAD), start)
+        fields = headers.read_headers(headers.head_of(headers.without_preamble(top)))
+        heading, labels = _heading(fields), headers.first(fields, "x-gmail-labels")
+    is_draft = is_draft or not _DRAFT_NAMES.isdisjoint(labels.lower().split(","))
+    entry = Archived(str(path), start, end - start, heading, filed_at, number, is_draft and not mark, mark)
+    if entry.size > MAX_MAIL_BYTES:
+        return Skipped(entry.place, f"The mail is larger than {MAX_MAIL_BYTES // 1024**2} MiB.")
+    return entry
+
+
+def _heading(fields: headers.Headers) -> Heading:
+    bare = ParsedMail(
+        headers.authors(fields), "", "", b"", headers.own_id(fields), headers.references(fields)
+    )
+    return Heading(
+        sender=sole_author(bare) or "",
+        recipients=_addresses((*headers.mailboxes(fields, "to"), *headers.mailboxes(fields, "cc"))),
+        reply_to=_addresses(headers.mailboxes(fields, "reply-to")),
+        header_id=bare.header_id,
+        chain=chain(bare),
+    )
+
+
+def _addresses(mailboxes: tuple[Mailbox, ...]) -> tuple[str, ...]:
+    return tuple(filter(None, (normal_address(each.address) for each in mailboxes[:_MOST_RECIPIENTS])))

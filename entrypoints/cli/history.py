@@ -1,0 +1,161 @@
+"""Bringing an existing mailbox in, and writing an inbox out."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from mailward.domain.addresses import normal_address
+from mailward.domain.errors import invalid
+from mailward.domain.history import Archived, Skipped
+from mailward.domain.replies import Reply
+from mailward.domain.usecases import history, inboxes
+from mailward.domain.usecases.history import Archive, Summary
+from mailward.domain.usecases.sending import _outgoing
+from mailward.entrypoints.cli.lookup import at_inbox, inbox_option
+from mailward.entrypoints.cli.running import Answer, asynchronous, json_option, with_services
+from mailward.entrypoints.services import Services
+from mailward.entrypoints.settings import load_settings
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_SKIPPED_SHOWN = 20
+
+
+def _own_addresses(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[str]:
+    from email.utils import getaddresses
+
+    addresses = [normal_address(address) for _, address in getaddresses(typed)] if typed else []
+    if None in addresses:
+        raise invalid("--own", "takes email addresses, such as support@example.com")
+    return list(filter(None, addresses))
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@inbox_option
+@click.option(
+    "--own",
+    multiple=True,
+    metavar="ADDRESS",
+    callback=_own_addresses,
+    help="An address that you answered from. May be repeated.",
+)
+@with_services
+async def import_mail(
+    services: Services, paths: tuple[Path, ...], inbox: str | None, own: list[str]
+) -> Answer:
+    """Import mbox files, Maildirs, and .eml files or folders of them, as history.
+
+    It is free, wakes nobody, and is safe to run again.
+    """
+    from mailward.adapters.mail import archives
+
+    caller, agent_id = await at_inbox(services, inbox)
+    with _progress() as progress:
+        scanned = (entry for path in archives.find_files(paths) for entry in archives.scan(path))
+        everything = list(progress.track(scanned, description="Finding mail"))
+        entries = [each for each in everything if isinstance(each, Archived)]
+        advance = partial(progress.advance, progress.add_task("Importing", total=len(entries)))
+        summary = await history.import_mail(
+            services.core,
+            services.reading.reader,
+            caller,
+            agent_id,
+            Archive(entries, archives.load, advance),
+            own,
+        )
+    summary.skipped[:0] = [each for each in everything if isinstance(each, Skipped)]
+    return Answer(summary, "\n".join(_told(summary)), failed=bool(summary.skipped))
+
+
+@click.command("export")
+@click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
+@inbox_option
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@json_option
+@asynchronous
+async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool) -> None:
+    """Write an inbox's mail and sent replies as an mbox, to FILE or to standard output."""
+    from mailward.adapters.mail.archives import mbox_entry
+    from mailward.entrypoints.container import open_services
+
+    piped = str(file) == "-"
+    if piped and (as_json or sys.stdout.isatty()):
+        raise click.UsageError("Name a FILE to write to.")
+    if not piped and file.exists() and not (force and file.is_file()):
+        raise click.ClickException(f"{file} exists. Use another name, or --force to replace a plain file.")
+    counts = {"mails": 0, "replies": 0}
+    async with open_services(load_settings()) as services:
+        caller, agent_id = await at_inbox(services, inbox)
+        tally = (await inboxes.overview(services.core, caller.owner_id, agent_id)).tally
+        with _written(None if piped else file) as output, _progress() as progress:
+            bar = progress.add_task("Exporting", total=tally.dispatched + tally.held)
+            async for mark, filed_at, content in history.export_mail(services.core, caller, agent_id):
+                output.write(mbox_entry(mark, filed_at, _as_mime(content)))
+                counts["replies" if isinstance(content, Reply) else "mails"] += 1
+                progress.update(bar, completed=counts["mails"])
+    if not piped:
+        Answer(counts, f"Wrote {counts['mails']} mails and {counts['replies']} replies to {file}.").show(
+            as_json
+        )
+
+
+def _as_mime(content: bytes | Reply) -> bytes:
+    from mailward.adapters.mail.compose import compose
+
+    return compose(_outgoing(content)) if isinstance(content, Reply) else content
+
+
+@contextmanager
+def _written(file: Path | None) -> Iterator[BinaryIO]:
+    """A file appears only once it is whole, and only its owner can read it."""
+    if file is None:
+        yield sys.stdout.buffer
+        return
+    try:
+        with TemporaryDirectory(dir=file.parent, prefix=".export-") as folder:
+            draft = Path(folder, "mbox")
+            draft.touch(mode=0o600)
+            with draft.open("wb") as output:
+                yield output
+                output.flush()
+                os.fsync(output.fileno())
+            draft.replace(file)
+    except OSError as error:
+        raise click.ClickException(f"Cannot write {file}: {error.strerror}.") from error
+
+
+def _progress() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    return Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    )
+
+
+def _told(summary: Summary) -> Iterator[str]:
+    yield f"Imported {summary.imported} mails and {summary.replies} of your answers."
+    notes = {
+        "Already there": summary.already_there,
+        "Unreadable, and kept in the quarantine as failed": summary.failed,
+        "Held when exported, and still held": summary.held,
+        "Sent mails that answer no mail in this inbox, left out": summary.answered_nothing,
+        "Drafts, left out": summary.drafts,
+        "Older than retentionDays, so deleted soon unless their threads are newer": summary.past_retention,
+        "Not imported": len(summary.skipped),
+    }
+    yield from (f"{note}: {count}" for note, count in notes.items() if count)
+    yield from (f"  {each.place}: {each.cause}" for each in summary.skipped[:_SKIPPED_SHOWN])
+    if len(summary.skipped) > _SKIPPED_SHOWN:
+        yield "  --json lists the rest."
