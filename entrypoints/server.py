@@ -1,6 +1,7 @@
 """HTTP, SMTP and the worker in one process."""
 
 import asyncio
+import errno
 import os
 import resource
 import signal
@@ -14,6 +15,8 @@ from aiohttp import web
 from mailward.adapters.postgres.embedded import ensure_running
 from mailward.domain.errors import misconfigured
 from mailward.entrypoints.http.app import make_app
+from mailward.entrypoints.journal import Journal
+from mailward.entrypoints.meters import MeteredIntake, metered
 from mailward.entrypoints.services import Services
 from mailward.entrypoints.settings import Settings
 from mailward.entrypoints.smtp import SmtpListener
@@ -28,24 +31,36 @@ async def listening(services: Services) -> AsyncIterator[None]:
     settings = services.settings
     _raise_open_file_limit()
     smtp = SmtpListener(
-        services.intake, hostname=settings.domain, tls=_tls(settings), trusted_relays=settings.trusted_relays
+        MeteredIntake(services.intake),
+        hostname=settings.domain,
+        tls=tls_context(settings),
+        trusted_relays=settings.trusted_relays,
     )
-    http = web.AppRunner(make_app(services), access_log=None, shutdown_timeout=_DRAIN_SECONDS)
+    http = web.AppRunner(make_app(metered(services)), access_log=None, shutdown_timeout=_DRAIN_SECONDS)
     async with AsyncExitStack() as stack:
         await http.setup()
         stack.push_async_callback(http.cleanup)
         # SMTP first: whoever sees HTTP answer may send mail at once.
-        with _naming("MAILWARD_SMTP_PORT", settings.smtp_host, settings.smtp_port):
+        with _naming("MAILWARD_SMTP", settings.smtp_host, settings.smtp_port):
             await smtp.start(settings.smtp_host, settings.smtp_port)
         stack.push_async_callback(smtp.stop)
-        with _naming("MAILWARD_HTTP_PORT", settings.http_host, settings.http_port):
+        with _naming("MAILWARD_HTTP", settings.http_host, settings.http_port):
             await web.TCPSite(http, settings.http_host, settings.http_port).start()
         yield
 
 
 @asynccontextmanager
 async def working(services: Services) -> AsyncIterator[None]:
-    async with in_background(*chores(services), *_database_watch(services)):
+    async with in_background(*chores(metered(services)), *_database_watch(services)):
+        yield
+
+
+@asynccontextmanager
+async def serving(services: Services) -> AsyncIterator[None]:
+    """The ports open first, so that a busy one starts no job, and close first, so that jobs can drain."""
+    async with AsyncExitStack() as background, listening(services):
+        await background.enter_async_context(in_background(Journal(services).keep()))
+        await background.enter_async_context(working(services))
         yield
 
 
@@ -71,15 +86,18 @@ def _raise_open_file_limit() -> None:
 
 
 @contextmanager
-def _naming(setting: str, host: str, port: int) -> Iterator[None]:
+def _naming(prefix: str, host: str, port: int) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise misconfigured(setting, f"cannot listen on {host}:{port}: {cause}") from error
+        setting = f"{prefix}_PORT" if error.errno in (errno.EADDRINUSE, errno.EACCES) else f"{prefix}_HOST"
+        raise misconfigured(setting, f"cannot listen on {host}:{port}: {cause or error}") from error
+    except UnicodeError as error:
+        raise misconfigured(f"{prefix}_HOST", f"{host!r} is not a host name or an address") from error
 
 
-def _tls(settings: Settings) -> ssl.SSLContext | None:
+def tls_context(settings: Settings) -> ssl.SSLContext | None:
     if settings.tls_cert is None:
         if settings.tls_key:
             raise misconfigured("MAILWARD_TLS_CERT", "is needed along with MAILWARD_TLS_KEY")
@@ -88,7 +106,8 @@ def _tls(settings: Settings) -> ssl.SSLContext | None:
     try:
         context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
     except OSError as error:
-        raise misconfigured(
-            "MAILWARD_TLS_CERT", f"cannot load the certificate and its key: {error}"
-        ) from error
+        files = " and ".join(str(path) for path in (settings.tls_cert, settings.tls_key) if path)
+        unfit = "not a PEM certificate with its unencrypted key"
+        cause = unfit if isinstance(error, ssl.SSLError) else error.strerror
+        raise misconfigured("MAILWARD_TLS_CERT", f"cannot load {files}: {cause}") from error
     return context

@@ -3,140 +3,104 @@
 import difflib
 import os
 from collections.abc import Callable, Mapping
-from decimal import Decimal
-from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import attrs
 from attrs import field, frozen
 
-from mailward.domain.addresses import normal_domain
 from mailward.domain.callbacks import Network
 from mailward.domain.errors import misconfigured
-from mailward.domain.limits import DOLLAR, MAX_AMOUNT, Limits
+from mailward.domain.limits import Limits
+from mailward.entrypoints.setting_values import (
+    one_of,
+    read_address,
+    read_amount,
+    read_database_url,
+    read_dollars,
+    read_domain,
+    read_networks,
+    read_origin,
+    read_path,
+    read_relays,
+    read_token,
+    read_words,
+    whole_number,
+)
 
 PREFIX = "MAILWARD_"
 _DEFAULTS = Limits()
 
 
-def _whole_number(least: int, most: int) -> Callable[[str], int]:
-    def read(text: str) -> int:
-        digits = text.replace("_", "")
-        if not (digits.isdecimal() and least <= int(digits) <= most):
-            raise ValueError(f"must be a whole number from {least} to {most}, not {text!r}")
-        return int(digits)
-
-    return read
-
-
-def read_dollars(text: str) -> int:
-    try:
-        amount = Decimal(text.strip().removeprefix("$")) * DOLLAR
-        if 0 <= amount <= MAX_AMOUNT:
-            return int(amount)
-    except ArithmeticError:
-        pass
-    raise ValueError(f"must be an amount of dollars such as 2.50, not {text!r}")
-
-
-def _domain(text: str) -> str:
-    if domain := normal_domain(text.removeprefix("@")):
-        return domain
-    raise ValueError(f"must be a domain name such as agents.example.com, not {text!r}")
-
-
-def _origin(text: str) -> str:
-    url = urlsplit(text)
-    if url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/") or url.query:
-        raise ValueError(f"must be a URL with no path, such as https://mail.example.com, not {text!r}")
-    return f"{url.scheme}://{url.netloc.lower()}".removesuffix(":443" if url.scheme == "https" else ":80")
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser().absolute()
-
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(text.replace(",", " ").split())
-
-
-def _networks(text: str) -> tuple[Network, ...]:
-    return tuple(ip_network(word, strict=False) for word in _words(text))
-
-
-def _relays(text: str) -> tuple[tuple[Network, str], ...]:
-    pairs = [word.partition("=") for word in _words(text)]
-    if not all(name for _, _, name in pairs):
-        raise ValueError("each entry must be NETWORK=AUTHSERV-ID, such as 192.0.2.0/24=mx.example.com")
-    return tuple((ip_network(network, strict=False), name.lower()) for network, _, name in pairs)
-
-
-def _one_of(*choices: str) -> Callable[[str], str]:
-    def read(text: str) -> str:
-        if text.lower() not in choices:
-            raise ValueError(f"must be one of {', '.join(choices)}, not {text!r}")
-        return text.lower()
-
-    return read
-
-
 def _default_data_dir() -> Path:
-    return _path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "mailward"
+    return read_path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "mailward"
 
 
 def _about(meaning: str, read: Callable[[str], object] = str, name: str | None = None) -> Mapping[str, Any]:
     return {"meaning": meaning, "read": read, "name": name}
 
 
-_PORT = _whole_number(0, 65_535)
+_PORT = whole_number(1, 65_535)
 
 
 @frozen(repr=False)  # several of them are secrets
 class Settings:
     data_dir: Path = field(
         factory=_default_data_dir,
-        metadata=_about("Holds the embedded database and the local Maildir.", _path),
+        metadata=_about("Holds the embedded database and the local Maildir.", read_path),
     )
     database_url: str | None = field(
-        default=None, metadata=_about("Your own PostgreSQL 15 or later. Without it, the embedded one runs.")
+        default=None,
+        metadata=_about(
+            "Your own PostgreSQL 15 or later. Without it, the embedded one runs.", read_database_url
+        ),
+    )
+    # adapters/postgres/programs.py reads this one from the environment itself.
+    postgres_bin: str | None = field(
+        default=None,
+        metadata=_about(
+            "The embedded database's folder of programs, or `download` to pass over the machine's."
+        ),
     )
     domain: str = field(
-        default="mailward.localhost", metadata=_about("The domain of inbox addresses.", _domain)
+        default="mailward.localhost", metadata=_about("The domain of inbox addresses.", read_domain)
     )
     owner_email: str | None = field(
-        default=None, metadata=_about("The first owner's address. By default, owner@ the domain.")
+        default=None,
+        metadata=_about("The first owner's address. By default, owner@ the domain.", read_address),
     )
 
     http_host: str = field(default="127.0.0.1", metadata=_about("Where HTTP listens."))
     http_port: int = field(default=8025, metadata=_about("The HTTP port.", _PORT))
     public_url: str | None = field(
-        default=None, metadata=_about("Where browsers and agents reach HTTP, if not at the above.", _origin)
+        default=None,
+        metadata=_about("Where browsers and agents reach HTTP, if not at the above.", read_origin),
     )
     trusted_proxies: tuple[Network, ...] = field(
-        default=(), metadata=_about("Networks whose X-Forwarded-For header is believed.", _networks)
+        default=(), metadata=_about("Networks whose X-Forwarded-For header is believed.", read_networks)
     )
     smtp_host: str = field(default="127.0.0.1", metadata=_about("Where SMTP listens."))
     smtp_port: int = field(default=2525, metadata=_about("The SMTP port.", _PORT))
     tls_cert: Path | None = field(
-        default=None, metadata=_about("A PEM chain, which turns STARTTLS on.", _path)
+        default=None, metadata=_about("A PEM chain, which turns STARTTLS on.", read_path)
     )
-    tls_key: Path | None = field(default=None, metadata=_about("Its key, if that is another file.", _path))
+    tls_key: Path | None = field(
+        default=None, metadata=_about("Its key, if that is another file.", read_path)
+    )
 
     dns_server: str | None = field(default=None, metadata=_about("`host:port`, in place of the system's."))
     trusted_relays: tuple[tuple[Network, str], ...] = field(
         default=(),
-        metadata=_about("`NETWORK=AUTHSERV-ID` for relays whose Authentication-Results count.", _relays),
+        metadata=_about("`NETWORK=AUTHSERV-ID` for relays whose Authentication-Results count.", read_relays),
     )
     sources: tuple[str, ...] = field(
         default=(),
-        metadata=_about("URLs of providers or mailboxes to receive from, with commas between.", _words),
+        metadata=_about("URLs of providers or mailboxes to receive from, with commas between.", read_words),
     )
     transport: str | None = field(
         default=None, metadata=_about("The URL that replies go through. Without it, they are not delivered.")
     )
-    dkim_key: Path | None = field(default=None, metadata=_about("A PEM key to sign replies with.", _path))
+    dkim_key: Path | None = field(default=None, metadata=_about("A PEM key to sign replies with.", read_path))
     dkim_selector: str = field(default="mailward", metadata=_about("The key's name in DNS."))
 
     model: str | None = field(default=None, metadata=_about("`openai:NAME` or `anthropic:NAME`."))
@@ -149,7 +113,7 @@ class Settings:
         default=None, metadata=_about("`max_tokens` or `max_completion_tokens`, whichever the server obeys.")
     )
     model_timeout: int = field(
-        default=120, metadata=_about("Seconds for one model call.", _whole_number(1, 3_600))
+        default=120, metadata=_about("Seconds for one model call.", whole_number(1, 3_600))
     )
     budget_run: int = field(default=_DEFAULTS.budget_run, metadata=_about("Dollars for a run.", read_dollars))
     budget_day: int = field(
@@ -160,32 +124,34 @@ class Settings:
     )
     workflow_runs_per_hour: int = field(
         default=_DEFAULTS.workflow_runs_per_hour,
-        metadata=_about(
-            "Runs of one workflow in any hour.", _whole_number(0, MAX_AMOUNT), "WORKFLOW_RUNS_PER_HOUR"
-        ),
+        metadata=_about("Runs of one workflow in any hour.", read_amount, "WORKFLOW_RUNS_PER_HOUR"),
     )
     vanity_address_price: int = field(
         default=_DEFAULTS.vanity_address_price,
         metadata=_about(
             "Paid points for a custom address.",
-            _whole_number(0, MAX_AMOUNT),
+            read_amount,
             "AGENT_EMAIL_VANITY_ADDRESS_PRICE_POINTS",
         ),
     )
     reserved_names: tuple[str, ...] = field(
-        default=(), metadata=_about("More names that nobody can buy.", _words)
+        default=(), metadata=_about("More names that nobody can buy.", read_words)
     )
     allowed_networks: tuple[Network, ...] = field(
-        default=(), metadata=_about("Private networks that owners' webhooks and tools may reach.", _networks)
+        default=(),
+        metadata=_about("Private networks that owners' webhooks and tools may reach.", read_networks),
     )
 
     worker_concurrency: int = field(
         default=16,
-        metadata=_about("Jobs at once in this process. With 0, `serve` runs none.", _whole_number(0, 1_000)),
+        metadata=_about("Jobs at once in this process. With 0, `serve` runs none.", whole_number(0, 1_000)),
+    )
+    metrics_token: str | None = field(
+        default=None, metadata=_about("A bearer token that opens `/metrics` and nothing else.", read_token)
     )
     log_level: str = field(
         default="info",
-        metadata=_about("debug, info, warning or error.", _one_of("debug", "info", "warning", "error")),
+        metadata=_about("debug, info, warning or error.", one_of("debug", "info", "warning", "error")),
     )
 
     @property

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
 
-from mailward.domain.accounts import Credential
+from mailward.domain.accounts import Credential, Owner
 from mailward.domain.admission import TRUSTED_BUT_HELD
 from mailward.domain.catalog import ActionCall
 from mailward.domain.conversations import Message
@@ -14,6 +14,7 @@ from mailward.domain.inbound import InboundEmail, Status
 from mailward.domain.inboxes import Inbox
 from mailward.domain.memos import Memo
 from mailward.domain.reasons import Reason
+from mailward.domain.replies import ReplySlot
 from mailward.domain.runs import ACTING, Run
 from mailward.domain.usecases.core import Core, Work
 from mailward.domain.usecases.deletion import remove_threads
@@ -47,6 +48,9 @@ async def expire(core: Core) -> None:
         await tx.delete(Credential, expires_at=until(now))
         await tx.delete(Memo, expires_at=until(now))
         await tx.delete(ActionCall, created_at=until(now - DAY))
+        # No reply limit looks back further, and a slot holds a digest of its recipient.
+        owner_ids = OneOf(await tx.ids(Owner, "id"))
+        await tx.delete(ReplySlot, owner_id=owner_ids, created_at=until(now - DAY))
         limits, inboxes = await core.limits(tx), await tx.find(Inbox)
     for inbox in inboxes:
         with suppress(Refusal):
@@ -58,21 +62,21 @@ async def expire(core: Core) -> None:
 
 async def _expire_held(core: Core, inbox: Inbox, cutoff: datetime) -> None:
     async for mails in _older_than(core, inbox, cutoff, status=Not(Status.DISPATCHED)):
-        stale = [
-            m.id for m in mails if m.status is not Status.QUARANTINED or m.reason not in TRUSTED_BUT_HELD
-        ]
+        stale = [m for m in mails if m.status is not Status.QUARANTINED or m.reason not in TRUSTED_BUT_HELD]
+        if not stale:
+            continue
         async with core.locked(inbox.owner_id) as work:
-            await work.tx.delete(InboundEmail, id=OneOf(stale), status=Not(Status.DISPATCHED))
-            emptied = await _without_mail_since(work, {mail.thread_key for mail in mails}, None)
+            # The owner may have released one since we looked.
+            await work.tx.delete(InboundEmail, id=OneOf([m.id for m in stale]), status=Not(Status.DISPATCHED))
+            emptied = await _without_mail_since(work, {mail.thread_key for mail in stale}, None)
             await remove_threads(work, inbox, emptied)
 
 
 async def _expire_threads(core: Core, inbox: Inbox, cutoff: datetime) -> None:
     async for mails in _older_than(core, inbox, cutoff):
         async with core.locked(inbox.owner_id) as work:
-            await remove_threads(
-                work, inbox, await _without_mail_since(work, {m.thread_key for m in mails}, cutoff)
-            )
+            if idle := await _without_mail_since(work, {mail.thread_key for mail in mails}, cutoff):
+                await remove_threads(work, inbox, idle)
 
 
 async def _older_than(

@@ -5,8 +5,11 @@ from uuid import UUID
 import click
 
 from mailward.domain.accounts import OwnerCaller
+from mailward.domain.inbound import InboundEmail
 from mailward.domain.inboxes import Inbox
+from mailward.domain.replies import Reply
 from mailward.domain.usecases import directory
+from mailward.entrypoints.http.access import Operator
 from mailward.entrypoints.services import Services
 
 ACTOR = "cli"
@@ -29,11 +32,16 @@ async def as_owner(services: Services, text: str | None) -> OwnerCaller:
     return acting_as((await directory.find_owner(services.core, text)).id)
 
 
-async def as_operator(services: Services) -> OwnerCaller:
-    return acting_as((await directory.first_operator(services.core)).id)
+async def as_operator(services: Services) -> Operator:
+    return Operator(acting_as((await directory.first_operator(services.core)).id))
 
 
 async def at_inbox(services: Services, text: str | None) -> tuple[OwnerCaller, UUID]:
     """The caller and the agent's id, by which the use cases take an inbox."""
     inbox = await find_inbox(services, text)
+    return acting_as(inbox.owner_id), inbox.agent_id
+
+
+async def inbox_of_record(services: Services, record: InboundEmail | Reply) -> tuple[OwnerCaller, UUID]:
+    inbox = await directory.get(services.core, Inbox, record.inbox_id, "inbox")
     return acting_as(inbox.owner_id), inbox.agent_id

@@ -15,6 +15,7 @@ COMMANDS = {
     "Running": {
         "serve": ("serving.serve", "Run HTTP, SMTP and a worker."),
         "worker": ("serving.worker", "Run a worker alone."),
+        "demo": ("demo.demo", "See it work, with no key, DNS or network."),
         "login": ("owners.login", "Print a link that signs you in."),
     },
     "Agents and their mail": {
@@ -25,6 +26,8 @@ COMMANDS = {
         "mail": ("mail.mail", "List and read mail, or send a test."),
         "quarantine": ("mail.quarantine", "Release or discard held mail."),
         "approvals": ("replies.approvals", "Approve or reject drafts."),
+        "import": ("history.import_mail", "Bring in an existing mailbox as history."),
+        "export": ("history.export_mail", "Write an inbox's mail out."),
         "suppressions": ("replies.suppressions", "Addresses that get no replies."),
     },
     "Owners and money": {

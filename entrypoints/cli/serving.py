@@ -1,39 +1,48 @@
+import asyncio
+import logging
+from importlib.metadata import version
+
 import click
 
+from mailward.domain.errors import misconfigured
+from mailward.entrypoints import server
 from mailward.entrypoints.cli.running import asynchronous
+from mailward.entrypoints.container import open_services
+from mailward.entrypoints.logs import configure_logging, fields
+from mailward.entrypoints.settings import load_settings
+from mailward.entrypoints.welcome import welcome
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
 @asynchronous
 async def serve() -> None:
-    """Run HTTP, SMTP and a worker."""
-    from mailward.entrypoints import server
-    from mailward.entrypoints.container import open_services
-    from mailward.entrypoints.logs import configure_logging
-    from mailward.entrypoints.settings import load_settings
-    from mailward.entrypoints.welcome import welcome
-
+    """Run HTTP, SMTP and a worker. `mailward settings reference` lists the settings."""
     settings, stopping = load_settings(), server.stop_signal()
     configure_logging(settings.log_level)
-    async with open_services(settings) as services, server.working(services), server.listening(services):
-        click.echo(await welcome(services))
-        await stopping.wait()
+    async with open_services(settings) as services, server.serving(services):
+        ports = {"httpPort": settings.http_port, "smtpPort": settings.smtp_port}
+        await _until(stopping, await welcome(services), **ports)
+    log.info("stopped")
 
 
 @click.command()
 @asynchronous
 async def worker() -> None:
     """Run agents, replies and workflows, with no ports."""
-    from mailward.domain.errors import misconfigured
-    from mailward.entrypoints import server
-    from mailward.entrypoints.container import open_services
-    from mailward.entrypoints.logs import configure_logging
-    from mailward.entrypoints.settings import load_settings
-
     settings, stopping = load_settings(), server.stop_signal()
     if not settings.worker_concurrency:
         raise misconfigured("MAILWARD_WORKER_CONCURRENCY", "a worker needs at least 1")
     configure_logging(settings.log_level)
     async with open_services(settings) as services, server.working(services):
-        click.echo("The worker is running.")
-        await stopping.wait()
+        await _until(stopping, "The worker is running.")
+    log.info("stopped")
+
+
+async def _until(stopping: asyncio.Event, greeting: str, **about: object) -> None:
+    """The greeting can hold the first token, so it goes to standard output and never to the log."""
+    log.info("started", extra=fields(version=version("mailward"), **about))
+    click.echo(greeting)
+    await stopping.wait()
+    log.info("stopping")

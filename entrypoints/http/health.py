@@ -1,10 +1,25 @@
+import asyncio
+import hmac
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from aiohttp import web
 from attrs import frozen
 
+from mailward.domain.accounts import token_hash
+from mailward.domain.errors import TryLater
+from mailward.domain.usecases.figures import Figures, figures
 from mailward.domain.usecases.settings import current_limits
+from mailward.entrypoints.http.access import Operator, identify
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.services import Services
 
+R = TypeVar("R")
+
 route = Routes("operations")
+
+_READY_SECONDS = 1
+_FIGURES_SECONDS = 3
 
 
 @frozen
@@ -20,6 +35,40 @@ async def get_health(app: Services) -> Health:
 
 @route("GET", "/readyz")
 async def get_readiness(app: Services) -> Health:
-    """The process can reach its database."""
-    await current_limits(app.core)
+    """The process can reach its database. Otherwise it answers 503 within a second."""
+    if await _within(_READY_SECONDS, current_limits(app.core)) is None:
+        raise TryLater("The database is not available.")
     return Health("ready")
+
+
+@route("GET", "/metrics", produces="text/plain")
+async def get_metrics(app: Services, request: web.Request) -> web.Response:
+    """Metrics for Prometheus.
+
+    The bearer token is an operator's, or MAILWARD_METRICS_TOKEN, which also works without the database.
+    """
+    if not _has_token(request, app.settings.metrics_token):
+        await identify(request, Operator)
+    from mailward.entrypoints.metrics import metrics_page  # many installations are never scraped
+
+    page = metrics_page(await _within(_FIGURES_SECONDS, _stored(app)))
+    return web.Response(body=page, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+
+
+async def _stored(app: Services) -> tuple[Figures, float]:
+    return await figures(app.core), await app.jobs.oldest_wait_seconds()
+
+
+def _has_token(request: web.Request, token: str | None) -> bool:
+    scheme, _, given = request.headers.get("Authorization", "").strip().partition(" ")
+    if token is None or scheme.lower() != "bearer":
+        return False
+    return hmac.compare_digest(token_hash(given.strip()), token_hash(token))
+
+
+async def _within(seconds: float, reading: Awaitable[R]) -> R | None:
+    """A late read is left to finish by itself, since cancelling it would wait for the same database."""
+    try:
+        return await asyncio.wait_for(asyncio.shield(reading), seconds)
+    except (TimeoutError, TryLater):
+        return None

@@ -1,0 +1,226 @@
+"""A backup is a ZIP file: a manifest, and each table in the text form of COPY.
+
+It holds rows and no SQL, and the schema is built from our migrations. So unlike a pg_dump archive it goes
+into any supported PostgreSQL, older or newer, under any role, and needs no program of a matching version.
+"""
+
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedWriter
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+import psycopg
+from attrs import asdict, frozen
+from psycopg.sql import SQL, Composed, Identifier
+
+from mailward.adapters.postgres.database import CONNECTION_OPTIONS, cause_of
+from mailward.adapters.postgres.locks import opened
+from mailward.adapters.postgres.migrate import _LOCK, _apply_missing, _check_server
+from mailward.domain.errors import Code, Refusal, TryLater, conflict, misconfigured
+
+Connection = psycopg.Connection[Any]
+
+_MANIFEST = "mailward-backup.json"
+_CHUNK_BYTES = 1024 * 1024
+_SESSION = """
+SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL client_min_messages = error;
+SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;
+SET LOCAL synchronous_commit = on
+"""
+_TABLES = """
+SELECT relname, array_agg(attname::text ORDER BY attnum)
+FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
+WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r' AND relname <> 'schema_migrations'
+    AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+GROUP BY relname ORDER BY relname
+"""
+_SEQUENCES = """
+SELECT sequencename, last_value FROM pg_sequences
+WHERE schemaname = current_schema() AND last_value IS NOT NULL
+"""
+_FOREIGN_KEYS = """
+SELECT relname, conname, pg_get_constraintdef(pg_constraint.oid)
+FROM pg_constraint JOIN pg_class ON conrelid = pg_class.oid
+WHERE contype = 'f' AND connamespace = current_schema()::regnamespace
+ORDER BY pg_constraint.oid
+"""
+
+
+@frozen
+class _Manifest:
+    migrations: list[str]
+    columns: dict[str, list[str]]
+    rows: dict[str, int]
+    sequences: dict[str, int]
+
+
+def back_up(url: str, path: Path) -> dict[str, int]:
+    """From one snapshot, which blocks no writer. Returns each table's number of rows."""
+    with _transaction(url, "back up") as connection:
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        if not (migrations := _applied(connection)):
+            raise conflict("This database is empty. Check MAILWARD_DATA_DIR and MAILWARD_DATABASE_URL.")
+        columns = dict(connection.execute(_TABLES).fetchall())
+        # Keeps an upgrade from changing the tables under us.
+        connection.execute(SQL("LOCK TABLE {} IN ACCESS SHARE MODE").format(_listed(list(columns))))
+        with _whole_file(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+            rows = {table: _copy_out(connection, table, names, archive) for table, names in columns.items()}
+            manifest = _Manifest(
+                sorted(migrations), columns, rows, dict(connection.execute(_SEQUENCES).fetchall())
+            )
+            archive.writestr(_MANIFEST, json.dumps(asdict(manifest), indent=1))
+        return rows
+
+
+def restore(url: str, path: Path) -> dict[str, int]:
+    """In one transaction. The backup of an earlier version is migrated on its way in."""
+    with _reading(path) as (archive, manifest), _transaction(url, "restore") as connection:
+        _check_server(connection)
+        connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+        for table, _ in connection.execute(_TABLES).fetchall():
+            connection.execute(SQL("LOCK TABLE {}").format(Identifier(table)))
+            if connection.execute(SQL("SELECT 1 FROM {} LIMIT 1").format(Identifier(table))).fetchone():
+                raise conflict(
+                    f"The database already holds data ({table}), and was left as it is. "
+                    "Point MAILWARD_DATA_DIR or MAILWARD_DATABASE_URL at a new one."
+                )
+        _build_schema(connection, set(manifest.migrations))
+        with _loading(connection, list(manifest.columns)):
+            for table, names in manifest.columns.items():
+                if _copy_in(connection, table, names, archive) != manifest.rows[table]:
+                    raise BadZipFile
+        for name, value in manifest.sequences.items():
+            connection.execute("SELECT setval(quote_ident(%s), %s)", [name, value])
+        _apply_missing(connection)
+        connection.execute(
+            SQL("ANALYZE {}").format(_listed([name for name, _ in connection.execute(_TABLES)]))
+        )
+        return manifest.rows
+
+
+@contextmanager
+def _transaction(url: str, job: str) -> Iterator[Connection]:
+    try:
+        with psycopg.connect(url, **CONNECTION_OPTIONS) as connection:
+            connection.execute(_SESSION)
+            yield connection
+    except psycopg.OperationalError as error:
+        raise TryLater(f"Cannot {job} the database: {cause_of(error)}") from error
+    except psycopg.Error as error:
+        if error.sqlstate:
+            raise conflict(f"Cannot {job} the database: {cause_of(error)}") from error
+        # An error in the URL itself would quote its password.
+        raise misconfigured("MAILWARD_DATABASE_URL", "it is not a PostgreSQL URL") from error
+
+
+def _applied(connection: Connection) -> set[str]:
+    if connection.execute("SELECT to_regclass('schema_migrations')").fetchone() == (None,):
+        return set()
+    return {name for (name,) in connection.execute("SELECT name FROM schema_migrations")}
+
+
+def _build_schema(connection: Connection, wanted: set[str]) -> None:
+    """As it was when the backup was made."""
+    if _applied(connection) - wanted:
+        raise conflict(
+            "The database has a newer schema than this backup. Restore into one that was never used."
+        )
+    with connection.transaction() as attempt:
+        _apply_missing(connection)
+        known = _applied(connection)
+        if wanted - known:
+            raise conflict(f"A later version of Mailward made this backup ({max(wanted - known)}).")
+        if known == wanted:
+            return
+        raise psycopg.Rollback(attempt)
+    # The later migrations are marked as applied for a moment, so that they are passed over.
+    later = [sorted(known - wanted)]
+    connection.execute(
+        "CREATE TABLE IF NOT EXISTS schema_migrations "
+        "(name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
+    )
+    connection.execute("INSERT INTO schema_migrations (name) SELECT unnest(%s::text[])", later)
+    _apply_missing(connection)
+    connection.execute("DELETE FROM schema_migrations WHERE name = ANY(%s)", later)
+
+
+@contextmanager
+def _loading(connection: Connection, tables: list[str]) -> Iterator[None]:
+    """What the triggers would add is in the backup already. Foreign keys are checked at the end."""
+    keys = connection.execute(_FOREIGN_KEYS).fetchall()
+
+    def alter(table: str, change: Composed | SQL) -> None:
+        connection.execute(SQL("ALTER TABLE {} {}").format(Identifier(table), change))
+
+    for table, name, _ in keys:
+        alter(table, SQL("DROP CONSTRAINT {}").format(Identifier(name)))
+    for table in tables:
+        alter(table, SQL("DISABLE TRIGGER USER"))
+    yield
+    for table in tables:
+        alter(table, SQL("ENABLE TRIGGER USER"))
+    for table, name, definition in keys:
+        alter(table, SQL("ADD CONSTRAINT {} {}").format(Identifier(name), SQL(definition)))
+
+
+def _copy_out(connection: Connection, table: str, columns: list[str], archive: ZipFile) -> int:
+    command = SQL("COPY {} ({}) TO STDOUT").format(Identifier(table), _listed(columns))
+    member: Any = archive.open(table, "w", force_zip64=True)
+    with connection.cursor() as cursor, BufferedWriter(member, _CHUNK_BYTES) as buffered:
+        with cursor.copy(command) as copy:
+            buffered.writelines(copy)
+        return cursor.rowcount
+
+
+def _copy_in(connection: Connection, table: str, columns: list[str], archive: ZipFile) -> int:
+    command = SQL("COPY {} ({}) FROM STDIN").format(Identifier(table), _listed(columns))
+    with connection.cursor() as cursor, archive.open(table) as member:
+        with cursor.copy(command) as copy:
+            while chunk := member.read(_CHUNK_BYTES):
+                copy.write(chunk)
+        return cursor.rowcount
+
+
+def _listed(names: list[str]) -> Composed:
+    return SQL(", ").join(map(Identifier, names))
+
+
+@contextmanager
+def _whole_file(typed: Path) -> Iterator[IO[bytes]]:
+    """Written aside with the mode 0600, and given its name only once it is all on disk."""
+    path = typed.resolve()
+    if path.exists() and not path.is_file():
+        raise Refusal(Code.INVALID, f"{typed} is not a regular file.")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".mailward-partial-", dir=path.parent) as aside:
+            with tempfile.NamedTemporaryFile(dir=aside, delete=False) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            Path(file.name).replace(path)
+        with opened(path.parent, os.O_RDONLY) as folder:
+            os.fsync(folder)
+    except OSError as error:
+        raise Refusal(Code.INVALID, f"Cannot write {typed}: {error.strerror}.") from error
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[tuple[ZipFile, _Manifest]]:
+    damaged = Refusal(Code.INVALID, f"{path} is not a whole Mailward backup. Nothing was restored.")
+    try:
+        with ZipFile(path) as archive:
+            try:
+                manifest = _Manifest(**json.loads(archive.read(_MANIFEST)))
+            except (TypeError, ValueError):
+                raise damaged from None
+            yield archive, manifest
+    except (BadZipFile, EOFError, KeyError, NotImplementedError, zlib.error) as error:
+        raise damaged from error
+    except OSError as error:
+        raise Refusal(Code.INVALID, f"Cannot read {path}: {error.strerror}.") from error

@@ -1,0 +1,180 @@
+"""Whether an installation is fit to go live."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+from enum import StrEnum
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import click
+from attrs import evolve, frozen
+
+from mailward.adapters.mail.domain_check import check_domain
+from mailward.adapters.mail.resolver import Resolver
+from mailward.adapters.mail.signing import DkimSigner, generate_dkim_key
+from mailward.adapters.providers.registry import make_sources, spf_include
+from mailward.domain.errors import Refusal
+from mailward.entrypoints.cli.running import Answer, asynchronous, json_option
+from mailward.entrypoints.cli.terminal import facts, table
+from mailward.entrypoints.container import Container, dkim_signer, open_services
+from mailward.entrypoints.server import tls_context
+from mailward.entrypoints.setting_values import read_domain
+from mailward.entrypoints.settings import Settings, load_settings
+
+# A worker takes a due job within moments.
+_STUCK_SECONDS = 60
+
+
+class Result(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAILED = "failed"
+
+
+@frozen
+class Check:
+    name: str
+    result: Result
+    found: str
+    # A zone-file line to publish.
+    record: str | None = None
+
+
+@click.command()
+@click.option("--mail-host", type=read_domain, metavar="NAME", help="This server's name, for the MX record.")
+@json_option
+@asynchronous
+async def doctor(mail_host: str | None, as_json: bool) -> None:
+    """Check the set-up, and print the DNS records to add. It sends no mail, and generates nothing."""
+    settings = load_settings()
+    # First and alone: starting the embedded database would stall the others' clocks.
+    checks = await _apart("Database", _database(settings))
+    for more in await asyncio.gather(
+        _apart("Transport", _transport(settings)),
+        _apart("Receiving", _receiving(settings)),
+        _apart("Model", _model(settings)),
+        _apart("DNS", _dns(settings, mail_host or _public_name(settings))),
+    ):
+        checks += more
+    text = table(("check", "result", "found"), [(each.name, each.result, each.found) for each in checks])
+    if records := [each.record for each in checks if each.record]:
+        text += "\n\nPublish these, each in place of any record of its kind:\n" + "\n".join(records)
+    failed = any(each.result is Result.FAILED for each in checks)
+    Answer({"ok": not failed, "checks": checks}, text, failed).show(as_json)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@json_option
+def dkim(file: Path | None, as_json: bool) -> None:
+    """Make a DKIM key unless there is one, and print its DNS record.
+
+    FILE is by default MAILWARD_DKIM_KEY, or else dkim.pem in the data folder.
+    """
+    settings = load_settings()
+    path = (file or settings.dkim_key or settings.data_dir / "dkim.pem").absolute()
+    if made := not path.exists():
+        generate_dkim_key(path)
+    signer = DkimSigner(path, settings.domain, settings.dkim_selector)
+    lines = [
+        f"{'Made' if made else 'Kept'} the key {path}. Publish this record:",
+        facts({"Name": signer.record_name, "Type": "TXT", "Value": signer.record}),
+        *([] if path == settings.dkim_key else [f"Then set MAILWARD_DKIM_KEY={path}"]),
+    ]
+    data = {"file": str(path), "name": signer.record_name, "value": signer.record}
+    Answer(data, "\n\n".join(lines)).show(as_json)
+
+
+async def _apart(name: str, checking: Awaitable[list[Check]]) -> list[Check]:
+    """So that one failure hides no other result."""
+    try:
+        return await checking
+    except Refusal as refusal:
+        return [Check(name, Result.FAILED, refusal.message)]
+    except Exception as error:  # such as from a third party's provider, whose words could hold its key
+        return [Check(name, Result.FAILED, f"The check broke with {type(error).__name__}.")]
+
+
+async def _database(settings: Settings) -> list[Check]:
+    postmaster = f"postmaster@{settings.domain}"
+    async with open_services(evolve(settings, transport=None, sources=(), dkim_key=None, model=None)) as app:
+        waited, answered = await app.jobs.oldest_wait_seconds(), await app.intake.hosts(postmaster)
+    which = "MAILWARD_DATABASE_URL" if settings.database_url else f"The embedded one in {settings.data_dir}"
+    checks = [Check("Database", Result.OK, f"{which} answers, and its schema is current.")]
+    if waited > _STUCK_SECONDS:
+        checks.append(Check("Jobs", Result.WARNING, f"One has waited {waited:.0f} s. Is a worker running?"))
+    if answered:
+        return [*checks, Check("Postmaster", Result.OK, f"An inbox takes {postmaster}.")]
+    advice = f"No inbox takes {postmaster}. If your MX is this server, run `mailward alias add postmaster`."
+    return [*checks, Check("Postmaster", Result.WARNING, advice)]  # RFC 5321 4.5.1
+
+
+async def _transport(settings: Settings) -> list[Check]:
+    transport = Container(settings=settings).transport()
+    try:
+        return [
+            Check("Transport", Result.OK if transport.delivers else Result.WARNING, await transport.check())
+        ]
+    finally:
+        await transport.close()
+
+
+async def _model(settings: Settings) -> list[Check]:
+    if (model := Container(settings=settings).model()) is None:
+        return [
+            Check("Model", Result.WARNING, "MAILWARD_MODEL is not set, so only your own agents can answer.")
+        ]
+    try:
+        return [Check("Model", Result.OK, await model.check())]
+    finally:
+        await model.close()
+
+
+async def _receiving(settings: Settings) -> list[Check]:
+    """Only reads the settings. Asking a source for mail would take it."""
+    sources, tls = make_sources(settings.sources), tls_context(settings)
+    smtp = f"SMTP on {settings.smtp_host}:{settings.smtp_port} {'with' if tls else 'without'} STARTTLS"
+    found = ", ".join([smtp, *(f"the source {source.name}" for source in sources)])
+    if not sources and settings.smtp_host == Settings().smtp_host:
+        return [Check("Receiving", Result.WARNING, f"{found}, which only this machine can reach.")]
+    return [Check("Receiving", Result.OK, f"Set up for {found}.")]
+
+
+async def _dns(settings: Settings, mail_host: str | None) -> list[Check]:
+    if settings.domain == Settings().domain:
+        return [Check("DNS", Result.WARNING, "Not checked: MAILWARD_DOMAIN is not set.")]
+    key_record = include = None
+    # The transport's check reports what is wrong with these.
+    with suppress(Refusal):
+        key_record = signer.record if (signer := dkim_signer(settings)) else None
+    with suppress(Refusal):
+        include = spf_include(settings.transport)
+    findings = await check_domain(
+        Resolver(settings.dns_server),
+        settings.domain,
+        dkim_selector=settings.dkim_selector,
+        dkim_record=key_record,
+        spf_include=include,
+        mail_host=mail_host,
+    )
+    unchecked = {} if key_record else {"DKIM": Result.WARNING}
+    return [
+        Check(
+            each.name,
+            unchecked.get(each.name, Result.OK) if each.ok else Result.FAILED,
+            each.found,
+            each.record,
+        )
+        for each in findings
+    ]
+
+
+def _public_name(settings: Settings) -> str | None:
+    host = urlsplit(settings.public_url or "").hostname
+    try:
+        ip_address(host or "")
+    except ValueError:
+        return host
+    return None  # an MX record cannot name an address

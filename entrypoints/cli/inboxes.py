@@ -1,0 +1,209 @@
+"""An inbox's settings and addresses."""
+
+from typing import TextIO
+
+import click
+
+from mailward.domain.allowlist import parse_patterns
+from mailward.domain.errors import invalid
+from mailward.domain.inboxes import Inbox, ReplyPolicy
+from mailward.domain.text import storable
+from mailward.domain.usecases import directory
+from mailward.domain.usecases.inboxes import InboxChanges
+from mailward.domain.usecases.paging import Page
+from mailward.domain.wire import from_wire
+from mailward.entrypoints.cli.lookup import acting_as, as_operator, at_inbox, find_inbox, inbox_option
+from mailward.entrypoints.cli.running import Answer, confirm, listing, with_services, yes_option
+from mailward.entrypoints.cli.terminal import facts, quoted
+from mailward.entrypoints.http.inboxes import InboxView, change_inbox, get_inbox
+from mailward.entrypoints.services import Services
+from mailward.ports.store import by_key
+
+# Well above the longest allowlist or instructions.
+_FILE_CHARACTERS = 2_000_000
+
+file_option = click.option(
+    "--file",
+    type=click.File(encoding="utf-8-sig"),
+    help="Replace it with this UTF-8 file, or with - standard input.",
+)
+
+
+@click.group()
+def inbox() -> None:
+    """An inbox's allowlist, instructions, reply policy and address."""
+
+
+@inbox.command()
+@inbox_option
+@with_services
+async def show(app: Services, inbox: str | None) -> Answer:
+    """Show an inbox's settings and counts."""
+    shown = await _changed(app, inbox)
+    counts = shown.counts
+    about = {
+        "Address": shown.address,
+        "Aliases": shown.aliases,
+        "Paused": shown.paused,
+        "Mail goes to": shown.delivery_mode,
+        "Reply policy": shown.reply_policy,
+        "Allowlist": shown.allowlist,
+        "Mail": f"{counts.inbox:,} ({counts.unread:,} unread, {counts.sent:,} answered)",
+        "Needs you": counts.needs_you,
+        "Quarantine": counts.quarantine,
+    }
+    return Answer(shown, f"{facts(about)}\n\n{quoted(shown.instructions)}".rstrip())
+
+
+@inbox.command()
+@inbox_option
+@click.option("--add", multiple=True, metavar="SENDER", help="An address, a domain or '*'. Can be repeated.")
+@click.option("--remove", multiple=True, metavar="SENDER")
+@file_option
+@with_services
+async def allowlist(
+    app: Services, inbox: str | None, add: tuple[str, ...], remove: tuple[str, ...], file: TextIO | None
+) -> Answer:
+    """Print or change the list of senders whose mail reaches the agent."""
+    patterns = None
+    if add or remove or file:
+        before = parse_patterns([_read(file)]) if file else (await find_inbox(app, inbox)).allowlist
+        leaving = set(parse_patterns(map(storable, remove)))
+        if absent := leaving - set(before):
+            raise invalid("allowlist", f"{min(absent)} is not on it")
+        patterns = [*(each for each in before if each not in leaving), *add]
+    shown = await _changed(app, inbox, allowlist=patterns)
+    return Answer(shown, "\n".join(shown.allowlist))
+
+
+@inbox.command()
+@click.argument("text", required=False)
+@inbox_option
+@file_option
+@with_services
+async def instructions(app: Services, text: str | None, inbox: str | None, file: TextIO | None) -> Answer:
+    """Print the agent's handling instructions, or replace them with TEXT."""
+    if file and text is not None:
+        raise click.UsageError("Give TEXT or --file, not both.")
+    shown = await _changed(app, inbox, instructions=_read(file) if file else text)
+    return Answer(shown, shown.instructions)
+
+
+@inbox.command()
+@click.argument(
+    "chosen", type=click.Choice([each.value for each in ReplyPolicy], case_sensitive=False), required=False
+)
+@inbox_option
+@with_services
+async def policy(app: Services, chosen: str | None, inbox: str | None) -> Answer:
+    """Print or set which replies wait for approval: the risky ones, all, or none."""
+    shown = await _changed(app, inbox, replyPolicy=chosen)
+    return Answer(shown, shown.reply_policy)
+
+
+@inbox.command()
+@inbox_option
+@with_services
+async def pause(app: Services, inbox: str | None) -> Answer:
+    """Stop the agent. New mail is held in quarantine."""
+    shown = await _changed(app, inbox, paused=True)
+    return Answer(shown, f"{shown.address} is paused.")
+
+
+@inbox.command()
+@inbox_option
+@with_services
+async def resume(app: Services, inbox: str | None) -> Answer:
+    """Let the agent work again."""
+    shown = await _changed(app, inbox, paused=False)
+    return Answer(
+        shown, f"{shown.address} is active. Mail that came meanwhile waits in `mailward quarantine`."
+    )
+
+
+@inbox.command()
+@click.argument("name", required=False)
+@inbox_option
+@yes_option
+@with_services
+async def address(app: Services, name: str | None, inbox: str | None, yes: bool) -> Answer:
+    """Print the address, or buy the custom address NAME with paid points."""
+    caller, agent_id = await at_inbox(app, inbox)
+    if name is not None:
+        offer = await app.addresses.check(caller.owner_id, agent_id, storable(name))
+        if offer.available:  # otherwise the claim says why not
+            confirm(
+                f"Take {offer.slug} for {offer.price:,} paid points? The current address stops at once.", yes
+            )
+        await app.addresses.claim(caller, agent_id, offer.slug)
+    shown = await get_inbox(app, caller, agent_id)
+    return Answer(shown, shown.address)
+
+
+@inbox.command()
+@inbox_option
+@yes_option
+@with_services
+async def rotate(app: Services, inbox: str | None, yes: bool) -> Answer:
+    """Take a new random address."""
+    old = await find_inbox(app, inbox)
+    caller = acting_as(old.owner_id)
+    confirm(f"Retire {old.address(app.core.domain)}? Mail to it is refused from now on.", yes)
+    await app.addresses.rotate(caller, old.agent_id, confirm_custom_loss=old.is_custom)
+    shown = await get_inbox(app, caller, old.agent_id)
+    return Answer(shown, shown.address)
+
+
+@click.group()
+def alias() -> None:
+    """Addresses such as support@, on any domain. Replies to mail for one come from it."""
+
+
+@alias.command("add")
+@click.argument("address")
+@inbox_option
+@with_services
+async def add_alias(app: Services, address: str, inbox: str | None) -> Answer:
+    """Give an inbox another address, such as support or support@example.com."""
+    target = await find_inbox(app, inbox)
+    added = await app.addresses.add_alias(await as_operator(app), target.agent_id, storable(address))
+    return Answer(added, f"Mail for {added.address} goes to {target.address(app.core.domain)}.")
+
+
+@alias.command("list")
+@with_services
+async def list_aliases(app: Services) -> Answer:
+    """List all aliases."""
+    page, inboxes = Page(tuple(await app.addresses.aliases())), by_key(await directory.every(app.core, Inbox))
+    return listing(
+        page, ("alias", "inbox"), lambda each: (each.address, inboxes[each.inbox_id].address(app.core.domain))
+    )
+
+
+@alias.command("remove")
+@click.argument("address")
+@yes_option
+@with_services
+async def remove_alias(app: Services, address: str, yes: bool) -> Answer:
+    """Take an alias away."""
+    confirm(f"Remove {address}? Mail to it is refused from now on.", yes)
+    await app.addresses.remove_alias(await as_operator(app), storable(address))
+    return Answer({}, "Removed.")
+
+
+async def _changed(app: Services, which: str | None, **changes: object) -> InboxView:
+    """`changes` are as the API takes them. With none but None, it only looks."""
+    caller, agent_id = await at_inbox(app, which)
+    if (checked := from_wire(InboxChanges, changes)) == InboxChanges():
+        return await get_inbox(app, caller, agent_id)
+    return await change_inbox(app, caller, agent_id, checked)
+
+
+def _read(file: TextIO) -> str:
+    try:
+        text = file.read(_FILE_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise invalid("--file", "is not UTF-8 text") from None
+    if len(text) > _FILE_CHARACTERS:
+        raise invalid("--file", f"is longer than {_FILE_CHARACTERS:,} characters")
+    return text
