@@ -18,6 +18,7 @@ from mailward.ports.sources import PollingSource
 
 log = logging.getLogger(__name__)
 
+_RESTART_SECONDS = 5
 _RECOVER_SECONDS = 2
 _EXPIRE_SECONDS = 600
 _INDEX_PAUSE_SECONDS = 0.1
@@ -35,16 +36,12 @@ def job_handlers(services: Services) -> dict[JobKind, JobHandler]:
 
 
 async def _handle(handler: JobHandler, owner_id: UUID, subject_id: UUID) -> None:
-    while True:
-        try:
-            return await handler(owner_id, subject_id)
-        except TryLater:
-            # The job engine needs the same database to schedule a retry, so the job waits here.
-            await asyncio.sleep(1)
-        except Refusal as refusal:
-            if refusal.code is not Code.NOT_FOUND:
-                raise
-            return None  # its subject has been deleted
+    """A job whose subject has been deleted is done."""
+    try:
+        await handler(owner_id, subject_id)
+    except Refusal as refusal:
+        if refusal.code is not Code.NOT_FOUND:
+            raise
 
 
 def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
@@ -53,10 +50,14 @@ def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
         _keep_index_current(services),
         every(_RECOVER_SECONDS, partial(housekeeping.recover, services.core)),
         every(_EXPIRE_SECONDS, partial(housekeeping.expire, services.core)),
-        *(source.run(services.sink) for source in services.sources if isinstance(source, PollingSource)),
+        *(
+            every(_RESTART_SECONDS, partial(source.run, services.sink))
+            for source in services.sources
+            if isinstance(source, PollingSource)
+        ),
     ]
     if services.settings.worker_concurrency:
-        running.append(every(1, partial(services.jobs.run, job_handlers(services))))
+        running.append(every(_RESTART_SECONDS, partial(services.jobs.run, job_handlers(services))))
         if services.model:
             running.append(services.model.warm())
     return running

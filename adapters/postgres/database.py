@@ -1,7 +1,8 @@
 """Connections to PostgreSQL. Any failure to reach it becomes TryLater here."""
 
+import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache
 from importlib.resources import files
@@ -9,6 +10,7 @@ from typing import Any
 
 import orjson
 import psycopg
+from psycopg import sql
 from psycopg.types.json import set_json_loads
 from psycopg_pool import AsyncConnectionPool
 
@@ -19,6 +21,7 @@ log = logging.getLogger(__name__)
 Connection = psycopg.AsyncConnection[Any]
 
 CONNECT_SECONDS = 5
+RECONNECT_SECONDS = 0.5
 # Keepalives notice a server that vanished without closing the connection.
 CONNECTION_OPTIONS: dict[str, Any] = {
     "connect_timeout": CONNECT_SECONDS,
@@ -26,8 +29,12 @@ CONNECTION_OPTIONS: dict[str, Any] = {
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
     "fallback_application_name": "mailward",
 }
+_SESSION_OPTIONS = {**CONNECTION_OPTIONS, "cursor_factory": psycopg.AsyncRawCursor, "prepare_threshold": 1}
+# PostgreSQL's class of errors for a value that is too large or too complex. Waiting would not help.
+_PAST_A_LIMIT = "54"
 
 
 @cache
@@ -45,13 +52,14 @@ class Database:
         self.url = url
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
-            kwargs={**CONNECTION_OPTIONS, "cursor_factory": psycopg.AsyncRawCursor, "prepare_threshold": 1},
+            kwargs=_SESSION_OPTIONS,
             configure=configure,
             min_size=1,
             max_size=pool_size,
             timeout=CONNECT_SECONDS * 2,
-            # Giving up soon lets the next caller start afresh, instead of waiting out a long back-off.
-            reconnect_timeout=1,
+            # Starting afresh keeps the pool's back-off short, so callers resume with the server.
+            reconnect_timeout=RECONNECT_SECONDS,
+            reconnect_failed=AsyncConnectionPool.check,
             open=False,
         )
 
@@ -73,9 +81,37 @@ class Database:
                 yield connection
             finally:
                 await self._pool.putconn(connection)
-        except psycopg.OperationalError as error:
+        except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
+            if (error.sqlstate or "").startswith(_PAST_A_LIMIT):
+                raise
             log.warning("the database did not answer: %s", cause_of(error))
             raise TryLater("The database is not available.") from error
+
+    async def connect(self) -> Connection:
+        """A connection outside the pool, which the caller closes. Raises psycopg's own errors."""
+        connection = await psycopg.AsyncConnection.connect(self.url, **_SESSION_OPTIONS)
+        try:
+            await configure(connection)
+        except BaseException:
+            await connection.close()
+            raise
+        return connection
+
+    async def listen(self, channel: str, hear: Callable[[str | None], None]) -> None:
+        """Until cancelled. `hear` gets each payload, and None whenever some may have been missed."""
+        while True:
+            listening = False
+            try:
+                async with await self.connect() as connection:
+                    await connection.execute(sql.SQL("LISTEN {}").format(sql.Identifier(channel)))
+                    listening = True
+                    hear(None)
+                    async for notice in connection.notifies():
+                        hear(notice.payload)
+            except psycopg.Error as error:
+                if listening:
+                    log.warning("lost the connection that listens to %s: %s", channel, cause_of(error))
+            await asyncio.sleep(RECONNECT_SECONDS)
 
 
 async def configure(connection: Connection) -> None:

@@ -6,17 +6,15 @@ from collections.abc import Sequence
 from uuid import UUID
 
 import orjson
-import psycopg
 
 from mailward.adapters.listeners import Listeners
-from mailward.adapters.postgres.database import CONNECTION_OPTIONS, Database, cause_of
+from mailward.adapters.postgres.database import Database
 from mailward.adapters.postgres.records import Parameters, to_json
 from mailward.domain.events import Event, EventType
 
 log = logging.getLogger(__name__)
 
 _CHANNEL = "mailward_events"
-_RECONNECT_SECONDS = 0.5
 
 
 def notifications(events: Sequence[Event], bind: Parameters) -> str:
@@ -37,24 +35,17 @@ class PostgresEvents(Listeners):
 
     async def listen(self) -> None:
         """Until cancelled."""
-        while True:
-            try:
-                await self._listen_once()
-            except psycopg.OperationalError as error:
-                if self.listening.is_set():
-                    log.warning("lost the event connection: %s", cause_of(error))
-            self.listening.clear()
-            await asyncio.sleep(_RECONNECT_SECONDS)
+        await self._database.listen(_CHANNEL, self._hear)
 
-    async def _listen_once(self) -> None:
-        connection = await psycopg.AsyncConnection.connect(
-            self._database.url, autocommit=True, **CONNECTION_OPTIONS
-        )
-        async with connection:
-            await connection.execute(f"LISTEN {_CHANNEL}")
+    def _hear(self, payload: str | None) -> None:
+        if payload is None:
             self.listening.set()
             self.tell(Event(None, EventType.RESYNC, {}))
-            async for notice in connection.notifies():
-                row = orjson.loads(notice.payload)
-                owner_id = row["owner_id"] and UUID(row["owner_id"])
-                self.tell(Event(owner_id, EventType(row["type"]), row["data"]))
+            return
+        try:
+            row = orjson.loads(payload)
+            event = Event(row["owner_id"] and UUID(row["owner_id"]), EventType(row["type"]), row["data"])
+        except (ValueError, KeyError, TypeError):
+            log.warning("an event could not be read, and was passed over")
+        else:
+            self.tell(event)

@@ -1,32 +1,35 @@
-"""Runs jobs on procrastinate. The store enqueues them, inside the transaction that calls for them."""
+"""Runs the jobs in procrastinate's queue. The store enqueues them, in the transaction that calls for them.
+
+The queue is driven through its SQL functions. Its own worker stops, and aborts its jobs, when it loses a
+connection.
+"""
 
 import asyncio
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
+from time import monotonic
 from uuid import UUID
 
-import procrastinate
-from procrastinate.exceptions import ProcrastinateException
+import psycopg
+from attrs import frozen
 
-from mailward.adapters.postgres.database import (
-    CONNECTION_OPTIONS,
-    Connection,
-    Database,
-    cause_of,
-    configure,
-    statement,
-)
+from mailward.adapters.postgres.database import RECONNECT_SECONDS, Connection, Database, cause_of, statement
 from mailward.adapters.postgres.store import JOB_QUEUE
+from mailward.domain.errors import TryLater
 from mailward.domain.jobs import JobKind
 from mailward.ports.jobs import JobHandler
 
 log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 20
+_LEAVE_SECONDS = 2
 _HEARTBEAT_SECONDS = 3
 _STALLED_SECONDS = 15
+# For jobs that were put off or put back, which nothing announces.
 _POLL_SECONDS = 0.5
-_RETRY = procrastinate.RetryStrategy(max_attempts=20, wait=1, linear_wait=10)
+_LONGEST_RETRY_SECONDS = 600
+_CHANNEL = f"procrastinate_queue_v1#{JOB_QUEUE}"
 
 
 class PostgresJobs:
@@ -35,71 +38,143 @@ class PostgresJobs:
         self._concurrency = concurrency
 
     async def run(self, handlers: Mapping[JobKind, JobHandler]) -> None:
-        # The worker ends when it loses the database, so it is started again for as long as we run.
-        while not _being_cancelled():
+        worker = _Worker(self._database, handlers, self._concurrency)
+        listening = asyncio.create_task(self._database.listen(_CHANNEL, lambda _: worker.look_again()))
+        working = asyncio.create_task(worker.work())
+        try:
+            await asyncio.shield(working)
+        finally:
+            listening.cancel()
             try:
-                await self._work(handlers)
-            except ProcrastinateException as error:
-                log.warning("the job worker stopped: %s", cause_of(error.__cause__ or error))
-            await asyncio.sleep(_POLL_SECONDS)
+                await worker.drain()
+                await asyncio.wait([working], timeout=_LEAVE_SECONDS)
+            finally:
+                working.cancel()
+                await asyncio.wait([listening, working])
 
     async def oldest_wait_seconds(self) -> float:
         async with self._database.connection() as connection:
             row = await (await connection.execute(statement("oldest_wait"))).fetchone()
         return float(row[0] or 0) if row else 0.0
 
-    async def _work(self, handlers: Mapping[JobKind, JobHandler]) -> None:
-        connector = procrastinate.PsycopgConnector(
-            conninfo=self._database.url,
-            kwargs=CONNECTION_OPTIONS,
-            configure=_configure,
-            min_size=1,
-            max_size=3,
-            timeout=5,
-            reconnect_timeout=1,
-        )
-        app = procrastinate.App(connector=connector)
-        for kind, handler in handlers.items():
-            _register(app, kind, handler)
-        async with app.open_async():
-            rescuing = asyncio.create_task(_rescue_stalled(app))
+
+@frozen
+class _Taken:
+    id: int
+    kind: str
+    arguments: Mapping[str, str]
+    failures: int
+
+
+class _Worker:
+    """Its jobs outlive its connection: the outcome of each is kept until the queue has been told."""
+
+    def __init__(self, database: Database, handlers: Mapping[JobKind, JobHandler], concurrency: int) -> None:
+        self._database = database
+        self._handlers = handlers
+        self._concurrency = concurrency
+        self._id: int | None = None
+        self._jobs: dict[asyncio.Task[bool], _Taken] = {}
+        self._news = asyncio.Event()
+        self._draining = self._drained = False
+
+    def look_again(self) -> None:
+        self._news.set()
+
+    async def work(self) -> None:
+        """Until it has drained. Its connection is its own, so a busy pool cannot hold up its heartbeat."""
+        reported = False
+        while True:
             try:
-                await app.run_worker_async(
-                    concurrency=self._concurrency,
-                    delete_jobs="successful",
-                    install_signal_handlers=False,
-                    fetch_job_polling_interval=_POLL_SECONDS,
-                    update_heartbeat_interval=_HEARTBEAT_SECONDS,
-                    stalled_worker_timeout=_STALLED_SECONDS,
-                    shutdown_graceful_timeout=DRAIN_SECONDS,
-                )
-            finally:
-                rescuing.cancel()
+                async with await self._database.connect() as connection:
+                    await self._register(connection)
+                    reported = False
+                    return await self._work_on(connection)
+            except psycopg.Error as error:
+                if not reported:
+                    log.warning("the job worker lost the database: %s", cause_of(error))
+                reported = True
+            await asyncio.sleep(RECONNECT_SECONDS)
 
-
-async def _configure(connection: Connection) -> None:
-    await configure(connection)
-    # A lost change of a job's status only runs the job again, so it need not wait for the disk.
-    await connection.execute("SET synchronous_commit = off")
-
-
-def _being_cancelled() -> bool:
-    task = asyncio.current_task()
-    return task is not None and task.cancelling() > 0
-
-
-def _register(app: procrastinate.App, kind: JobKind, handler: JobHandler) -> None:
-    @app.task(name=kind.value, queue=JOB_QUEUE, retry=_RETRY)
-    async def handle(owner_id: str, subject_id: str) -> None:
-        await handler(UUID(owner_id), UUID(subject_id))
-
-
-async def _rescue_stalled(app: procrastinate.App) -> None:
-    """Puts back the jobs of workers that died."""
-    while True:
+    async def drain(self) -> None:
+        self._draining = True
         try:
-            for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=_STALLED_SECONDS):
-                await app.job_manager.retry_job(job)
-        except ProcrastinateException as error:
-            log.info("stalled jobs wait for the next round: %s", cause_of(error.__cause__ or error))
-        await asyncio.sleep(_HEARTBEAT_SECONDS)
+            if running := self._running():
+                await asyncio.wait(running, timeout=DRAIN_SECONDS)
+        finally:
+            for task in self._running():
+                task.cancel()
+        if running := self._running():
+            log.warning("jobs that had not finished were stopped: %d", len(running))
+            await asyncio.wait(running, timeout=_LEAVE_SECONDS)
+        self._drained = True
+        self.look_again()
+
+    def _running(self) -> list[asyncio.Task[bool]]:
+        return [task for task in self._jobs if not task.done()]
+
+    async def _register(self, connection: Connection) -> None:
+        """Under a new id each time, which frees any job that was taken but whose answer never came."""
+        held = [job.id for job in self._jobs.values()]
+        rows = await (await connection.execute(statement("register_worker"), [held])).fetchall()
+        former, self._id = self._id, rows[0][0]
+        await connection.execute(statement("unregister_worker"), [former])
+        # From here on, a lost change only runs a job again, so none need wait for the disk.
+        await connection.execute("SET synchronous_commit = off")
+
+    async def _work_on(self, connection: Connection) -> None:
+        next_heartbeat = monotonic()
+        while not self._drained:
+            # Cleared before the look, so that what is announced during it leads to another.
+            self._news.clear()
+            await self._start_jobs(connection)
+            await self._report_outcomes(connection)
+            if monotonic() >= next_heartbeat:
+                await connection.execute(statement("heartbeat"), [self._id, _STALLED_SECONDS])
+                await connection.execute(statement("release_jobs"))
+                next_heartbeat = monotonic() + _HEARTBEAT_SECONDS
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self._news.wait()
+        await self._report_outcomes(connection)
+        await connection.execute(statement("unregister_worker"), [self._id])
+        await connection.execute(statement("release_jobs"))
+
+    async def _start_jobs(self, connection: Connection) -> None:
+        room = self._concurrency - len(self._running())
+        if self._draining or not room:
+            return
+        rows = await (await connection.execute(statement("take_jobs"), [self._id, room])).fetchall()
+        if self._draining:
+            return  # they go back when we leave
+        for row in rows:
+            job = _Taken(*row)
+            task = asyncio.create_task(self._succeeds(job))
+            task.add_done_callback(lambda _: self.look_again())
+            self._jobs[task] = job
+
+    async def _succeeds(self, job: _Taken) -> bool:
+        try:
+            handler = self._handlers[JobKind(job.kind)]
+            await handler(UUID(job.arguments["owner_id"]), UUID(job.arguments["subject_id"]))
+        except TryLater:
+            return False
+        except Exception:
+            log.exception("a %s job failed, and will be tried again", job.kind)
+            return False
+        return True
+
+    async def _report_outcomes(self, connection: Connection) -> None:
+        """No job is ever given up, since its mail would then wait for good."""
+        ended = {task: job for task, job in self._jobs.items() if task.done()}
+        finished = []
+        for task, job in ended.items():
+            if not task.cancelled() and task.result():
+                finished.append(job.id)
+            else:
+                seconds = 0 if self._draining else min(2**job.failures, _LONGEST_RETRY_SECONDS)
+                await connection.execute(statement("retry_job"), [job.id, self._id, seconds])
+        if finished:
+            await connection.execute(statement("finish_jobs"), [finished])
+        for task in ended:
+            del self._jobs[task]

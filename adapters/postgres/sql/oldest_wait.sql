@@ -1,4 +1,4 @@
--- Since the oldest due job was deferred, or since its time came.
+-- Since the oldest due job was deferred or put back, or since its time came.
 SELECT extract(epoch FROM now() - greatest(
     job.scheduled_at, (SELECT max(at) FROM procrastinate_events WHERE job_id = job.id AND type <> 'scheduled')
 ))
