@@ -7,6 +7,7 @@ from uuid import UUID
 from attrs import frozen
 
 from mailward.domain.conversations import Message, Origin, Surface
+from mailward.domain.runs import Run, RunState
 
 
 class EventType(StrEnum):
@@ -20,6 +21,8 @@ class EventType(StrEnum):
     RUN = "run"
     CANCELLED = "cancelled"
     ACTION = "action"
+    # For our own processes only: open sockets check their credentials again.
+    ACCESS_REVOKED = "access_revoked"
     # Events may have been missed, so whoever listens should look again.
     RESYNC = "resync"
 
@@ -48,3 +51,9 @@ def message_event(message: Message, surface: Surface) -> Event:
     kind = EventType.ACTION if message.origin is Origin.ACTION else EventType.MESSAGE
     ids = {"messageId": str(message.id), "eventOrigin": message.origin.value}
     return conversation_event(kind, message.owner_id, message.conversation_id, surface, **ids)
+
+
+def run_event(run: Run) -> Event:
+    kind = EventType.CANCELLED if run.state is RunState.CANCELLED else EventType.RUN
+    state = {"runId": str(run.id), "state": run.state.value}
+    return conversation_event(kind, run.owner_id, run.conversation_id, run.surface, **state)

@@ -3,6 +3,7 @@
 import re
 import string
 import unicodedata
+from functools import lru_cache
 
 from attrs import frozen
 
@@ -16,11 +17,14 @@ _LONGEST_WORD = 40
 _SNIPPET_LENGTH = 160
 _SNIPPET_LEAD = 40
 
-_ASCII_BREAKS = str.maketrans(dict.fromkeys(string.punctuation + "".join(map(chr, range(32))), " "))
+_ASCII_BREAKS = str.maketrans(dict.fromkeys(string.punctuation + "".join(map(chr, (*range(32), 127))), " "))
+_BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # Scripts that put no spaces between words, and Korean, which attaches its particles.
 _UNSPACED = "\u0e00-\u0eff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-_RUNS = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_LETTER = f"[^\\W_{_UNSPACED}]"
+_RUNS = re.compile(f"([{_UNSPACED}]+)|({_LETTER}+)")
 _TYPED_TERMS = re.compile(r'"([^"]*)"|([^\s"]+)')
 
 
@@ -35,7 +39,6 @@ class Phrase:
 class Query:
     phrases: tuple[Phrase, ...]
     sender_part: str
-    typed_terms: tuple[str, ...]
 
 
 @frozen
@@ -50,9 +53,12 @@ def words(text: str) -> list[str]:
     """Unspaced scripts become overlapping pairs, so that a word is found anywhere in a run."""
     text = text[:INDEXED_CHARACTERS]
     if text.isascii():
-        return text.lower().translate(_ASCII_BREAKS).split()[:_INDEXED_WORDS]
+        plain = text.lower().translate(_ASCII_BREAKS).split()[:_INDEXED_WORDS]
+        return (
+            plain if max(map(len, plain), default=0) <= _LONGEST_WORD else [w[:_LONGEST_WORD] for w in plain]
+        )
     found: list[str] = []
-    for unspaced, word in _RUNS.findall(_folded(text)):
+    for unspaced, word in _RUNS.findall(_folded(text)[:INDEXED_CHARACTERS]):
         found += (
             [unspaced[at : at + 2] for at in range(len(unspaced))] if unspaced else [word[:_LONGEST_WORD]]
         )
@@ -66,16 +72,17 @@ def parse_query(typed: str) -> Query:
     terms = tuple(term for quoted, bare in _TYPED_TERMS.findall(typed) if (term := (quoted or bare).strip()))
     phrases = []
     for term in terms:
-        spaced = words(re.sub(f"[{_UNSPACED}]", " ", _folded(term)))
+        spaced = words(_IS_UNSPACED.sub(" ", _folded(term)))
         runs = [run for run, _ in _RUNS.findall(_folded(term)) if run]
         phrases += [Phrase(tuple(words(run)[:-1] or run), is_prefix=len(run) == 1) for run in runs]
         phrases += [Phrase((word,)) for word in spaced] if runs else [Phrase(tuple(spaced))]
-    return Query(tuple(each for each in phrases if each.words), typed.strip().lower(), terms)
+    sender_part = " ".join(terms).lower() or typed.strip()
+    return Query(tuple(each for each in phrases if each.words), sender_part)
 
 
 def snippet(text: str, query: Query) -> str | None:
     """The text around the first match, if there is one."""
-    match = _pattern(query).search(text)
+    match = _pattern(query).search(_lightly_folded(text))
     if match is None:
         return None
     start = max(0, match.start() - _SNIPPET_LEAD)
@@ -85,11 +92,34 @@ def snippet(text: str, query: Query) -> str | None:
 
 
 def highlights(text: str, query: Query) -> tuple[Highlight, ...]:
-    return tuple(Highlight(*match.span()) for match in _pattern(query).finditer(text))
+    return tuple(Highlight(*match.span()) for match in _pattern(query).finditer(_lightly_folded(text)))
 
 
 def _pattern(query: Query) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, query.typed_terms)) or "(?!)", re.IGNORECASE)
+    """What the index would match, in lightly folded text."""
+    longest_first = sorted(query.phrases, key=lambda phrase: -len(phrase.words))
+    return re.compile("|".join(map(_phrase_pattern, longest_first)) or "(?!)")
+
+
+def _phrase_pattern(phrase: Phrase) -> str:
+    first, *rest = phrase.words
+    if _IS_UNSPACED.match(first):
+        return first + "".join(pair[1:] for pair in rest)
+    # The look-behind follows the word, so that the engine can skip ahead to it.
+    opening = f"{first}(?<!{_LETTER}.{{{len(first)}}})"
+    ending = f"(?!{_LETTER})" if len(phrase.words[-1]) < _LONGEST_WORD else ""
+    return r"[\W_]++".join((opening, *rest)) + ending
+
+
+def _lightly_folded(text: str) -> str:
+    """One character for each, so that positions in it are positions in the text."""
+    return _BEYOND_ASCII.sub(lambda run: "".join(map(_folded_character, run[0])), text).lower()
+
+
+@lru_cache(maxsize=20_000)
+def _folded_character(character: str) -> str:
+    folded = _folded(character)
+    return folded if len(folded) == 1 else character
 
 
 def _folded(text: str) -> str:

@@ -47,7 +47,9 @@ async def page(core: Core, owner_id: UUID, words: str, request: PageRequest) -> 
             chats = OneOf(await reader.ids(Conversation, "id", **where))
             said = await reader.ids(Message, "conversation_id", conversation_id=chats, text=Containing(words))
             where["id"] = OneOf(sorted({*said, *await titled}))
-        listed = await newest_page(reader, Conversation, request, time="created_at", **where)
+        listed = await newest_page(
+            reader, Conversation, request, time="created_at", asked=(owner_id, words), **where
+        )
         return Page(await _with_state(reader, *listed.items), listed.next_cursor)
 
 
@@ -107,13 +109,14 @@ async def _standard(reader: Reader, owner_id: UUID, conversation_id: UUID) -> Co
     if surface_of(conversation) is Surface.CHAT:
         return conversation
     mail = reader.first(InboundEmail, newest(1), thread_key=conversation.id, status=Status.DISPATCHED)
-    place = {
-        "tab": "inbox",
-        "inbox": found(await reader.first(Inbox, agent_id=conversation.agent_id), "inbox").id,
-    }
+    entry = reader.first(Message, newest(1), conversation_id=conversation.id, origin=Origin.INBOUND_EMAIL)
+    inbox = found(await reader.first(Inbox, agent_id=conversation.agent_id), "inbox")
+    place: dict[str, object] = {"tab": "inbox", "inbox": inbox.id}
     if newest_mail := await mail:
-        place |= {"email": newest_mail.id}
-    location = "/email?" + urlencode({**place, "view": "agent" if newest_mail else "mail"})
+        place |= {"email": newest_mail.id, "view": "agent"}
+    elif imported := await entry:
+        place |= {"email": imported.inbound_id, "view": "mail"}
+    location = "/email?" + urlencode(place)
     raise Refusal(Code.NOT_FOUND, "This conversation belongs to the mailbox.", {"location": location})
 
 

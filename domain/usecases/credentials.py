@@ -8,6 +8,7 @@ from attrs import frozen
 
 from mailward.domain.accounts import Agent, Credential, CredentialKind, OwnerCaller, token_hash
 from mailward.domain.errors import Code, Refusal, conflict
+from mailward.domain.events import Event, EventType
 from mailward.domain.usecases.core import Core, Work, found
 from mailward.ports.store import OneOf, oldest
 
@@ -85,4 +86,5 @@ async def revoke_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, key
         where = {"owner_id": caller.owner_id, "agent_id": agent_id, "kind": OneOf(_LISTED)}
         key = found(await work.tx.first(Credential, None, id=key_id, **where), "key")
         await work.tx.delete(Credential, id=key.id)
+        work.tx.emit(Event(caller.owner_id, EventType.ACCESS_REVOKED, {}))
         work.audit(caller, "key.revoked", key.id, key.name)

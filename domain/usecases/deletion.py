@@ -46,7 +46,7 @@ async def delete_inbox(core: Core, caller: OwnerCaller, agent_id: UUID) -> None:
         await work.tx.delete(Conversation, agent_id=agent_id, subtype=Not(Subtype.STANDARD))
         await work.tx.delete(Inbox, id=inbox.id)
         await reconcile(work)
-        work.announce(EventType.ADDRESS_CHANGED, inbox.id)
+        _announce_gone(work, inbox.id)
         work.audit(caller, "inbox.deleted", inbox.id, inbox.slug)
 
 
@@ -54,7 +54,7 @@ async def delete_agent(core: Core, caller: OwnerCaller, agent_id: UUID) -> None:
     async with core.locked(caller.owner_id) as work:
         agent = await work.owned(Agent, agent_id, "agent")
         for inbox_id in await work.tx.ids(Inbox, "id", agent_id=agent_id):
-            work.announce(EventType.ADDRESS_CHANGED, inbox_id)
+            _announce_gone(work, inbox_id)
         await work.tx.delete(Agent, id=agent_id)
         await reconcile(work)
         work.audit(caller, "agent.deleted", agent.id, agent.name)
@@ -71,3 +71,8 @@ async def remove_threads(work: Work, inbox: Inbox, thread_keys: Collection[UUID]
     await reconcile(work)
     work.announce_counts(inbox.id)
     return removed
+
+
+def _announce_gone(work: Work, inbox_id: UUID) -> None:
+    work.announce(EventType.ADDRESS_CHANGED, inbox_id)
+    work.announce(EventType.UNREAD_COUNT, inbox_id)

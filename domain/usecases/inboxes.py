@@ -1,4 +1,5 @@
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from uuid import UUID
 
@@ -56,6 +57,7 @@ async def create_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, changes:
             work, Inbox(work.new_id(), work.owner.id, agent_id, new_slug(), work.now), changes
         )
         work.tx.add(inbox)
+        work.audit(caller, "inbox.created", inbox.id, inbox.slug)
         return inbox
 
 
@@ -109,14 +111,17 @@ async def _overviews(reader: Reader, inboxes: Sequence[Inbox]) -> list[Overview]
     ids = OneOf([inbox.id for inbox in inboxes])
     aliases, retired = reader.find(Alias, inbox_id=ids), reader.find(RetiredAddress, inbox_id=ids)
     tallies = {tally.inbox_id: tally for tally in await reader.find(Tally, inbox_id=ids)}
-    all_aliases = sorted(await aliases, key=lambda alias: alias.address)
-    all_retired = sorted(await retired, key=lambda old: old.retired_at, reverse=True)
+    aliases_of, retired_of = defaultdict(list), defaultdict(list)
+    for alias in sorted(await aliases, key=lambda alias: alias.address):
+        aliases_of[alias.inbox_id].append(alias)
+    for old in sorted(await retired, key=lambda old: old.retired_at, reverse=True):
+        retired_of[old.inbox_id].append(old)
     return [
         Overview(
             inbox,
             tallies.get(inbox.id, Tally(inbox.id, inbox.owner_id)),
-            tuple(alias for alias in all_aliases if alias.inbox_id == inbox.id),
-            tuple(old for old in all_retired if old.inbox_id == inbox.id),
+            tuple(aliases_of[inbox.id]),
+            tuple(retired_of[inbox.id]),
         )
         for inbox in inboxes
     ]

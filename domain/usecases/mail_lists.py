@@ -23,6 +23,9 @@ from mailward.ports.store import Between, Not, OneOf
 # Matches are ranked this many at a time, newest first, so a common word costs no more than a rare one.
 RANKING_WINDOW = 500
 
+# With the year first, a date reads only one way, however it is punctuated.
+_YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
+
 
 class Folder(StrEnum):
     INBOX = "inbox"
@@ -62,10 +65,10 @@ class MailQuery(PageRequest):
     unread: bool | None = None
     has_attachment: bool | None = None
     from_: str | None = field(
-        default=None, metadata=spec("The earliest ISO date or time. UTC unless it says.")
+        default=None, metadata=spec("The earliest ISO date or time. UTC unless it says.", most=100)
     )
     to: str | None = field(
-        default=None, metadata=spec("The latest ISO date or time. A date includes its day.")
+        default=None, metadata=spec("The latest ISO date or time. A date includes its day.", most=100)
     )
     group_by: GroupBy = GroupBy.CONVERSATION
 
@@ -174,14 +177,15 @@ def _conditions(request: MailQuery) -> dict[str, object]:
 
 def _span(name: str, typed: str | None) -> tuple[datetime | None, datetime | None]:
     """Where a date or a time begins, and the first moment after it."""
-    if not typed:
+    if not typed or typed.isspace():
         return None, None
     # In a query string, the plus of an unescaped offset arrives as a space.
-    text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", typed.strip().upper())
+    text = re.sub(r"(:\d\d(?:\.\d+)?) \+?(\d\d:?\d\d)$", r"\1+\2", " ".join(typed.upper().split()))
+    text = _YEAR_FIRST.sub(lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), text.removesuffix(" UTC"))
     try:
         if len(text) <= len("2000-01-01"):
             start = datetime.combine(date.fromisoformat(text), time(), UTC)
-            return start, start + DAY
+            return start, start + DAY if start.date() < date.max else None
         moment = datetime.fromisoformat(text)
         moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
         return moment, moment + datetime.resolution

@@ -3,6 +3,8 @@ from uuid import UUID
 from mailward.domain.accounts import FIRST_OWNER_POINTS, AuditEntry, CredentialKind, Owner, OwnerCaller
 from mailward.domain.addresses import normal_address
 from mailward.domain.errors import conflict, invalid
+from mailward.domain.events import Event, EventType
+from mailward.domain.inboxes import Inbox
 from mailward.domain.points import Entry, EntryKind
 from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.credentials import Issued, issue
@@ -62,7 +64,10 @@ async def delete_owner(core: Core, operator: OwnerCaller, owner_id: UUID) -> Non
         raise conflict("An operator cannot delete their own account.")
     async with core.store.transaction() as tx:
         works = await core.lock(tx, [owner_id, operator.owner_id])
-        found(works.get(owner_id), "owner")
+        work = found(works.get(owner_id), "owner")
+        for inbox_id in await tx.ids(Inbox, "id", owner_id=owner_id):
+            work.announce(EventType.ADDRESS_CHANGED, inbox_id)
+        tx.emit(Event(owner_id, EventType.ACCESS_REVOKED, {}))
         await tx.delete(Owner, id=owner_id)
         found(works.get(operator.owner_id), "operator").audit(operator, "owner.deleted", owner_id)
 

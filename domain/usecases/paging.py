@@ -24,9 +24,17 @@ class Page(Generic[R]):
 
 
 async def newest_page(
-    reader: Reader, kind: type[R], request: PageRequest, /, *, time: str = "created_at", **where: object
+    reader: Reader,
+    kind: type[R],
+    request: PageRequest,
+    /,
+    *,
+    time: str = "created_at",
+    asked: object = None,
+    **where: object,
 ) -> Page[R]:
-    filters = (kind.__name__, where)
+    """`asked` stands for the filters in the cursor, where `where` can change between pages."""
+    filters = (kind.__name__, asked or where)
     after = decode_cursor(request.cursor, filters, (datetime, UUID)) if request.cursor else None
     order = Order((time, "id"), request.limit + 1, descending=True, after=after)
     records: list[Any] = await reader.find(kind, order, **where)

@@ -1,6 +1,7 @@
 """The owner's live events, over a WebSocket."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
@@ -13,6 +14,8 @@ from mailward.domain.events import Event, EventType
 from mailward.domain.usecases import catch_up
 from mailward.entrypoints.http.access import SERVICES, check_origin, owner_credential
 from mailward.entrypoints.worker import in_background
+
+log = logging.getLogger(__name__)
 
 # A client that falls this far behind is dropped, and catches up when it reconnects.
 MAX_BACKLOG = 2_000
@@ -74,16 +77,24 @@ class _Feed:
                 await self._forward(waiting)
         except (TimeoutError, TryLater, ConnectionError):
             self._drop()
+        except Exception:
+            # A socket that stayed open would look like one where nothing happens.
+            log.exception("an event feed failed")
+            self._drop()
 
     async def watch_credential(self) -> None:
         while True:
             await asyncio.sleep(_RECHECK_SECONDS)
-            try:
-                with suppress(TryLater):
-                    await owner_credential(self._request)
-            except Refusal:
-                await self._socket.close(code=WSCloseCode.POLICY_VIOLATION, message=b"signed out")
-                return
+            with suppress(TryLater):
+                await self._close_if_signed_out()
+
+    async def _close_if_signed_out(self) -> None:
+        try:
+            await owner_credential(self._request)
+        except TryLater:
+            raise
+        except Refusal:
+            await self._socket.close(code=WSCloseCode.POLICY_VIOLATION, message=b"signed out")
 
     async def _forward(self, waiting: list[tuple[Event, datetime]]) -> None:
         """However many changes there were, each inbox's count is read and sent once."""
@@ -91,6 +102,8 @@ class _Feed:
         for event, at in waiting:
             if event.type is EventType.UNREAD_COUNT:
                 recount.add(UUID(str(event.data["inboxId"])))
+            elif event.type is EventType.ACCESS_REVOKED:
+                await self._close_if_signed_out()
             else:
                 await self._send(event, at)
         for event in await catch_up.unread_counts(self._core, self._owner_id, recount) if recount else ():

@@ -12,6 +12,8 @@ from mailward.entrypoints.http.errors import Failure
 from mailward.entrypoints.http.routing import Route, Routes
 
 _SCHEMES: dict[object, str] = {OwnerCaller: "owner", Operator: "operator", AgentCaller: "agent"}
+# Handlers that look at the token themselves, and so take no `caller`.
+_CHECKED_INSIDE = {"/metrics": Operator}
 
 
 def document(groups: Iterable[Routes]) -> dict[str, Any]:
@@ -33,12 +35,13 @@ def document(groups: Iterable[Routes]) -> dict[str, Any]:
 def _operation(route: Route, tag: str) -> dict[str, Any]:
     summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
     refused = {"description": "Refused", **_json({"$ref": "#/components/schemas/Failure"})}
+    caller = route.types.get("caller", _CHECKED_INSIDE.get(route.path))
     operation = {
         "operationId": route.handler.__name__,
         "tags": [tag],
         "summary": summary,
         "description": description,
-        "security": [{_SCHEMES[route.types["caller"]]: []}] if "caller" in route.types else [],
+        "security": [{_SCHEMES[caller]: []}] if caller else [],
         "parameters": _parameters(route),
         "responses": {**_success(route), "4XX": refused, "503": refused},
     }
