@@ -37,8 +37,12 @@ def _words(line: str) -> Iterator[str]:
     for group in re.split("[;；]", _QUOTED_NAME_OR_COMMENT.sub(" ", line.replace("\ufeff", ""))):
         parts = [part.strip() for part in re.split("[,，、]", group)]
         for part, following in zip(parts, [*parts[1:], ""], strict=True):
-            if bracketed := _BRACKETED.findall(part):
-                yield from (address.strip() for address in bracketed)
+            if len(pieces := _BRACKETED.split(part)) > 1:
+                # Outside the brackets stand display names, and perhaps more addresses.
+                for at, piece in enumerate(pieces):
+                    yield from (
+                        [piece.strip()] if at % 2 else (word for word in piece.split() if "@" in word[1:-1])
+                    )
             elif not (_is_name(part) and "<" in following):  # Outlook's `Last, First <address>`
                 yield from part.split()
 

@@ -66,9 +66,8 @@ async def run_demo(say: Callable[[str], None], keep: Path | None, *, stay_open: 
                 if stopping.is_set():
                     return
             if stay_open:
-                say(
-                    f"\nExplore the mailbox (Ctrl-C ends the demo):\n  {await sign_in_link(app, inbox.owner_id)}"
-                )
+                link = await sign_in_link(app, inbox.owner_id)
+                say(f"\nExplore the mailbox (Ctrl-C ends the demo):\n  {link}")
                 await stopping.wait()
 
 

@@ -147,7 +147,7 @@ class World:
     async def fresh(self, record):
         return await self.get(type(record), record.id)
 
-    async def all(self, kind, **where):
+    async def all(self, kind, /, **where):
         """In the order of their keys, which for most records is the order they were made in."""
         async with self.core.store.read() as reader:
             return sorted(

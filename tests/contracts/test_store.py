@@ -1,0 +1,221 @@
+"""What both stores promise."""
+
+import asyncio
+from datetime import timedelta
+from uuid import uuid4
+
+import pytest
+from attrs import evolve
+
+from mailward.adapters.tables import TABLES, columns
+from mailward.domain.accounts import Agent, AuditEntry, Owner, Runtime
+from mailward.domain.events import Event, EventType
+from mailward.domain.inbound import InboundEmail, MailContent
+from mailward.domain.inboxes import Inbox, Tally
+from mailward.domain.jobs import Job, JobKind
+from mailward.domain.memos import Memo
+from mailward.domain.reasons import NEEDS_OWNER, Reason
+from mailward.ports.store import Between, Containing, Not, OneOf, after, newest, oldest, until
+from tests.support.polling import until as eventually
+from tests.support.postgres import sql
+from tests.support.world import FORGED
+
+
+@pytest.fixture
+async def owner(world):
+    return await world.get(Owner, (await world.owner()).owner_id)
+
+
+@pytest.fixture
+async def entries(world, owner):
+    """Five, a minute apart, the last two with a subject."""
+    made = [
+        AuditEntry(
+            id=world.clock.new_id(),
+            owner_id=owner.id,
+            created_at=world.clock.now() + timedelta(minutes=at),
+            actor="test",
+            action=f"Action {at}%",
+            subject_id=uuid4() if at > 2 else None,
+            detail="",
+        )
+        for at in range(5)
+    ]
+    async with world.core.store.transaction() as tx:
+        tx.add(*made)
+    return made
+
+
+async def test_a_record_comes_back_as_it_went_in(world):
+    desk = await world.desk(instructions='"Quotes", \\, 日本語 and 🙂')
+    mail = await world.receive(desk, Cc="Copy <copy@example.com>", files=[("a.pdf", "application/pdf", b"1")])
+
+    assert await world.fresh(desk.inbox) == desk.inbox
+    assert await world.fresh(mail) == mail
+    content = await world.get(MailContent, mail.id)
+    assert (content.cc[0].name, content.attachments[0].name) == ("Copy", "a.pdf")
+
+
+async def test_conditions(world, entries):
+    first, second, third, fourth, fifth = entries
+    cases = [
+        ({"subject_id": None}, [first, second, third]),
+        ({"subject_id": Not(None)}, [fourth, fifth]),
+        ({"subject_id": Not(fourth.subject_id)}, [fifth]),
+        ({"id": OneOf([fifth.id, first.id, uuid4()])}, [first, fifth]),
+        ({"id": OneOf([])}, []),
+        ({"action": OneOf(["Action 1%", 'it\'s {not}, "here"'])}, [second]),
+        ({"action": Containing("action 2%")}, [third]),
+        ({"action": Containing("A_tion")}, []),
+        ({"created_at": Between(second.created_at, fourth.created_at)}, [second, third]),
+        ({"created_at": after(fourth.created_at)}, [fifth]),
+        ({"created_at": until(second.created_at), "actor": "test"}, [first, second]),
+    ]
+    for where, expected in cases:
+        assert await world.all(AuditEntry, **where) == expected, where
+
+
+async def test_pages_follow_a_position_in_either_direction(world, entries):
+    middle = (entries[2].created_at, entries[2].id)
+    async with world.core.store.read() as reader:
+        assert await reader.find(AuditEntry, newest(2)) == [entries[4], entries[3]]
+        assert await reader.find(AuditEntry, newest(9, middle)) == [entries[1], entries[0]]
+        assert await reader.find(AuditEntry, oldest(1, middle)) == [entries[3]]
+        assert await reader.first(AuditEntry, oldest(1)) == entries[0]
+
+
+async def test_reads_may_be_asked_for_together_and_awaited_in_any_order(world, owner, entries):
+    async with world.core.store.read() as reader:
+        count = reader.count(AuditEntry, subject_id=None)
+        reader.find(Agent)  # never awaited
+        nothing = reader.total(Owner, "paid_points", id=uuid4())
+        total, ids = reader.total(Owner, "paid_points"), reader.ids(AuditEntry, "owner_id")
+        assert (await ids, await total, await nothing, await count, await count) == (
+            [owner.id],
+            1_000,
+            0,
+            3,
+            3,
+        )
+
+
+async def test_a_transaction_sees_its_own_writes_and_nobody_else_does(world):
+    async with world.core.store.transaction() as tx:
+        tx.add(Memo("key", "first"))
+        tx.save(Memo("key", "second"))
+        assert await tx.get(Memo, "key") == Memo("key", "second")
+        tx.save(Memo("key", "third"))
+        assert await world.get(Memo, "key") is None
+    assert await world.get(Memo, "key") == Memo("key", "third")
+
+
+async def test_a_failed_transaction_leaves_no_record_job_or_event(world, owner):
+    heard = []
+    with world.services.events.subscribe(owner.id, heard.append):
+        with pytest.raises(ZeroDivisionError):
+            async with world.core.store.transaction() as tx:
+                tx.save(evolve(owner, paid_points=1))
+                tx.enqueue(Job(JobKind.WAKE, owner.id, uuid4()))
+                tx.emit(Event(owner.id, EventType.MESSAGE, {"from": "the failed one"}))
+                await tx.delete(Owner, id=owner.id)
+                raise ZeroDivisionError
+        job, event = Job(JobKind.SEND, owner.id, uuid4()), Event(owner.id, EventType.MESSAGE, {})
+        async with world.core.store.transaction() as tx:
+            tx.enqueue(job)
+            tx.emit(event)
+        await eventually(lambda: heard)
+
+    assert await world.fresh(owner) == owner
+    assert (world.take_job(), world.take_job(), heard) == (job, None, [event])
+
+
+async def test_a_job_waits_for_its_time_and_the_higher_priority_goes_first(world, owner):
+    later = Job(JobKind.SEND, owner.id, uuid4(), world.clock.now() + timedelta(seconds=5))
+    low, high = (Job(JobKind.WAKE, owner.id, uuid4(), priority=priority) for priority in (-1, 1))
+    async with world.core.store.transaction() as tx:
+        for job in (later, low, high):
+            tx.enqueue(job)
+
+    assert [world.take_job() for _ in range(3)] == [high, low, None]
+    world.advance(seconds=5)
+    assert world.take_job() == later
+
+
+async def test_adding_an_existing_key_fails_the_transaction(world, entries):
+    with pytest.raises(Exception, match=r"already exists|duplicate key"):
+        async with world.core.store.transaction() as tx:
+            tx.add(Memo("key", "value"), evolve(entries[0], detail="changed"))
+
+    assert await world.fresh(entries[0]) == entries[0]
+    assert await world.get(Memo, "key") is None
+
+
+async def test_the_owners_lock_serializes_read_then_write(world, owner):
+    async def spend_one():
+        async with world.core.store.transaction() as tx:
+            (locked,) = await tx.lock_owners([owner.id])
+            await asyncio.sleep(0)
+            tx.save(evolve(locked, paid_points=locked.paid_points - 1))
+
+    await asyncio.gather(*(spend_one() for _ in range(20)))
+    assert (await world.fresh(owner)).paid_points == 980
+
+
+async def test_deleting_an_owner_takes_everything_of_theirs_and_nothing_else(world):
+    leaving, staying = await world.desk(), await world.desk()
+    mails = [await world.receive(desk) for desk in (leaving, staying)]
+    await world.run_jobs()
+    kinds = [kind for kind in TABLES if TABLES[kind].belongs_to]
+    before = {kind: len(await world.all(kind)) for kind in kinds}
+
+    async with world.core.store.transaction() as tx:
+        assert await tx.delete(Owner, id=leaving.owner.owner_id) == 1
+
+    assert {kind: len(await world.all(kind)) * 2 for kind in kinds} == before
+    async with world.core.store.read() as reader:
+        assert [await reader.raw_mail(mail.id) is not None for mail in mails] == [False, True]
+
+
+async def test_tallies_follow_every_change_to_mail(world):
+    desk = await world.desk()
+    held = await world.receive(desk, FORGED)
+    first, second, *rest = [await world.receive(desk) for _ in range(3 + len(NEEDS_OWNER))]
+    async with world.core.store.transaction() as tx:
+        tx.save(evolve(first, read_at=world.clock.now(), answered=True, reason=None))
+        tx.save(*(mail.because(reason) for mail, reason in zip(rest, NEEDS_OWNER, strict=False)))
+        await tx.delete(InboundEmail, id=rest[-1].id)
+
+    assert second.reason is Reason.QUEUED
+    assert await world.get(Tally, desk.inbox.id) == Tally(
+        desk.inbox.id,
+        desk.owner.owner_id,
+        dispatched=2 + len(NEEDS_OWNER),
+        unread=1 + len(NEEDS_OWNER),
+        queued=1,
+        needs_owner=len(NEEDS_OWNER),
+        answered=1,
+        held=1,
+        held_bytes=held.size,
+        last_dispatch=rest[-1].dispatch_seq,
+    )
+
+
+async def test_enumerations_can_be_compared(world):
+    polling, _ = await world.desk("mcp"), await world.desk()
+    for wanted in (Runtime.MCP, Not(Runtime.MODEL), OneOf([Runtime.MCP, Runtime.WEBHOOK])):
+        assert await world.all(Agent, runtime=wanted) == [polling.agent]
+    assert await world.all(Inbox, paused=True) == []
+
+
+def test_the_migrations_add_up_to_the_records(database_url):
+    stored = sql(database_url, "SELECT table_name::text, column_name::text FROM information_schema.columns")
+    cascades = sql(
+        database_url,
+        """SELECT conrelid::regclass::text, attname::text, confrelid::regclass::text
+        FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]
+        WHERE confdeltype = 'c'""",
+    )
+    for kind, table in TABLES.items():
+        assert {column for name, column in stored if name == table.name} == set(columns(kind))
+        declared = {(field, TABLES[parent].name) for field, parent in table.belongs_to.items()}
+        assert {(field, parent) for name, field, parent in cascades if name == table.name} == declared
