@@ -1,5 +1,6 @@
 """Standard Webhooks requests that cannot be steered at the network we run in."""
 
+import re
 import socket
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from yarl import URL
 from mailward.domain.callbacks import MAX_ANSWER_BYTES, TIMEOUT, CallResult, Network, may_connect
 from mailward.domain.text import storable
 
+_NUMBER = re.compile("[0-9]*|0x[0-9a-f]*")
 _FORBIDDEN = "is not a public address; the operator can open its network with MAILWARD_ALLOWED_NETWORKS"
 
 
@@ -27,10 +29,13 @@ class HttpCallbacks:
                 raise ValueError
         except ValueError:
             return "must be an http:// or https:// URL"
+        host = parsed.raw_host.rstrip(".")
         try:
-            address = ip_address("127.0.0.1" if parsed.raw_host == "localhost" else parsed.raw_host)
+            address = ip_address("127.0.0.1" if f".{host}".endswith(".localhost") else host)
         except ValueError:
-            return None
+            # No top-level domain is a number, so this is an address spelled as 127.1 or 0x7f000001 is.
+            numeric = _NUMBER.fullmatch(host.rpartition(".")[2])
+            return "must have a host name, or an address in its usual form" if numeric else None
         return None if may_connect(address, self._allowed) else _FORBIDDEN
 
     def guarded_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
@@ -55,9 +60,10 @@ class HttpCallbacks:
                 url, data=body, headers=headers, allow_redirects=False
             ) as response:
                 answer = b""
-                while chunk := await response.content.read(MAX_ANSWER_BYTES - len(answer)):
+                while chunk := await response.content.read(MAX_ANSWER_BYTES + 1 - len(answer)):
                     answer += chunk
-                return CallResult(response.status, storable(answer.decode(errors="replace")))
+                text = storable(answer[:MAX_ANSWER_BYTES].decode(errors="replace"))
+                return CallResult(response.status, text, len(answer) > MAX_ANSWER_BYTES)
         except TimeoutError:
             return CallResult(None, f"no answer within {TIMEOUT.seconds} seconds")
         except aiohttp.ClientConnectorError as error:

@@ -19,6 +19,8 @@ _BACKOFF_SECONDS = (2, 10, 60, 300, 1_800, 7_200, 21_600, 43_200)
 _GONE = 410
 _IPV4_INSIDE = (IPv6Network("::ffff:0:0/96"), IPv6Network("64:ff9b::/96"))
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
+# Clouds serve their own machines from these, and `is_global` lets some or all of them through.
+_ONLY_LOOKS_PUBLIC = (IPv4Network("192.0.0.0/24"), IPv4Network("168.63.129.16/32"))
 
 
 @frozen
@@ -26,6 +28,7 @@ class CallResult:
     status: int | None
     # The start of the answer's body, or why there was no answer.
     text: str
+    truncated: bool = False
 
     @property
     def ok(self) -> bool:
@@ -62,5 +65,7 @@ def may_connect(address: IPv4Address | IPv6Address, allowed: Sequence[Network]) 
             address = address.sixtofour
     if any(address in network for network in allowed):
         return True
+    if any(address in network for network in _ONLY_LOOKS_PUBLIC):
+        return False
     routable = isinstance(address, IPv4Address) or address in _GLOBAL_UNICAST
     return routable and address.is_global and not address.is_multicast

@@ -14,10 +14,13 @@ from mailward.domain.cursors import MAX_CURSOR_LENGTH, MAX_PAGE_SIZE
 from mailward.domain.json_schema import schema_of
 from mailward.domain.model import Tool
 from mailward.domain.replies import MAX_REPLY_LENGTH
+from mailward.domain.untrusted import most_that_fit, tool_result, visible
 from mailward.domain.wire import spec
 
 MAX_WAIT_SECONDS = 55
 TEXT_PAGE_LENGTH = 12_000
+# Of any result, as JSON.
+MAX_RESULT_LENGTH = 60_000
 LOOKUP_PREFIX = "lookup_"
 
 
@@ -82,6 +85,7 @@ class ActionCall:
     agent_id: UUID
     created_at: datetime
     arguments_digest: UUID
+    # The mail that it listed or escalated. None until it has succeeded.
     listed_ids: tuple[UUID, ...] | None = None
 
 
@@ -101,6 +105,13 @@ MANIFEST_VERSION = sha256(
     json.dumps([[t.name, t.description, t.parameters] for t in TOOLS]).encode()
 ).hexdigest()[:12]
 PROMPT_XML = "<actions>" + "".join(f'<action name="{tool.name}"/>' for tool in TOOLS) + "</actions>"
+
+
+def text_page(text: str, start: int, most: int = TEXT_PAGE_LENGTH) -> tuple[str, int | None]:
+    """A stretch of outside text that leaves room for the rest of a result, and where the next starts."""
+    part = text[start : start + most]
+    keep = most_that_fit(len(part), MAX_RESULT_LENGTH // 2, lambda end: tool_result(visible(part[:end])))
+    return visible(part[:keep]), start + keep if start + keep < len(text) else None
 
 
 def lookup_tool(tool: LookupTool) -> Tool:

@@ -1,19 +1,18 @@
 """What an agent is shown at the start of a run: one conversation, within a fixed size."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from uuid import UUID
 
 from attrs import frozen
 
+from mailward.domain.addresses import MAX_ADDRESS_LENGTH
 from mailward.domain.catalog import PROMPT_XML
 from mailward.domain.conversations import Message, Origin
 from mailward.domain.inbound import InboundEmail, MailContent
 from mailward.domain.quoting import new_text
 from mailward.domain.replies import Reply
-from mailward.domain.text import one_line
-from mailward.domain.untrusted import element
+from mailward.domain.untrusted import element, label, most_that_fit
 
 MAX_ROWS = 24
 MAX_CHARACTERS = 18_000
@@ -46,24 +45,23 @@ class Row:
     wrap: Callable[[str], str]
 
     def within(self, room: int) -> str:
-        """Escaping makes text longer, so the cut is found on the rendered form."""
         text = self.text[: room + 1]
         if len(whole := self.wrap(text)) <= room and text == self.text:
             return whole
-        keep = bisect_right(range(len(text)), room, key=lambda end: len(self.wrap(text[:end] + CUT_MARKER)))
-        return self.wrap(text[: max(keep - 1, 0)] + CUT_MARKER)
+        keep = most_that_fit(len(text), room, lambda end: self.wrap(text[:end] + CUT_MARKER))
+        return self.wrap(text[:keep] + CUT_MARKER)
 
 
 def mail_row(mail: InboundEmail, content: MailContent) -> Row:
     attributes = {
         "inboundId": str(mail.id),
-        "from": mail.sender,
-        "name": one_line(mail.sender_name, 100),
+        "from": label(mail.sender, MAX_ADDRESS_LENGTH),
+        "name": label(mail.sender_name, 100),
         "authenticated": str(mail.authenticated).lower(),
         "received": mail.created_at.isoformat(timespec="minutes"),
-        "subject": one_line(mail.subject, 300),
+        "subject": label(mail.subject, 300),
         "attachments": "; ".join(
-            f"{each.id}: {one_line(each.name, 60)}" for each in content.attachments[:_MOST_ATTACHMENTS]
+            f"{each.id}: {label(each.name, 60)}" for each in content.attachments[:_MOST_ATTACHMENTS]
         ),
     }
     given = {name: value for name, value in attributes.items() if value}

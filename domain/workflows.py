@@ -1,11 +1,12 @@
 """An owner's ordered steps, started by a mail or by a trigger."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 from uuid import UUID
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from mailward.domain.errors import invalid
 from mailward.domain.inbound import InboundEmail
@@ -112,7 +113,9 @@ _NEEDED = {
 }
 
 
-def check_steps(steps: Sequence[Step], triggers: Sequence[Trigger]) -> None:
+def checked_steps(typed: Sequence[Step], triggers: Sequence[Trigger]) -> tuple[Step, ...]:
+    names = {_folded(name): name for name in CONDITION_FIELDS}
+    steps = tuple(evolve(step, field_=names.get(_folded(step.field_ or ""), step.field_)) for step in typed)
     for at, step in enumerate(steps):
         values = {"field": step.field_, "operator": step.operator, "value": step.value, "url": step.url}
         given = {name for name, value in values.items() if value is not None}
@@ -125,13 +128,18 @@ def check_steps(steps: Sequence[Step], triggers: Sequence[Trigger]) -> None:
             raise invalid(f"steps[{at}].field", "must be one of " + ", ".join(CONDITION_FIELDS))
         if step.type is StepType.AGENT and triggers:
             raise invalid(f"steps[{at}].type", "a workflow with triggers has no access to mail, so no agent")
+    return steps
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())
 
 
 def holds(step: Step, payload: Mapping[str, object]) -> bool:
-    """Without regard to case. On a list, one match is enough, and a negation needs none."""
+    """Without regard to case or spacing. On a list, one match is enough, and a negation needs none."""
     found = payload.get(step.field_ or "") or ""
-    texts = [str(each).casefold() for each in (found if isinstance(found, list) else [found])]
-    wanted = (step.value or "").strip().casefold()
+    texts = [_folded(str(each)) for each in (found if isinstance(found, list) else [found])]
+    wanted = _folded(step.value or "")
     match step.operator:
         case Operator.EQUALS | Operator.NOT_EQUALS:
             matched = wanted in texts
@@ -142,6 +150,15 @@ def holds(step: Step, payload: Mapping[str, object]) -> bool:
         case _:
             matched = any(text.endswith(wanted) for text in texts)
     return matched != (step.operator in (Operator.NOT_EQUALS, Operator.NOT_CONTAINS))
+
+
+def resumed(run: WorkflowRun, workflow: Workflow) -> WorkflowRun:
+    """A failed run, back at the step that failed. It takes up a repair of that step, such as a new URL."""
+    done, steps = len(run.results) - 1, list(run.steps)
+    for step in workflow.steps[done : done + 1]:
+        if workflow.steps[:done] == run.steps[:done] and step.type is steps[done].type:
+            steps[done] = step
+    return evolve(run, state=WorkflowState.RUNNING, steps=tuple(steps), results=run.results[:done])
 
 
 def reason_to_skip(workflow: Workflow | None, runs_this_hour: int, limit: int) -> Reason | None:

@@ -21,11 +21,17 @@ def add_mcp(app: web.Application) -> None:
 
     async def run_when_wanted() -> None:
         await wanted.wait()
-        module = await asyncio.to_thread(import_module, "mailward.entrypoints.mcp_bridge")
-        bridge = module.Bridge(app[SERVICES].actions)
-        async with bridge.running():
-            loaded.set_result(bridge)
-            await asyncio.Future()
+        try:
+            module = await asyncio.to_thread(import_module, "mailward.entrypoints.mcp_bridge")
+            bridge = module.Bridge()
+            async with bridge.running():
+                loaded.set_result(bridge)
+                await asyncio.Future()
+        except Exception as error:
+            loaded.set_exception(error)  # or else every client would wait for ever
+
+    async def end_long_polls(_: web.Application) -> None:
+        app[SERVICES].actions.discovery.stop_waiting()
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
         async with in_background(run_when_wanted()):
@@ -37,5 +43,6 @@ def add_mcp(app: web.Application) -> None:
         wanted.set()
         return await (await asyncio.shield(loaded)).handle(request, body, caller)
 
+    app.on_shutdown.append(end_long_polls)
     app.cleanup_ctx.append(lifetime)
     app.router.add_post("/mcp", handle)

@@ -27,11 +27,12 @@ from mailward.domain.model import Tool
 from mailward.domain.replies import Hold, ReplyState
 from mailward.domain.runs import WEBHOOK_GRACE, Run, may_act
 from mailward.domain.text import storable
-from mailward.domain.usecases.core import Core
-from mailward.domain.usecases.discovery import Discovery, InboundList
+from mailward.domain.usecases.core import Core, found
+from mailward.domain.usecases.discovery import Discovery
 from mailward.domain.usecases.escalation import escalate
 from mailward.domain.usecases.lookups import Lookups
 from mailward.domain.usecases.replies import Replies
+from mailward.domain.usecases.scope import acting_run, scope_of
 from mailward.domain.wire import from_wire, to_wire
 from mailward.ports.store import Reader
 
@@ -57,52 +58,71 @@ class Actions:
     async def call(
         self, caller: AgentCaller, name: str, data: object, *, key: str | None = None, hosted: bool = False
     ) -> dict[str, Any]:
-        arguments: Arguments
+        kind: type[Arguments]
         if name in BY_NAME:
-            name, arguments = BY_NAME[name].name, from_wire(BY_NAME[name].arguments, data)
+            name, kind = BY_NAME[name].name, BY_NAME[name].arguments
         elif name.startswith(LOOKUP_PREFIX):
-            name, arguments = storable(name), from_wire(LookUp, data)
+            name, kind = storable(name), LookUp
         else:
             raise not_found("action")
-        if hosted and isinstance(arguments, ListInbound):
-            arguments = evolve(arguments, wait_seconds=0)  # waiting would hold a worker and a reservation
-        earlier = await self._claim(caller, key, name, arguments) if key else None
+        call, settles = None, kind in (WriteReply, Escalate)
         try:
-            result = await self._perform(caller, name, arguments, earlier, hosted)
+            arguments: Arguments = from_wire(kind, data)
+            if hosted and isinstance(arguments, ListInbound):
+                arguments = evolve(arguments, wait_seconds=0)  # waiting would hold a worker and a reservation
+            call = await self._claim(caller, key, name, arguments) if key else None
+            result = await self._perform(caller, name, arguments, call)
         except TryLater:
             raise
         except Refusal as refusal:
-            await self._show(caller, name, arguments, refusal)
+            # A draft that is kept can go later, without the agent.
+            await self._show(caller, name, call, refusal.message, settled="replyId" in refusal.details)
             raise
-        await self._show(caller, name, arguments, None)
+        await self._show(caller, name, call, None, settled=settles)
         wire: dict[str, Any] = to_wire(result)
         return wire
 
+    async def tools(self, caller: AgentCaller) -> tuple[Tool, ...]:
+        """For an agent's key, the catalog alone."""
+        if caller.run_id is None:
+            return TOOLS
+        async with self.core.store.read() as reader:
+            inbox = reader.first(Inbox, agent_id=caller.agent_id)
+            run = found(await acting_run(reader, caller, self.core.clock.now()), "run")
+            return await tools_for(reader, await inbox, run)
+
     async def _perform(
-        self, caller: AgentCaller, name: str, arguments: Arguments, earlier: ActionCall | None, hosted: bool
+        self, caller: AgentCaller, name: str, arguments: Arguments, call: ActionCall | None
     ) -> object:
+        done = call.listed_ids if call else None
         match arguments:
             case ListInbound():
-                return await self._list(caller, arguments, earlier)
+                page = await self.discovery.list_inbound(caller, arguments, done)
+                await self._remember(caller, call, *(item.id for item in page.items))
+                return page
             case GetInbound():
                 return await self.discovery.get_inbound(caller, arguments)
             case WriteReply(inbound_id, text):
-                reply = await self.replies.write(caller, inbound_id, text, keep_if_limited=hosted)
+                # A poller comes back to mail that a limit stopped. A run does not, so its draft is kept.
+                in_run = caller.run_id is not None
+                reply = await self.replies.write(caller, inbound_id, text, keep_if_limited=in_run)
                 return ReplyReceipt(reply.id, reply.state, reply.hold, reply.outcome_unknown, reply.refunded)
             case Escalate(inbound_id, reason):
-                await escalate(self.core, caller, inbound_id, reason)
+                if done is None:
+                    await escalate(self.core, caller, inbound_id, reason)
+                    await self._remember(caller, call, inbound_id)
+                else:  # the owner may have handed the thread back since
+                    async with self.core.store.read() as reader:
+                        scope = await scope_of(reader, caller, self.core.clock.now())
+                        await scope.answerable(reader, inbound_id)
                 return {"escalated": True}
             case LookUp():
                 return await self.lookups.call(caller, name.removeprefix(LOOKUP_PREFIX), arguments)
 
-    async def _list(
-        self, caller: AgentCaller, request: ListInbound, earlier: ActionCall | None
-    ) -> InboundList:
-        page = await self.discovery.list_inbound(caller, request, earlier.listed_ids if earlier else None)
-        if earlier and earlier.listed_ids is None:
+    async def _remember(self, caller: AgentCaller, call: ActionCall | None, *mail_ids: UUID) -> None:
+        if call and call.listed_ids is None:
             async with self.core.locked(caller.owner_id) as work:
-                work.tx.save(evolve(earlier, listed_ids=tuple(item.id for item in page.items)))
-        return page
+                work.tx.save(evolve(call, listed_ids=mail_ids))
 
     async def _claim(self, caller: AgentCaller, key: str, name: str, arguments: Arguments) -> ActionCall:
         call_id = digest(caller.agent_id.hex, str(caller.run_id), key)
@@ -115,7 +135,7 @@ class Actions:
             return earlier or call
 
     async def _show(
-        self, caller: AgentCaller, name: str, arguments: Arguments, refusal: Refusal | None
+        self, caller: AgentCaller, name: str, call: ActionCall | None, refused: str | None, *, settled: bool
     ) -> None:
         """A card in the run's own conversation. A call with an agent's key belongs to none."""
         if caller.run_id is None:
@@ -124,15 +144,13 @@ class Actions:
             run = await work.tx.get(Run, caller.run_id)
             if run is None or not may_act(run, work.now):
                 return
-            card = Message(
-                work.new_id(), run.owner_id, run.conversation_id, work.now, Origin.ACTION, name[:100]
-            )
-            card = evolve(card, run_id=run.id, detail=refusal.message if refusal else None)
-            work.save_message(card, run.surface)
+            card_id = call.id if call else work.new_id()  # a repeated call has one card
+            card = Message(card_id, run.owner_id, run.conversation_id, work.now, Origin.ACTION, name[:100])
+            work.save_message(evolve(card, run_id=run.id, detail=refused), run.surface)
             # A webhook agent that has dealt with its mail need not hold up the thread any longer.
-            settled = refusal is None and isinstance(arguments, WriteReply | Escalate)
             if settled and run.deliveries and run.message_id is None:
-                work.tx.save(evolve(run, delivered=True, lease_until=work.now + WEBHOOK_GRACE))
+                soon = work.now + WEBHOOK_GRACE
+                work.tx.save(evolve(run, delivered=True, lease_until=min(run.lease_until or soon, soon)))
 
 
 async def tools_for(reader: Reader, inbox: Inbox | None, run: Run) -> tuple[Tool, ...]:

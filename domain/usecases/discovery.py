@@ -4,28 +4,35 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import TypeVar
 from uuid import UUID
 
-from attrs import frozen
+from attrs import define, evolve, field, frozen
 
 from mailward.domain.accounts import AgentCaller
-from mailward.domain.catalog import TEXT_PAGE_LENGTH, GetInbound, ListInbound
+from mailward.domain.addresses import MAX_ADDRESS_LENGTH
+from mailward.domain.catalog import MAX_RESULT_LENGTH, GetInbound, ListInbound, text_page
 from mailward.domain.cursors import decode_cursor, encode_cursor
 from mailward.domain.errors import conflict, not_found
 from mailward.domain.events import Event, EventType
-from mailward.domain.inbound import InboundEmail, MailContent
+from mailward.domain.inbound import PREVIEW_LENGTH, InboundEmail, MailContent
 from mailward.domain.mail import Automatic, UnreadableMail
 from mailward.domain.quoting import new_text
 from mailward.domain.reasons import OPEN_TO_AGENT, Reason
-from mailward.domain.text import one_line
-from mailward.domain.untrusted import NOTICE, visible
+from mailward.domain.untrusted import NOTICE, label, most_that_fit, tool_result
 from mailward.domain.usecases.core import Core, found
 from mailward.domain.usecases.scope import scope_of
+from mailward.domain.wire import to_wire
 from mailward.ports.events import Events
 from mailward.ports.mail import MailReader
 from mailward.ports.store import OneOf, Order
 
+T = TypeVar("T")
+
 _MOST_ATTACHMENTS = 50
+_LABEL_LENGTH = 200
+# What the cursors and the notice leave of a result.
+_LIST_ROOM = MAX_RESULT_LENGTH - 1_000
 _NEWS = (EventType.MAILBOX_CHANGED, EventType.RESYNC)
 
 
@@ -75,11 +82,19 @@ class InboundList:
     notice: str = NOTICE
 
 
-@frozen
+@define
 class Discovery:
     core: Core
     reader: MailReader
     events: Events
+    _waiting: set[asyncio.Event] = field(factory=set, init=False)
+    _closing: bool = field(default=False, init=False)
+
+    def stop_waiting(self) -> None:
+        """Long polls answer now, so that they do not hold up a shutdown."""
+        self._closing = True
+        for news in self._waiting:
+            news.set()
 
     async def list_inbound(
         self, caller: AgentCaller, request: ListInbound, only: Sequence[UUID] | None = None
@@ -92,30 +107,36 @@ class Discovery:
 
         loop = asyncio.get_running_loop()
         deadline = loop.time() + (request.wait_seconds if only is None else 0)
-        # Subscribed before the first look, so that nothing can arrive unseen in between.
-        with self.events.subscribe(caller.owner_id, notice):
-            while not (page := await self._page(caller, request, only)).items and loop.time() < deadline:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), deadline - loop.time())
-                news.clear()
-        return page
+        self._waiting.add(news)
+        try:
+            # Subscribed before the first look, so that nothing can arrive unseen in between.
+            with self.events.subscribe(caller.owner_id, notice):
+                while True:
+                    page = await self._page(caller, request, only)
+                    if page.items or self._closing or loop.time() >= deadline:
+                        return page
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(news.wait(), deadline - loop.time())
+                    news.clear()
+        finally:
+            self._waiting.remove(news)
 
     async def get_inbound(self, caller: AgentCaller, request: GetInbound) -> MailPage:
         async with self.core.store.read() as store:
             scope = await scope_of(store, caller, self.core.clock.now())
             mail = await scope.readable(store, request.inbound_id)
             content = found(await store.get(MailContent, mail.id), "mail")
-            raw = await store.raw_mail(mail.id) if request.attachment_id is not None else None
+            raw = await store.raw_mail(mail.id) if request.attachment_id else None
         if raw is not None:
             text = await self._attachment_text(raw, content, request.attachment_id or "")
         else:
             text = content.text if request.with_quotes else new_text(content.text)
-        end = request.offset + TEXT_PAGE_LENGTH
-        labels = tuple(
+        part, next_offset = text_page(text, request.offset)
+        labels = [
             AttachmentLabel(each.id, _short(each.name), _short(each.content_type), each.size)
             for each in content.attachments[:_MOST_ATTACHMENTS]
-        )
-        return MailPage(*_shown(mail, text[request.offset : end], labels), end if end < len(text) else None)
+        ]
+        return MailPage(*_shown(mail, part, _within(labels, MAX_RESULT_LENGTH // 3)), next_offset)
 
     async def _page(
         self, caller: AgentCaller, request: ListInbound, only: Sequence[UUID] | None
@@ -124,16 +145,20 @@ class Discovery:
         after = decode_cursor(request.cursor, filters, (int,)) if request.cursor else None
         order = Order(("dispatch_seq",), request.limit + 1, descending=request.newest_first, after=after)
         async with self.core.store.read() as store:
-            where = (await scope_of(store, caller, self.core.clock.now())).visible
-            if only is not None:
-                where["id"] = OneOf(only)
-            elif request.unanswered:
-                where["reason"] = OneOf(OPEN_TO_AGENT)
+            visible = (await scope_of(store, caller, self.core.clock.now())).visible
+            wanted = {**visible, "reason": OneOf(OPEN_TO_AGENT)} if request.unanswered else visible
+            where = wanted if only is None else {**visible, "id": OneOf(only)}
             mails = await store.find(InboundEmail, order, **where)
-        page = mails[: request.limit]
-        position = encode_cursor(filters, page[-1].dispatch_seq or 0) if page else request.cursor
-        more = len(mails) > len(page) or len(only or ()) == request.limit
-        items = tuple(AgentMail(*_shown(mail, mail.preview, None)) for mail in page)
+            listed = [
+                AgentMail(*_shown(mail, label(mail.preview, PREVIEW_LENGTH), None))
+                for mail in mails[: request.limit]
+            ]
+            if not (items := _within(listed, _LIST_ROOM)):
+                return InboundList((), None, None if request.newest_first else request.cursor)
+            last, more = mails[len(items) - 1].dispatch_seq or 0, len(mails) > len(items)
+            if only is not None:
+                more = bool(await store.first(InboundEmail, evolve(order, limit=1, after=(last,)), **wanted))
+        position = encode_cursor(filters, last)
         return InboundList(items, position if more else None, None if request.newest_first else position)
 
     async def _attachment_text(self, raw: bytes, content: MailContent, attachment_id: str) -> str:
@@ -149,14 +174,23 @@ class Discovery:
 
 
 def _short(text: str) -> str:
-    return visible(one_line(text, 200))
+    return label(text, _LABEL_LENGTH)
+
+
+def _within(items: Sequence[T], room: int) -> tuple[T, ...]:
+    wire = [to_wire(item) for item in items]
+    return tuple(items[: most_that_fit(len(items), room, lambda some: tool_result(wire[:some]))])
 
 
 def _shown(
     mail: InboundEmail, text: str, attachments: tuple[AttachmentLabel, ...] | None
 ) -> tuple[UUID, UUID, datetime, bool, Automatic | None, bool, Reason | None, int, Untrusted]:
     content = Untrusted(
-        visible(mail.sender), _short(mail.sender_name), _short(mail.subject), visible(text), attachments
+        label(mail.sender, MAX_ADDRESS_LENGTH),
+        _short(mail.sender_name),
+        _short(mail.subject),
+        text,
+        attachments,
     )
     return (
         mail.id,

@@ -6,26 +6,32 @@ from attrs import evolve
 
 from mailward.domain.accounts import AgentCaller, OwnerCaller
 from mailward.domain.conversations import ThreadSession
+from mailward.domain.errors import invalid
 from mailward.domain.inbound import InboundEmail
 from mailward.domain.reasons import OPEN_TO_AGENT, Reason
+from mailward.domain.text import tidy
 from mailward.domain.usecases.core import Core, found
 from mailward.domain.usecases.reply_records import restate
 from mailward.domain.usecases.runs import queue
 from mailward.domain.usecases.scope import scope_of
 from mailward.ports.store import OneOf
 
+# A mail that a reply limit stopped has had its run, so handing the thread back must not start another.
+_NOT_YET_HANDLED = OneOf([reason for reason in OPEN_TO_AGENT if reason is not Reason.REPLY_LIMIT])
+
 
 async def escalate(core: Core, caller: AgentCaller, mail_id: UUID, reason: str) -> None:
+    if not (reason := tidy(reason)):
+        raise invalid("reason", "must not be blank")
     async with core.locked(caller.owner_id) as work:
         mail = await (await scope_of(work.tx, caller, work.now)).answerable(work.tx, mail_id)
         session = found(await work.tx.get(ThreadSession, mail.thread_key), "mail")
+        for other in await work.tx.find(InboundEmail, thread_key=mail.thread_key, reason=_NOT_YET_HANDLED):
+            work.save_mail(other.because(Reason.ESCALATED))
         if session.escalated_mail_id is None:
-            work.tx.save(evolve(session, escalated_mail_id=mail.id, escalation_reason=reason.strip()))
-            for other in await work.tx.find(
-                InboundEmail, thread_key=mail.thread_key, reason=OneOf(OPEN_TO_AGENT)
-            ):
-                work.save_mail(other.because(Reason.ESCALATED))
-            await restate(work, mail.id)
+            session = evolve(session, escalated_mail_id=mail.id, escalation_reason=reason)
+            work.tx.save(session)
+        await restate(work, session.escalated_mail_id or mail.id)
 
 
 async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:

@@ -6,10 +6,10 @@ from uuid import UUID
 from attrs import frozen
 
 from mailward.domain.accounts import AgentCaller, OwnerCaller
-from mailward.domain.callbacks import MAX_LOOKUP_TOOLS, LookupTool
-from mailward.domain.catalog import LookUp
+from mailward.domain.callbacks import MAX_ANSWER_BYTES, MAX_LOOKUP_TOOLS, LookupTool
+from mailward.domain.catalog import LookUp, text_page
 from mailward.domain.errors import Code, Refusal, conflict, invalid
-from mailward.domain.untrusted import NOTICE, visible
+from mailward.domain.untrusted import NOTICE
 from mailward.domain.usecases.agents import checked_url
 from mailward.domain.usecases.core import Core, found, inbox_of, new_signing_secret
 from mailward.domain.usecases.scope import scope_of
@@ -26,21 +26,24 @@ class Lookups:
     async def call(self, caller: AgentCaller, name: str, request: LookUp) -> dict[str, object]:
         async with self.core.store.read() as reader:
             scope = await scope_of(reader, caller, self.core.clock.now())
+            if scope.run is None:
+                # With a key, the model would choose the customer by choosing a mail.
+                raise Refusal(Code.FORBIDDEN, "Look-ups need the token of a run, not an agent's key.")
             known = reader.find(LookupTool, inbox_id=scope.inbox.id)
             mail = await scope.answerable(reader, request.inbound_id)
             tool = found(next((each for each in await known if each.name == name), None), "action")
             # A forged mail in a real thread must not borrow the standing of its neighbours.
-            started_by = (
-                scope.run and scope.run.inbound_id and await scope.readable(reader, scope.run.inbound_id)
-            )
-        if not mail.authenticated or (started_by and not started_by.authenticated):
+            started_by = await scope.readable(reader, scope.run.inbound_id or mail.id)
+        if not (mail.authenticated and started_by.authenticated):
             raise Refusal(Code.FORBIDDEN, "Look-ups are refused for mail whose sender is not authenticated.")
         data = {"tool": tool.name, "sender": mail.sender, "query": request.query, "inboundId": mail.id}
         payload = {"type": "tool.lookup", "timestamp": self.core.clock.now(), "data": data}
         result = await self.callbacks.post(tool.url, tool.secret, str(self.core.clock.new_id()), payload)
         if not result.ok:
             raise conflict(f"The look-up failed: {result.summary}.")
-        return {"untrusted": {"text": visible(result.text)}, "notice": NOTICE}
+        text, rest = text_page(result.text, 0, MAX_ANSWER_BYTES)
+        truncated = result.truncated or rest is not None
+        return {"untrusted": {"text": text}, "truncated": truncated, "notice": NOTICE}
 
     async def create(
         self, caller: OwnerCaller, agent_id: UUID, name: str, description: str, url: str

@@ -5,8 +5,9 @@ from attrs import evolve, frozen
 from mailward.domain.accounts import Agent, AgentCaller, CredentialKind
 from mailward.domain.callbacks import ABANDONED_AFTER, retry_delay
 from mailward.domain.errors import Code, Refusal
+from mailward.domain.inbound import InboundEmail
 from mailward.domain.model import Tool
-from mailward.domain.reasons import Reason
+from mailward.domain.reasons import AWAITS_RUN, Reason
 from mailward.domain.runs import WEBHOOK_LEASE, Run, RunState, may_act
 from mailward.domain.usecases.actions import tools_for
 from mailward.domain.usecases.core import Core, Work
@@ -35,6 +36,11 @@ class WebhookAgent:
         if not (agent.webhook_url and agent.webhook_secret):
             await end_run(work, run, RunState.FAILED, Reason.WEBHOOK_FAILURE, "The agent has no webhookUrl.")
             return None
+        if run.deliveries and run.message_id is None:
+            mail = await work.tx.get(InboundEmail, run.inbound_id)
+            if mail is None or mail.reason not in AWAITS_RUN:  # answered or escalated between two tries
+                await end_run(work, run, RunState.COMPLETED)
+                return None
         run = evolve(run, state=state, deliveries=run.deliveries + 1, lease_until=work.now + ABANDONED_AFTER)
         issued = issue(work, CredentialKind.THREAD, agent_id=agent.id, run_id=run.id, lifetime=WEBHOOK_LEASE)
         return Wakeup(save_run(work, run), agent.webhook_url, agent.webhook_secret, issued.token)

@@ -5,20 +5,34 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
+from mailward.domain.accounts import Agent, Runtime
 from mailward.domain.callbacks import ABANDONED_AFTER, CallResult, retry_delay
+from mailward.domain.conversations import ThreadSession
 from mailward.domain.inbound import InboundEmail
+from mailward.domain.inboxes import Inbox
 from mailward.domain.jobs import JobKind
 from mailward.domain.reasons import AWAITS_RUN, CAN_RUN_AGAIN, EXPLANATIONS, Reason
 from mailward.domain.runs import LIVE, Run
 from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.runs import queue
-from mailward.domain.workflows import StepResult, StepType, Workflow, WorkflowRun, WorkflowState, holds
+from mailward.domain.workflows import (
+    StepResult,
+    StepType,
+    Workflow,
+    WorkflowRun,
+    WorkflowState,
+    holds,
+    resumed,
+)
 from mailward.ports.callbacks import Callbacks
 from mailward.ports.store import OneOf
 
-# The end of an agent's run says so at once. This is for a wait that ends without any run.
+# The end of an agent's run says so at once. Looking again is for a wait that ends without any run.
 _LOOK_AGAIN = timedelta(seconds=30)
+_LONGEST_LOOK_AGAIN = timedelta(minutes=15)
 _AGENT_FAILED = frozenset(CAN_RUN_AGAIN) - {Reason.AGENT_DECLINED, Reason.REPLY_REJECTED}
+# Any other reason tells of a reply or an escalation, which a workflow must neither hide nor repeat.
+_UNHANDLED = (Reason.WORKFLOW_RUNNING, Reason.AGENT_DECLINED, *_AGENT_FAILED)
 
 
 @frozen
@@ -27,65 +41,98 @@ class WorkflowSteps:
     callbacks: Callbacks
 
     async def advance(self, owner_id: UUID, run_id: UUID) -> None:
-        while True:
+        async with self.core.locked(owner_id) as work:
+            stored = await work.owned(WorkflowRun, run_id, "workflow run")
+            secret = (await work.owned(Workflow, stored.workflow_id, "workflow")).secret
+            run = await _until_webhook(work, stored)
+        while run:
+            result = await self._post(run, secret)
             async with self.core.locked(owner_id) as work:
-                run = await _until_webhook(work, await work.owned(WorkflowRun, run_id, "workflow run"))
-                if run is None:
-                    return
-                secret = (await work.owned(Workflow, run.workflow_id, "workflow")).secret
-            data = {
-                "workflowId": run.workflow_id,
-                "runId": run.id,
-                "actorType": run.actor_type,
-                **run.payload,
-            }
-            payload = {"type": "workflow.step", "timestamp": run.created_at, "data": data}
-            result = await self.callbacks.post(
-                run.step.url or "", secret, f"{run.id}_{len(run.results)}", payload
-            )
-            async with self.core.locked(owner_id) as work:
-                if await work.tx.get(WorkflowRun, run.id) == run:
-                    await _after_webhook(work, run, result)
+                if await work.tx.get(WorkflowRun, run_id) != run:
+                    return  # deleted, or another worker has taken the step over
+                run = await _after_webhook(work, run, result)
+
+    async def _post(self, run: WorkflowRun, secret: str) -> CallResult:
+        step = len(run.results)
+        about = {"workflowId": run.workflow_id, "runId": run.id, "step": step, "actorType": run.actor_type}
+        payload = {"type": "workflow.step", "timestamp": run.created_at, "data": {**about, **run.payload}}
+        return await self.callbacks.post(run.step.url or "", secret, f"{run.id}_{step}", payload)
+
+
+async def resume_failed(work: Work, failed: WorkflowRun) -> WorkflowRun:
+    run = resumed(failed, await work.owned(Workflow, failed.workflow_id, "workflow"))
+    work.tx.save(run)
+    work.enqueue(JobKind.WORKFLOW, run.id)
+    if run.actor_type == "email":
+        for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=Reason.WORKFLOW_FAILED):
+            work.save_mail(mail.because(Reason.WORKFLOW_RUNNING))
+    return run
 
 
 async def _until_webhook(work: Work, run: WorkflowRun) -> WorkflowRun | None:
     """Takes every step that needs no network, and returns the run if a request is now due."""
     while run.state is WorkflowState.RUNNING:
-        due = run.due_at is None or work.is_due(JobKind.WORKFLOW, run.id, run.due_at)
         if run.step.type is StepType.WEBHOOK:
-            return _wait(work, evolve(run, attempts=run.attempts + 1), ABANDONED_AFTER) if due else None
-        if run.step.type is StepType.CONDITION:
-            if holds(run.step, run.payload):
-                run = await _finish_step(work, run, "The condition holds.")
-            else:
-                run = await _finish_step(work, run, "The condition does not hold.", WorkflowState.STOPPED)
-            continue
-        mail = found(await work.tx.get(InboundEmail, run.inbound_id), "mail")
-        if run.attempts == 0:
-            queue(work, [mail])
-            _wait(work, evolve(run, attempts=1), _LOOK_AGAIN)
-            return None
-        working = await work.tx.count(
-            Run, conversation_id=mail.thread_key, inbound_id=mail.id, state=OneOf(LIVE)
-        )
-        if working or mail.reason in AWAITS_RUN:
-            if due:
-                _wait(work, run, _LOOK_AGAIN)
-            return None
-        outcome = EXPLANATIONS[mail.reason] if mail.reason else "The agent replied."
-        run = await _finish_step(
-            work, run, outcome, WorkflowState.FAILED if mail.reason in _AGENT_FAILED else None
-        )
+            return _wait(work, _next_attempt(run), ABANDONED_AFTER) if _is_due(work, run) else None
+        if run.step.type is StepType.AGENT:
+            if (after := await _agent_step(work, run)) is None:
+                return None
+            run = after
+        elif holds(run.step, run.payload):
+            run = await _finish_step(work, run, "The condition holds.")
+        else:
+            run = await _finish_step(work, run, "The condition does not hold.", WorkflowState.STOPPED)
     return None
 
 
-async def _after_webhook(work: Work, run: WorkflowRun, result: CallResult) -> None:
+async def _after_webhook(work: Work, run: WorkflowRun, result: CallResult) -> WorkflowRun | None:
     if result.ok:
-        await _finish_step(work, run, result.summary)
-    elif delay := retry_delay(result, run.attempts):
+        return await _until_webhook(work, await _finish_step(work, run, result.summary))
+    if delay := retry_delay(result, run.attempts):
         _wait(work, run, delay)
     else:
         await _finish_step(work, run, result.summary, WorkflowState.FAILED)
+    return None
+
+
+async def _agent_step(work: Work, run: WorkflowRun) -> WorkflowRun | None:
+    """None for as long as the agent has not had its turn."""
+    mail = found(await work.tx.get(InboundEmail, run.inbound_id), "mail")
+    session = found(await work.tx.get(ThreadSession, mail.thread_key), "thread")
+    if run.attempts == 0 and mail.reason in _UNHANDLED:
+        mail = await _hand_to_agent(work, session, mail)
+    working = await work.tx.count(Run, conversation_id=mail.thread_key, inbound_id=mail.id, state=OneOf(LIVE))
+    awaits_hand_back = mail.reason is Reason.ESCALATED and session.escalated_mail_id != mail.id
+    if working or awaits_hand_back or mail.reason in AWAITS_RUN:
+        if _is_due(work, run):
+            _wait(work, _next_attempt(run), min(_LOOK_AGAIN * (run.attempts + 1), _LONGEST_LOOK_AGAIN))
+        return None
+    outcome = EXPLANATIONS[mail.reason] if mail.reason else "The agent replied."
+    if mail.reason in _AGENT_FAILED:
+        detail = f"{outcome} {mail.reason_detail or ''}".strip()
+        return await _finish_step(work, run, detail, WorkflowState.FAILED)
+    return await _finish_step(work, run, outcome)
+
+
+async def _hand_to_agent(work: Work, session: ThreadSession, mail: InboundEmail) -> InboundEmail:
+    inbox = found(await work.tx.get(Inbox, mail.inbox_id), "inbox")
+    if session.escalated_mail_id:
+        mail = mail.because(Reason.ESCALATED)
+    elif (await work.owned(Agent, inbox.agent_id, "agent")).runtime is Runtime.MCP:
+        mail = mail.because(Reason.AUTOMATIC if mail.automatic else Reason.AWAITING_AGENT)
+    else:
+        queue(work, [mail])
+        return mail.because(Reason.QUEUED)
+    work.save_mail(mail)
+    return mail
+
+
+def _is_due(work: Work, run: WorkflowRun) -> bool:
+    return run.due_at is None or work.is_due(JobKind.WORKFLOW, run.id, run.due_at)
+
+
+def _next_attempt(run: WorkflowRun) -> WorkflowRun:
+    return evolve(run, attempts=run.attempts + 1)
 
 
 def _wait(work: Work, run: WorkflowRun, delay: timedelta) -> WorkflowRun:
@@ -102,8 +149,12 @@ async def _finish_step(
     state = end or (WorkflowState.SUCCEEDED if len(results) == len(run.steps) else WorkflowState.RUNNING)
     run = evolve(run, results=results, state=state, attempts=0, due_at=None)
     work.tx.save(run)
-    if state is not WorkflowState.RUNNING and run.actor_type == "email":
-        reason = Reason.WORKFLOW_FAILED if state is WorkflowState.FAILED else Reason.WORKFLOW_FINISHED
-        for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=Reason.WORKFLOW_RUNNING):
-            work.save_mail(mail.because(reason, detail))
+    if run.actor_type == "email":
+        for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=OneOf(_UNHANDLED)):
+            if state is WorkflowState.RUNNING:
+                work.save_mail(mail.because(Reason.WORKFLOW_RUNNING))
+            else:
+                failed = state is WorkflowState.FAILED
+                reason = Reason.WORKFLOW_FAILED if failed else Reason.WORKFLOW_FINISHED
+                work.save_mail(mail.because(reason, detail))
     return run

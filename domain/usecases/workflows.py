@@ -13,6 +13,7 @@ from mailward.domain.reasons import Reason
 from mailward.domain.usecases.agents import MAX_NAME_LENGTH, checked_name, checked_url
 from mailward.domain.usecases.core import Core, found, new_signing_secret
 from mailward.domain.usecases.paging import Page, PageRequest, newest_page
+from mailward.domain.usecases.workflow_steps import resume_failed
 from mailward.domain.wire import spec
 from mailward.domain.workflows import (
     MAX_STEPS,
@@ -22,7 +23,7 @@ from mailward.domain.workflows import (
     Workflow,
     WorkflowRun,
     WorkflowState,
-    check_steps,
+    checked_steps,
 )
 from mailward.ports.callbacks import Callbacks
 from mailward.ports.store import OneOf
@@ -93,7 +94,7 @@ class Workflows:
                 state=WorkflowState.RUNNING,
             )
             for mail in await work.tx.find(InboundEmail, id=OneOf(cut_short), reason=Reason.WORKFLOW_RUNNING):
-                work.save_mail(mail.because(Reason.WORKFLOW_MISSING))
+                work.save_mail(mail.because(Reason.WORKFLOW_MISSING, "It was deleted during this run."))
             await work.tx.delete(Workflow, id=workflow.id)
             work.audit(caller, "workflow.deleted", workflow.id, workflow.name)
 
@@ -110,12 +111,20 @@ class Workflows:
         async with self.core.store.read() as reader:
             return await newest_page(reader, WorkflowRun, request, workflow_id=workflow_id)
 
+    async def retry_run(self, caller: OwnerCaller, workflow_id: UUID, run_id: UUID) -> WorkflowRun:
+        async with self.core.locked(caller.owner_id) as work:
+            where = {"id": run_id, "workflow_id": workflow_id, "owner_id": caller.owner_id}
+            run = found(await work.tx.first(WorkflowRun, None, **where), "workflow run")
+            if run.state is not WorkflowState.FAILED:
+                raise conflict("Only a failed run can be tried again.")
+            work.audit(caller, "workflow_run.retried", run.id)
+            return await resume_failed(work, run)
+
     def _checked(self, workflow: Workflow) -> Workflow:
-        check_steps(workflow.steps, workflow.triggers)
         steps = tuple(
             step
             if step.url is None
             else evolve(step, url=checked_url(self.callbacks, step.url, f"steps[{at}].url"))
-            for at, step in enumerate(workflow.steps)
+            for at, step in enumerate(checked_steps(workflow.steps, workflow.triggers))
         )
         return evolve(workflow, name=checked_name(workflow.name), steps=steps)

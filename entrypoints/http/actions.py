@@ -1,6 +1,7 @@
 """What agents call."""
 
 from collections.abc import Mapping
+from typing import Any
 from uuid import UUID
 
 from aiohttp import web
@@ -12,6 +13,7 @@ from mailward.domain.conversations import MAX_MESSAGE_LENGTH
 from mailward.domain.model import Tool
 from mailward.domain.text import storable
 from mailward.domain.wire import spec
+from mailward.entrypoints.http.access import SERVICES, agent_caller
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.http.views import view
 from mailward.entrypoints.services import Services
@@ -39,6 +41,15 @@ class Finish:
     note: str = field(default="", metadata=spec("For the owner only.", most=MAX_MESSAGE_LENGTH))
 
 
+async def act(
+    request: web.Request, caller: AgentCaller, name: str, arguments: Mapping[str, object], key: str = ""
+) -> dict[str, Any]:
+    result = await request.app[SERVICES].actions.call(caller, name, arguments, key=key)
+    if arguments.get("waitSeconds"):
+        await agent_caller(request)  # the key may have been revoked during the wait
+    return result
+
+
 @route("GET", "/api/actions")
 async def get_manifest(app: Services, caller: AgentCaller) -> Manifest:
     """The action catalog, which is the same for every agent."""
@@ -47,12 +58,10 @@ async def get_manifest(app: Services, caller: AgentCaller) -> Manifest:
 
 @route("POST", "/api/actions/{name}")
 async def call_action(
-    app: Services, caller: AgentCaller, request: web.Request, name: str, body: Mapping[str, object]
+    _: Services, caller: AgentCaller, request: web.Request, name: str, body: Mapping[str, object]
 ) -> Mapping[str, object]:
     """Call an action, with its arguments as the body. An Idempotency-Key header makes a repeat safe."""
-    return await app.actions.call(
-        caller, name, body, key=storable(request.headers.get("Idempotency-Key", ""))
-    )
+    return await act(request, caller, name, body, storable(request.headers.get("Idempotency-Key", "")))
 
 
 @route("GET", "/api/run")

@@ -83,3 +83,11 @@ async def list_workflow_runs(
     return page_of(
         await app.workflows.runs(caller.owner_id, workflow_id, query), partial(view, WorkflowRunView)
     )
+
+
+@route("POST", WORKFLOW + "/runs/{run_id}/retry")
+async def retry_workflow_run(
+    app: Services, caller: OwnerCaller, workflow_id: UUID, run_id: UUID
+) -> WorkflowRunView:
+    """Take up a failed run at the step that failed."""
+    return view(WorkflowRunView, await app.workflows.retry_run(caller, workflow_id, run_id))
