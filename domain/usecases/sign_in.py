@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from mailward.domain.accounts import Credential, CredentialKind, Owner, OwnerCaller, token_hash
 from mailward.domain.addresses import normal_address
 from mailward.domain.errors import Code, Refusal, TryLater, invalid
+from mailward.domain.events import Event, EventType
 from mailward.domain.memos import Memo
 from mailward.domain.text import storable
 from mailward.domain.usecases.core import Core, Work
@@ -65,7 +66,7 @@ async def by_password(core: Core, passwords: Passwords, email: str, password: st
 
 async def sign_out(core: Core, session: Credential) -> None:
     async with core.locked(session.owner_id) as work:
-        await work.tx.delete(Credential, id=session.id, kind=CredentialKind.BROWSER)
+        await _close(work, [session])
 
 
 async def set_password(core: Core, passwords: Passwords, caller: OwnerCaller, password: str) -> None:
@@ -75,8 +76,7 @@ async def set_password(core: Core, passwords: Passwords, caller: OwnerCaller, pa
     hashed = await passwords.hash(_plain(password))
     async with core.locked(caller.owner_id) as work:
         work.tx.save(evolve(work.owner, password_hash=hashed))
-        others = [each.id for each in await _sessions(work) if _actor(each) != caller.actor]
-        await work.tx.delete(Credential, id=OneOf(others))
+        await _close(work, [each for each in await _sessions(work) if _actor(each) != caller.actor])
         work.audit(caller, "password.changed", None)
 
 
@@ -122,11 +122,18 @@ def _spent_link() -> Refusal:
 
 
 async def _open_session(work: Work, visitor: Visitor, method: str) -> str:
-    await work.tx.delete(Credential, id=OneOf([each.id for each in (await _sessions(work))[MAX_KEYS - 1 :]]))
+    await _close(work, (await _sessions(work))[MAX_KEYS - 1 :])
     issued = issue(work, CredentialKind.BROWSER, name=visitor.browser, lifetime=SESSION_LIFETIME)
     caller = OwnerCaller(work.owner.id, _actor(issued.credential))
     work.audit(caller, "browser.signed_in", issued.credential.id, f"by {method}")
     return issued.token
+
+
+async def _close(work: Work, sessions: list[Credential]) -> None:
+    if await work.tx.delete(
+        Credential, id=OneOf([each.id for each in sessions]), kind=CredentialKind.BROWSER
+    ):
+        work.tx.emit(Event(work.owner.id, EventType.ACCESS_REVOKED, {}))
 
 
 async def _sessions(work: Work) -> list[Credential]:

@@ -1,5 +1,114 @@
+"""The owner's pages. Each is a shell, its first data, and one module that draws it."""
+
+from collections.abc import Awaitable, Callable
+from uuid import UUID
+
+import attrs
 from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from mailward.adapters.passwords import Argon2Passwords
+from mailward.domain.accounts import OwnerCaller
+from mailward.domain.errors import Code, Refusal, not_found
+from mailward.domain.limits import Limits
+from mailward.domain.usecases import chat
+from mailward.domain.usecases.sign_in import MIN_PASSWORD_LENGTH
+from mailward.domain.wire import camel
+from mailward.domain.workflows import CONDITION_FIELDS, Operator
+from mailward.entrypoints.http.access import SERVICES, SESSION_COOKIE, csrf_token, owner_credential
+from mailward.entrypoints.http.errors import STATUS
+from mailward.entrypoints.web import assets, first_data, sessions
+from mailward.entrypoints.web.first_data import Json
+from mailward.entrypoints.web.rendering import redirect, render
+from mailward.entrypoints.web.visitors import HOME, return_path
+
+# Gives the data that the page adds, or a response in its place.
+Prepare = Callable[[web.Request, OwnerCaller, Json], Awaitable[Json | web.Response]]
+
+_INBOX_COOKIE = "mailward_inbox"
 
 
 def add_pages(app: web.Application) -> None:
-    """Mounts the web mailbox."""
+    app[sessions.PASSWORDS] = Argon2Passwords()
+    app.add_routes(web.route(each.method, each.path, each.handle) for each in sessions.route.all)
+    app.add_routes(
+        [
+            web.get("/", _home),
+            web.get("/static/{version}/{name:.+}", assets.serve),
+            web.get(sessions.SIGN_IN, sessions.show_sign_in),
+            web.post(sessions.SIGN_IN, sessions.submit_sign_in),
+            web.get(HOME, _page("mailbox", _mailbox)),
+            web.get("/chat", _page("chat")),
+            web.get("/chat/{conversation_id}", _page("chat", _chat)),
+            web.get("/settings", _page("settings", _settings)),
+            web.get("/settings/{section}", _page("settings", _settings)),
+            web.get("/spending", _page("spending")),
+            web.get("/start", _page("start")),
+        ]
+    )
+
+
+async def _home(_: web.Request) -> web.Response:
+    return redirect(HOME)
+
+
+def _page(name: str, prepare: Prepare | None = None) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        try:
+            credential = await owner_credential(request)
+            caller = OwnerCaller(credential.owner_id, f"{credential.kind}:{credential.id}")
+            data = await first_data.for_every_page(request.app[SERVICES], caller)
+            data["inboxId"] = _chosen_inbox(request, [inbox["id"] for inbox in data["inboxes"]])
+            more = await prepare(request, caller, data) if prepare else {}
+        except Refusal as refusal:
+            if refusal.code in (Code.UNAUTHORIZED, Code.FORBIDDEN):
+                return redirect(sessions.sign_in_path(return_path(request.raw_path)))
+            return render(request, "problem.html", STATUS[refusal.code], refusal=refusal)
+        if isinstance(more, web.Response):
+            return more
+        session = {
+            "csrf": csrf_token(request.cookies.get(SESSION_COOKIE, "")),
+            "sessionId": str(credential.id),
+        }
+        return render(request, "app.html", page=name, data=data | more | session)
+
+    return handle
+
+
+def _chosen_inbox(request: web.Request, ids: list[str]) -> str | None:
+    """The one in the URL, or else the one that this browser last showed."""
+    if asked := request.query.get("inbox", "").strip().lower():
+        if asked not in ids:
+            raise not_found("inbox")
+        return asked
+    last = request.cookies.get(_INBOX_COOKIE)
+    return last if last in ids else next(iter(ids), None)
+
+
+async def _mailbox(request: web.Request, caller: OwnerCaller, data: Json) -> Json | web.Response:
+    for inbox in data["inboxes"]:
+        if inbox["id"] == data["inboxId"]:
+            agent_id = UUID(inbox["agentId"])
+            return await first_data.for_mailbox(request.app[SERVICES], caller, agent_id, request.query)
+    return redirect("/start")
+
+
+async def _chat(request: web.Request, caller: OwnerCaller, _: Json) -> Json | web.Response:
+    try:
+        conversation_id = UUID(request.match_info["conversation_id"])
+        await chat.get(request.app[SERVICES].core, caller.owner_id, conversation_id)
+    except ValueError:
+        raise not_found("conversation") from None
+    except Refusal as refusal:
+        if location := refusal.details.get("location"):
+            return redirect(str(location))
+        raise
+    return {"conversationId": str(conversation_id)}
+
+
+async def _settings(*_: object) -> Json:
+    return {
+        "limitMeanings": {camel(each.name): each.metadata["meaning"] for each in attrs.fields(Limits)},
+        "conditions": {"fields": CONDITION_FIELDS, "operators": list(Operator)},
+        "minPasswordLength": MIN_PASSWORD_LENGTH,
+    }

@@ -1,0 +1,89 @@
+"""What a page carries with it, in the API's own shapes, so that it paints without another request."""
+
+import asyncio
+from collections.abc import Awaitable, Mapping
+from typing import Any
+from uuid import UUID
+
+from mailward.domain.accounts import Agent, OwnerCaller
+from mailward.domain.cursors import MAX_PAGE_SIZE
+from mailward.domain.errors import Refusal
+from mailward.domain.usecases.mail_lists import MailQuery
+from mailward.domain.usecases.paging import Page, PageRequest
+from mailward.domain.wire import from_wire, to_wire
+from mailward.entrypoints.http import account, discussion, inboxes, mail
+from mailward.entrypoints.services import Services
+
+Json = dict[str, Any]
+
+THREAD_PAGE = 20
+# The list's filters for each value of `tab`. Held mail is judged one by one, so it is not grouped.
+TABS = {
+    "inbox": {"folder": "inbox"},
+    "needs_you": {"folder": "needs_you"},
+    "quarantine": {"folder": "quarantine", "groupBy": "message"},
+    "sent": {"folder": "sent"},
+    "all": {"status": "all"},
+}
+
+
+async def for_every_page(app: Services, caller: OwnerCaller) -> Json:
+    now = app.core.clock.now()
+    me, listed = await account.get_me(app, caller), await inboxes.list_inboxes(app, caller)
+    agents = await _agents(app, caller.owner_id)
+    named = [
+        {**to_wire(inbox), "name": agent.name, "runtime": agent.runtime}
+        for inbox in listed.items
+        if (agent := agents.get(inbox.agent_id))
+    ]
+    return {"now": now, "me": to_wire(me), "inboxes": named, "tabs": TABS, "threadPage": THREAD_PAGE}
+
+
+async def for_mailbox(app: Services, caller: OwnerCaller, agent_id: UUID, place: Mapping[str, str]) -> Json:
+    """A part that is refused is left out. The page then asks for it, and shows the refusal in its place."""
+    listed, opened = await asyncio.gather(
+        _unless_refused(_list(app, caller, agent_id, place)),
+        _unless_refused(_opened(app, caller, agent_id, place.get("email"))),
+    )
+    return {"list": listed, **(opened or {})}
+
+
+async def _list(app: Services, caller: OwnerCaller, agent_id: UUID, place: Mapping[str, str]) -> Json | None:
+    if place.get("from") or place.get("to"):
+        return None  # only the browser knows when its days begin
+    filters: Json = {**TABS.get(place.get("tab", ""), TABS["inbox"]), "q": place.get("q", "")}
+    filters |= {name: True for name in ("unread", "hasAttachment") if place.get(name)}
+    return _page(await mail.list_mail(app, caller, agent_id, from_wire(MailQuery, filters)))
+
+
+async def _opened(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: str | None) -> Json | None:
+    if not mail_id:
+        return None
+    key = (await app.reading.mail(caller.owner_id, agent_id, from_wire(UUID, mail_id))).mail.thread_key
+    thread = await mail.get_thread(app, caller, agent_id, key, PageRequest(limit=THREAD_PAGE))
+    if not thread.has_session:
+        return {"thread": to_wire(thread)}
+    said = await discussion.list_thread_messages(app, caller, agent_id, key, PageRequest())
+    session = await discussion.get_session(app, caller, agent_id, key)
+    return {"thread": to_wire(thread), "talk": {"messages": _page(said), "state": to_wire(session)}}
+
+
+async def _agents(app: Services, owner_id: UUID) -> dict[UUID, Agent]:
+    agents: dict[UUID, Agent] = {}
+    cursor = None
+    while True:
+        page = await app.agents.page(owner_id, PageRequest(cursor, MAX_PAGE_SIZE))
+        agents |= {agent.id: agent for agent in page.items}
+        if (cursor := page.next_cursor) is None:
+            return agents
+
+
+def _page(page: Page[Any]) -> Json:
+    return {"items": [to_wire(item) for item in page.items], "nextCursor": page.next_cursor}
+
+
+async def _unless_refused(loading: Awaitable[Json | None]) -> Json | None:
+    try:
+        return await loading
+    except Refusal:
+        return None

@@ -1,0 +1,58 @@
+import { h } from "./dom.js";
+import { words } from "./format.js";
+
+let hints = 0;
+
+export function field(label, control, hint) {
+  const id = `hint-${++hints}`;
+  if (hint) control.setAttribute("aria-describedby", id);
+  return h(".field", h("label.field", h("span", label), control), hint && h("small", { id }, hint));
+}
+
+export const input = (name, attributes = {}) => h("input", { name, autocomplete: "off", ...attributes });
+
+/** Options are [value, label]. */
+export function select(name, options, value, attributes = {}) {
+  const items = options.map(([each, label]) => h("option", { value: each, selected: each === value }, label));
+  return h("select", { name, ...attributes }, items);
+}
+
+export function tick(label, attributes) {
+  return h("label.tick", h("input", { type: "checkbox", ...attributes }), label);
+}
+
+/** Options are [value, title, explanation, disabled]. */
+export function choices(legend, name, options, value) {
+  const cards = options.map(([each, title, text, disabled]) => {
+    const radio = h("input", { type: "radio", name, value: each, checked: each === value, disabled });
+    return h("label.choice", radio, h("span", h("strong", title), h("small", text)));
+  });
+  return h("fieldset.choices", h("legend", legend), cards);
+}
+
+/** `save` gets the named values. What it throws is shown in the form, which keeps what was typed. */
+export function form(label, save, fields, ...otherButtons) {
+  const problem = h("p.form-error", { role: "alert", hidden: true });
+  const submit = h("button.button.primary", label);
+  const element = h("form.stack", fields, problem, h(".actions", submit, otherButtons));
+  element.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (submit.ariaBusy) return;
+    submit.ariaBusy = "true";
+    problem.hidden = true;
+    try {
+      await save(Object.fromEntries(new FormData(element)), element);
+    } catch (error) {
+      problem.textContent = inWords(error.message);
+      problem.hidden = false;
+    }
+    submit.ariaBusy = null;
+  });
+  return element;
+}
+
+// The API names a field as JSON does: "steps[0].url: ...".
+function inWords(message) {
+  const counted = message.replace(/^steps\[(\d+)\]\./, (_, at) => `step ${Number(at) + 1}, `);
+  return counted.replace(/^[a-z][\w ,]*(?=: )/, words);
+}

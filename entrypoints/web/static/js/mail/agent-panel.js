@@ -1,0 +1,53 @@
+// The private discussion with the agent, beside the thread that it is about.
+import { inboxPath } from "../lib/api.js";
+import { fill, h, icon } from "../lib/dom.js";
+import { empty, skeleton } from "../lib/widgets.js";
+import { embeddedSessions } from "../shell/embedded-sessions.js";
+import { inbox } from "../shell/inboxes.js";
+import { conversation } from "../talk/conversation.js";
+
+export function agentPanel({ first, selectedId }) {
+  const body = h(".agent-body", skeleton(1));
+  const head = h(".pane-head", icon("agent"), h("h2", "Agent discussion"), h("span.private", icon("lock"), "Private"));
+  let talk, unmount;
+
+  function mount({ threadKey }) {
+    const path = `${inboxPath(inbox)}/threads/${threadKey}`;
+    talk = conversation({
+      id: threadKey,
+      paths: { messages: `${path}/agent-messages`, state: `${path}/agent-session`, cancel: `${path}/agent-cancel` },
+      first,
+      agentName: inbox.name,
+      label: "Tell the agent",
+      hint: "Never sent to the sender",
+      intro,
+      extra: () => ({ selectedInboundId: selectedId() }),
+    });
+    // An agent that polls over MCP never reads a discussion, so a message would cost a point for nothing.
+    talk.element.classList.toggle("read-only", inbox.runtime === "mcp");
+    unmount = embeddedSessions.mount(threadKey, talk.receive);
+    fill(body, talk.element);
+  }
+
+  return {
+    element: h("section.agent-panel", { "aria-label": "Agent discussion" }, head, body),
+    show(thread) {
+      if (!thread) {
+        unmount?.();
+        talk = null;
+        fill(body);
+      } else if (talk) return;
+      else if (thread.items.some((mail) => mail.status === "dispatched") || thread.hasSession) mount(thread);
+      else fill(body, empty("shield", "The agent has not seen this", "Held mail stays out of its sight. Release it to start a discussion."));
+    },
+    focus: () => talk?.focus(),
+    stop: () => unmount?.(),
+  };
+}
+
+function intro() {
+  if (inbox.runtime === "mcp") {
+    return empty("agent", "This agent polls over MCP", "It cannot be woken from here. Give it instructions in its own client.");
+  }
+  return empty("agent", "Coach the agent", "Ask about this thread, or say how to answer. It sees this thread and no other.");
+}

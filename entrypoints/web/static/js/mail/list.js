@@ -1,0 +1,111 @@
+// The list of threads, which follows the URL, loads more on scroll, and keeps itself up to date.
+import { api, inboxPath, readPages } from "../lib/api.js";
+import { h, patch } from "../lib/dom.js";
+import { coalesced } from "../lib/timing.js";
+import { toastError } from "../lib/toasts.js";
+import { button, failure, skeleton } from "../lib/widgets.js";
+import { onMailbox } from "../shell/events.js";
+import { concerns, inbox } from "../shell/inboxes.js";
+import { bulkBar } from "./bulk.js";
+import { emptyList } from "./empty-list.js";
+import { listQuery } from "./filters.js";
+import { go, place, urlOf } from "./place.js";
+import { row } from "./row.js";
+
+export function mailList({ first, openThread }) {
+  const path = `${inboxPath(inbox)}/emails`;
+  const [bar, rows, foot] = [h("div"), h("ul.rows", { "aria-label": "Threads" }), h(".list-foot")];
+  const scroller = h(".list-scroll", rows, foot);
+  const picked = new Set();
+  let query = listQuery(place());
+  let page = first;
+  let problem = null;
+  let lastAt = -1;
+
+  const grouped = () => query.groupBy !== "message";
+  const keyOf = (item) => (grouped() ? item.threadKey : item.id);
+  const isOpen = (item) => item.id === place().email || (grouped() && item.threadKey === openThread());
+
+  const refresh = coalesced(async () => {
+    const [asked, shown] = [query, page?.items.length ?? 0];
+    const wantsMore = (items) => asked === query && items.length < Math.max(shown, page?.items.length ?? 0);
+    const fresh = await readPages(path, asked, wantsMore).catch((error) => error);
+    if (asked !== query) return;
+    if (fresh instanceof Error) problem = fresh;
+    else [page, problem] = [fresh, null];
+    draw();
+  });
+
+  const loadMore = coalesced(async () => {
+    const before = page;
+    if (!before?.nextCursor) return;
+    const next = await api.get(path, { ...query, cursor: before.nextCursor });
+    // A cursor is good only for the list that it came with.
+    if (page === before) page = { items: [...before.items, ...next.items], nextCursor: next.nextCursor };
+    draw();
+  });
+  const atEnd = new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && loadMore().catch(toastError), { root: scroller, rootMargin: "400px" });
+
+  function pick(keys, on) {
+    keys.forEach((key) => (on ? picked.add(key) : picked.delete(key)));
+    draw();
+  }
+
+  function drawRow(item) {
+    const key = keyOf(item);
+    const looks = { href: urlOf({ email: item.id, view: "mail" }), grouped: grouped(), current: isOpen(item), picked: picked.has(key) };
+    return [key, [item, looks], () => row(item, { ...looks, onPick: () => pick([key], !looks.picked) })];
+  }
+
+  function footer() {
+    if (!page) return ["wait", problem?.message, () => (problem ? failure(problem, refresh) : skeleton(6))];
+    if (!page.items.length) return ["empty", [query, inbox.address], () => emptyList(place())];
+    return page.nextCursor && ["more", 0, () => button("Show more", loadMore, { kind: "quiet" })];
+  }
+
+  function draw() {
+    const items = page?.items ?? [];
+    const chosen = items.filter((item) => picked.has(keyOf(item)));
+    const controls = {
+      grouped: grouped(),
+      allPicked: chosen.length === items.length,
+      pickAll: () => pick(page.items.map(keyOf), true),
+      clear: () => pick([...picked], false),
+    };
+    patch(rows, items.map(drawRow));
+    patch(bar, [chosen.length > 0 && ["bar", [chosen.map((item) => item.id), controls], () => bulkBar(chosen, controls)]]);
+    patch(foot, [footer()]);
+    rows.classList.toggle("picking", chosen.length > 0);
+    if (items.some(isOpen)) lastAt = items.findIndex(isOpen);
+    atEnd.disconnect();
+    if (page?.nextCursor) atEnd.observe(foot);
+  }
+
+  function show(now) {
+    if (JSON.stringify(listQuery(now)) !== JSON.stringify(query)) {
+      [query, page, problem, lastAt] = [listQuery(now), null, null, -1];
+      picked.clear();
+      scroller.scrollTop = 0;
+    }
+    if (!page) refresh();
+    draw();
+  }
+
+  /** When the open row has left the list, the next one has taken its place. */
+  function step(by) {
+    const items = page?.items ?? [];
+    const at = Math.max(0, items.some(isOpen) || by < 0 ? lastAt + by : lastAt);
+    if (!items[at]) return;
+    go({ email: items[at].id, view: "mail" }, { replace: Boolean(place().email) });
+    rows.children[at].scrollIntoView({ block: "nearest" });
+  }
+
+  onMailbox((event) => concerns(event, inbox) && refresh());
+  return {
+    elements: [bar, scroller],
+    show,
+    step,
+    find: (mailId) => page?.items.find((item) => item.id === mailId),
+    pickOpen: () => page?.items.filter(isOpen).forEach((item) => pick([keyOf(item)], !picked.has(keyOf(item)))),
+  };
+}

@@ -1,0 +1,50 @@
+// For each reason that a mail has no answer: its short label, its tone, and what the owner can do about it.
+// The explanation itself comes from the server. "reply" means that the buttons are on the reply.
+
+export const REASONS = {
+  unreadable: ["Unreadable", "bad", "original", "discard"],
+  own_mail: ["Own mail", "", "discard", "release"],
+  automatic: ["Automatic", "", "discard", "release"],
+  unauthenticated: ["Unverified", "bad", "discard", "release"],
+  not_allowlisted: ["Not allowed", "warn", "allow", "release", "discard"],
+  paused: ["Paused", "warn", "resume", "release", "discard"],
+  insufficient_credit: ["Needs points", "warn", "points", "release", "discard"],
+  rate_limited: ["Rate limited", "warn", "release", "discard"],
+
+  queued: ["Queued", "info", "discuss"],
+  running: ["Working", "info", "stop"],
+  awaiting_agent: ["Awaiting agent", "info", "connect"],
+  budget: ["Over budget", "warn", "limits"],
+  budget_run_limit: ["Over run limit", "warn", "limits", "retry"],
+  sender_cap: ["Sender capped", "warn", "senders", "limits"],
+  escalated: ["Escalated", "warn", "discuss", "handBack"],
+  agent_declined: ["No reply", "", "discuss", "retry"],
+  model_failure: ["Model failed", "bad", "retry"],
+  webhook_failure: ["Webhook failed", "bad", "retry", "agents"],
+  cancelled: ["Cancelled", "", "retry"],
+  interrupted: ["Interrupted", "bad", "retry"],
+  imported: ["Imported", "", "discuss"],
+
+  pending_approval: ["Draft ready", "warn", "reply"],
+  reply_rejected: ["Rejected", "", "retry", "discuss"],
+  reply_limit: ["Reply limit", "warn", "limits"],
+  suppressed: ["Suppressed", "bad", "suppressions", "retry"],
+  sending: ["Sending", "info", "reply"],
+  delivery_delayed: ["Delayed", "warn", "reply"],
+  delivery_unknown: ["Outcome unknown", "warn", "reply"],
+  delivery_failed: ["Delivery failed", "bad", "discuss", "suppressions"],
+  not_delivered: ["Not delivered", "warn", "reply"],
+
+  workflow_running: ["In workflow", "info", "workflows"],
+  workflow_finished: ["Workflow done", "", "workflows", "discuss"],
+  workflow_failed: ["Workflow failed", "bad", "retry", "workflows"],
+  workflow_inactive: ["Workflow off", "warn", "workflows", "retry"],
+  workflow_missing: ["Workflow gone", "warn", "retry", "behaviour"],
+  workflow_rate_limited: ["Workflow limit", "warn", "retry", "limits"],
+};
+
+export function reasonOf({ reason, status }) {
+  if (status === "discarded") return { label: "Discarded", tone: "", remedies: [] };
+  const [label, tone, ...remedies] = REASONS[reason] ?? ["No reply", "", "retry", "discuss"];
+  return { label, tone, remedies };
+}

@@ -1,0 +1,77 @@
+// A reply of the agent's. The owner lets it go or stops it, and can change neither text nor recipient.
+import { api, inboxPath } from "../lib/api.js";
+import { confirm } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { fullTime, straight } from "../lib/format.js";
+import { agentAvatar, badge, button, time } from "../lib/widgets.js";
+import { mailChanged } from "../shell/inboxes.js";
+import { replyState } from "./reply-states.js";
+
+const HOLDS = {
+  review: "This inbox holds every reply for review.",
+  unauthenticated_sender: "It waits because the sender is not verified.",
+  agent_wide_key: "It waits because its writer can read the whole inbox.",
+  private_notes: "It waits because this thread has your private notes.",
+};
+const TROUBLES = {
+  hard_bounce: "It bounced.",
+  soft_bounce: "The recipient's server reported a delay.",
+  complaint: "The recipient reported it as spam.",
+};
+
+/** `explanation` is the mail's reason, where this reply is what the reason is about. */
+export function replyCard(reply, inbox, explanation) {
+  const { label, tone, glyph } = replyState(reply);
+  const notes = [explanation, ...details(reply, explanation)].filter(Boolean).join(" ");
+  const buttons = actions(reply, inbox);
+  return h(
+    `article.letter.reply.${reply.state}`,
+    { "aria-label": `Reply: ${label}` },
+    h(
+      ".letter-head",
+      agentAvatar(),
+      h(".letter-from", h("p", h("strong", inbox.name), badge(label, tone, glyph)), h("p.address", `to ${straight(reply.recipient)}`)),
+      time(reply.sentAt ?? reply.createdAt),
+    ),
+    h("p.prose", { dir: "auto" }, reply.text),
+    (notes || buttons.length > 0) && h(".reply-foot", notes && h("p", notes), buttons.length > 0 && h(".actions", buttons)),
+  );
+}
+
+function details(reply, explanation) {
+  const { state } = reply;
+  return [
+    !explanation && reply.detail,
+    TROUBLES[reply.trouble],
+    state === "pending_approval" && HOLDS[reply.hold],
+    state === "pending_approval" && reply.stale && "Newer mail has arrived since it was written.",
+    state === "permanent_error" && (reply.refunded ? "Its points were refunded." : "Its points were not refunded."),
+    state === "insufficient_credit" && "It has not been charged, and can go after a top-up.",
+    state === "not_delivered" && "Set it, restart Mailward and try again.",
+    reply.nextAttemptAt && `Next attempt: ${fullTime(reply.nextAttemptAt)}.`,
+  ];
+}
+
+function actions(reply, inbox) {
+  const act = (label, verb, body, { ask, ...looks } = {}) =>
+    button(label, async () => {
+      if (ask && !(await confirm(...ask, label, "primary"))) return;
+      await api.post(`${inboxPath(inbox)}/replies/${reply.id}/${verb}`, body).finally(() => mailChanged(inbox));
+    }, looks);
+
+  if (reply.state === "pending_approval") {
+    const ask = reply.stale && ["Send an older draft?", "Newer mail arrived after the agent wrote this."];
+    return [
+      act("Approve and send", "approve", { confirmStale: reply.stale }, { kind: "primary", glyph: "send", ask }),
+      act("Redraft", "reject", { redraft: true }, { glyph: "retry" }),
+      act("Reject", "reject", {}, { kind: "quiet" }),
+    ];
+  }
+  if (reply.state === "transient_error" && reply.outcomeUnknown) {
+    const ask = ["Send it again?", "It may have gone out already, so the recipient could get it twice."];
+    return [act("Send again", "retry", { confirmDuplicate: true }, { ask }), act("Leave it", "reject", {})];
+  }
+  const retry = act("Try again", "retry", {}, { glyph: "retry" });
+  if (["limited", "insufficient_credit"].includes(reply.state)) return [retry, act("Reject", "reject", {}, { kind: "quiet" })];
+  return ["transient_error", "not_delivered"].includes(reply.state) ? [retry] : [];
+}

@@ -1,0 +1,85 @@
+// The Mail timeline of one thread: what came in, and what the agent wrote back. It keeps itself up to date.
+import { api, inboxPath, readPages } from "../lib/api.js";
+import { boot } from "../lib/boot.js";
+import { h, patch } from "../lib/dom.js";
+import { coalesced } from "../lib/timing.js";
+import { button, failure, skeleton } from "../lib/widgets.js";
+import { onMailbox } from "../shell/events.js";
+import { concerns } from "../shell/inboxes.js";
+import { mailCard } from "./mail-card.js";
+import { reasonOf } from "./reasons.js";
+import { reasonNotice } from "./remedies.js";
+import { replyCard } from "./reply-card.js";
+
+export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = () => {} }) {
+  const element = h(".timeline");
+  let thread = first;
+  let wanted = 0;
+  let stopped = false;
+
+  const refresh = coalesced(async () => {
+    if (stopped) return;
+    try {
+      threadKey ??= (await api.get(`${inboxPath(inbox)}/emails/${encodeURIComponent(mailId)}`)).threadKey;
+      const wantsMore = (mails) => mails.length < wanted || !mails.some((mail) => mail.id === mailId);
+      thread = await readPages(`${inboxPath(inbox)}/threads/${threadKey}`, { limit: boot.threadPage }, wantsMore);
+      thread.items.sort((a, b) => new Date(a.createdAt) - new Date(b.createdAt));
+      if (!stopped) draw();
+    } catch (error) {
+      // What is on screen stays while the server is away.
+      if (stopped || (thread && error.code !== "resource_not_found")) return;
+      patch(element, [["failure", error.message, () => failure(error, refresh)]]);
+      onThread((thread = null));
+    }
+  });
+
+  function earlier() {
+    wanted = thread.items.length + boot.threadPage;
+    return refresh();
+  }
+
+  function entries(mail) {
+    const aboutReply = reasonOf(mail).remedies.includes("reply") && mail.replies.length > 0;
+    const explained = aboutReply && (mail.replies.findLast((reply) => reply.state === mail.reason || reply.outcomeUnknown) ?? mail.replies.at(-1));
+    const replies = mail.replies.map((reply) => {
+      const explanation = reply === explained && mail.explanation;
+      return [reply.id, [reply, explanation], () => replyCard(reply, inbox, explanation)];
+    });
+    const state = [mail.status, mail.explanation, mail.canRetry, inbox.paused];
+    const why = mail.reason && !aboutReply && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
+    const card = [mail.id, mail.status, () => mailCard(mail, inbox)];
+    return mail.status === "dispatched" ? [card, ...replies, why] : [why, card];
+  }
+
+  // An escalation outlasts its mail's own reason, which a waiting draft can take over.
+  function escalation() {
+    if (thread.escalationReason == null || thread.items.some((mail) => mail.reason === "escalated")) return null;
+    const explanation = `The agent handed this thread to you. ${thread.escalationReason}`;
+    const mail = { threadKey, status: "dispatched", reason: "escalated", explanation };
+    return ["escalation", explanation, () => reasonNotice(mail, { inbox, discuss })];
+  }
+
+  function draw() {
+    const more = thread.nextCursor && ["earlier", 0, () => button("Show earlier mail", earlier)];
+    patch(element, [more, ...thread.items.flatMap(entries), escalation()]);
+    onThread(thread);
+  }
+
+  const unsubscribe = onMailbox((event) => {
+    const mine = concerns(event, inbox) && (!event.threadKey || event.threadKey === threadKey);
+    if (mine && event.type !== "agent_email:unread-count") refresh();
+  });
+  if (first) queueMicrotask(draw);
+  else {
+    patch(element, [["wait", 0, () => skeleton(2)]]);
+    refresh();
+  }
+  return {
+    element,
+    refresh,
+    stop() {
+      stopped = true;
+      unsubscribe();
+    },
+  };
+}

@@ -1,0 +1,27 @@
+import { api } from "../lib/api.js";
+import { boot } from "../lib/boot.js";
+import { h } from "../lib/dom.js";
+import { field, form, input } from "../lib/forms.js";
+import { toast } from "../lib/toasts.js";
+import { card } from "../shell/shell.js";
+
+export function account(reload) {
+  const { me, minPasswordLength } = boot;
+  const box = (name, autocomplete, more) => input(name, { type: "password", required: true, autocomplete, ...more });
+
+  async function save({ currentPassword, password, again }) {
+    if (password !== again) throw new Error("The two new passwords differ.");
+    await api.post("/password", { currentPassword, password });
+    me.hasPassword = true;
+    toast("Password saved");
+    await reload();
+  }
+  const forgotten = ["Forgotten? Run ", h("code", "mailward owner password"), " on the server."];
+  const about = `${me.hasPassword ? "You sign" : "With a password, you can sign"} in as ${me.email}. Saving one signs out every other browser.`;
+  return card("Password", about, form("Save password", save, [
+    input("username", { autocomplete: "username", value: me.email, hidden: true }),
+    me.hasPassword && field("Current password", box("currentPassword", "current-password"), forgotten),
+    field("New password", box("password", "new-password", { minlength: minPasswordLength }), `At least ${minPasswordLength} characters.`),
+    field("New password again", box("again", "new-password")),
+  ]));
+}

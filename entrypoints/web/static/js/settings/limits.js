@@ -1,0 +1,27 @@
+import { api } from "../lib/api.js";
+import { boot } from "../lib/boot.js";
+import { h } from "../lib/dom.js";
+import { MICROS } from "../lib/format.js";
+import { field, form, input } from "../lib/forms.js";
+import { toast } from "../lib/toasts.js";
+import { card } from "../shell/shell.js";
+
+const PATH = "/api/admin/settings";
+const unit = (name) => (name.startsWith("budget") ? MICROS : 1);
+
+export async function limits(reload) {
+  const current = await api.get(PATH);
+  const fields = Object.entries(current).map(([name, value]) => {
+    const label = boot.limitMeanings[name].replace("Millionths of a dollar", "Dollars").replaceAll("`", "").replace(/\.$/, "");
+    return field(label, input(name, { type: "number", min: 0, step: unit(name) === 1 ? 1 : "any", required: true, value: value / unit(name) }));
+  });
+
+  // Only what was changed, so that the rest keeps following the server's own settings.
+  async function save(values) {
+    const typed = Object.entries(values).map(([name, text]) => [name, Math.round(text * unit(name))]);
+    await api.patch(PATH, Object.fromEntries(typed.filter(([name, value]) => value !== current[name])));
+    toast("Saved");
+    await reload();
+  }
+  return card("Prices and limits", "They apply to every owner on this server, at once.", form("Save limits", save, h(".pairs", fields)));
+}

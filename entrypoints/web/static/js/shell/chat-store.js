@@ -1,0 +1,43 @@
+// Plain conversations and their unread counts. Nothing about mail comes here.
+import { api } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { coalesced } from "../lib/timing.js";
+import { toast } from "../lib/toasts.js";
+
+const watchers = new Set();
+let open = null;
+
+export const chatStore = {
+  unread: 0,
+
+  watch: (watcher) => watchers.add(watcher),
+
+  refresh: coalesced(async () => {
+    const page = await api.get("/api/conversations").catch(() => null);
+    if (page) chatStore.unread = page.items.reduce((sum, chat) => sum + chat.unread, 0);
+    watchers.forEach((watcher) => watcher());
+  }),
+
+  open(id, listener) {
+    open = { id, listener };
+  },
+
+  receive(event) {
+    const isOpen = open?.id === event.conversationId;
+    if (isOpen) open.listener(event);
+    if (event.type !== "message") return;
+    chatStore.refresh();
+    if (!isOpen && event.eventOrigin === "agent" && live) {
+      toast(h("a", { href: `/chat/${event.conversationId}` }, "The agent answered in a chat"));
+    }
+  },
+
+  resync(event) {
+    live = true;
+    open?.listener(event);
+    chatStore.refresh();
+  },
+};
+
+// What is replayed before the first "ready" is already on the page, and is no news.
+let live = false;

@@ -1,0 +1,26 @@
+// Decides who hears each live event. The surface is the server's word, and only "chat" reaches the chat.
+import { chatStore } from "./chat-store.js";
+import { embeddedSessions } from "./embedded-sessions.js";
+
+const mailboxListeners = new Set();
+
+/** For changes to mail, counts and addresses. An event with no inboxId concerns every inbox. */
+export function onMailbox(listener) {
+  mailboxListeners.add(listener);
+  return () => mailboxListeners.delete(listener);
+}
+
+export function route(event) {
+  if (event.type === "ready" || event.type === "resync") {
+    const resync = { type: "resync" };
+    chatStore.resync(resync);
+    embeddedSessions.resync(resync);
+    announce(resync);
+  } else if (event.surface === "chat") chatStore.receive(event);
+  else if (event.conversationId) embeddedSessions.receive(event);
+  else if (event.type.startsWith("agent_email:")) announce(event);
+}
+
+export function announce(event) {
+  for (const listener of mailboxListeners) listener(event);
+}

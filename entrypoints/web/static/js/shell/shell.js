@@ -1,0 +1,39 @@
+// What every signed-in page has: the sidebar, which is a drawer on a phone, and live events.
+import { fill, h } from "../lib/dom.js";
+import { iconButton } from "../lib/widgets.js";
+import { route } from "./events.js";
+import { markCurrent, mountSidebar, showConnection } from "./sidebar.js";
+import { listen } from "./socket.js";
+
+export const main = document.getElementById("main");
+
+export function startShell(current) {
+  mountSidebar();
+  markCurrent(current);
+  listen(route, showConnection);
+  addEventListener("click", ({ target }) => target.closest(".menu, .inbox-card, .sidebar-foot") || showDrawer(false));
+  addEventListener("keydown", ({ key }) => key === "Escape" && showDrawer(false));
+  // A page that comes back from the browser's cache has missed events, and maybe a sign-out.
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+}
+
+export function setTitle(text) {
+  document.title = `${text} · Mailward`;
+}
+
+export const menuButton = () => iconButton("menu", "Menu", () => showDrawer(true), "menu");
+
+/** A page of cards under a heading. */
+export function showPage(title, ...content) {
+  setTitle(title);
+  fill(main, h(".page", h(".page-head", menuButton(), h("h1", title)), content));
+}
+
+export function card(title, text, ...content) {
+  return h("section.card", h(".card-head", h("h2", title), text && h("p.muted", text)), content);
+}
+
+function showDrawer(shown) {
+  document.body.classList.toggle("drawer-open", shown);
+  if (shown) document.querySelector("#sidebar a").focus();
+}

@@ -1,0 +1,76 @@
+import { api, queryOf } from "../lib/api.js";
+import { boot } from "../lib/boot.js";
+import { h, icon, patch } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { select } from "../lib/forms.js";
+import { badge, copyButton, iconButton } from "../lib/widgets.js";
+import { chatStore } from "./chat-store.js";
+import { FOLDERS } from "./folders.js";
+import { inbox, settingsUrl, watchInbox } from "./inboxes.js";
+
+const card = h("div");
+const folders = h("nav.nav", { "aria-label": "Folders" });
+const places = h("nav.nav", { "aria-label": "Pages" });
+const offline = h("p.offline", { hidden: true, role: "status" }, icon("alert"), "Reconnecting…");
+let current;
+
+export function showConnection(connected) {
+  offline.hidden = connected;
+}
+
+export function markCurrent(name) {
+  current = name;
+  draw();
+}
+
+export function mountSidebar() {
+  const account = h("span.account", { title: boot.me.email }, boot.me.email);
+  const foot = h(".sidebar-foot", account, iconButton("theme", "Switch theme", switchTheme), iconButton("leave", "Sign out", signOut));
+  document.getElementById("sidebar").append(card, folders, places, h(".spacer"), offline, foot);
+  watchInbox(draw);
+  chatStore.watch(draw);
+}
+
+function draw() {
+  patch(card, [inbox && ["card", [inbox.name, inbox.address, inbox.paused], inboxCard]]);
+  patch(folders, inbox ? Object.entries(FOLDERS).map(folder) : [entry("start", "Get started", "agent", "/start")]);
+  patch(places, [
+    entry("chat", "Chat", "chat", "/chat", chatStore.unread),
+    entry("spending", "Spending", "chart", "/spending"),
+    entry("settings", "Settings", "settings", settingsUrl(inbox ? "address" : "agents")),
+  ]);
+}
+
+function folder([tab, { title, glyph, count, urgent }]) {
+  return entry(tab, title, glyph, `/email${queryOf({ tab, inbox: inbox.id })}`, inbox.counts[count], urgent);
+}
+
+function entry(name, title, glyph, href, count, urgent) {
+  const attributes = { href, "aria-current": name === current && "page" };
+  const counter = count > 0 && h(urgent ? "span.count.urgent" : "span.count", number(count));
+  return [name, [attributes, count], () => h("a", attributes, icon(glyph), h("span", title), " ", counter)];
+}
+
+function inboxCard() {
+  const options = boot.inboxes.map(({ id, name }) => [id, name]);
+  const onchange = ({ target }) => location.assign(location.pathname + queryOf({ inbox: target.value }));
+  const name = options.length > 1 ? select("inbox", options, inbox.id, { "aria-label": "Inbox", onchange }) : h("strong", inbox.name);
+  return h(
+    ".inbox-card",
+    h(".inbox-name", name, inbox.paused && badge("Paused", "warn")),
+    h(".inbox-address", h("span", { title: inbox.address }, inbox.address), copyButton(inbox.address, "the inbox's address")),
+  );
+}
+
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const root = document.documentElement.dataset;
+  const other = (root.theme || system) === "dark" ? "light" : "dark";
+  root.theme = other === system ? "" : other;
+  document.cookie = `mailward_theme=${root.theme}; Path=/; Max-Age=31536000; SameSite=Lax`;
+}
+
+async function signOut() {
+  await api.post("/signout");
+  location.assign("/signin");
+}

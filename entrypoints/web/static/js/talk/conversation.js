@@ -1,0 +1,99 @@
+// A live conversation with an agent: a mail thread's discussion, or a plain chat.
+import { api, readPages } from "../lib/api.js";
+import { h, patch } from "../lib/dom.js";
+import { coalesced } from "../lib/timing.js";
+import { button, failure, skeleton } from "../lib/widgets.js";
+import { composer } from "./composer.js";
+import { agentMessage, contextButton, entry } from "./entries.js";
+import { withPiece } from "./stream.js";
+
+const PAGE_SIZE = 50;
+const NEAR_END_PX = 80;
+
+/** `paths` names the routes for messages, state and cancel. `first` is what the page already has. */
+export function conversation({ id, paths, first, agentName, label, hint, intro, extra = () => ({}) }) {
+  const log = h(".talk-log", { role: "log", tabindex: 0, "aria-label": "Messages" });
+  const streamed = h("p.prose.streaming");
+  const writer = composer({ id, label, hint, send, cancel });
+  let { messages, state } = first ?? {};
+  let wanted = PAGE_SIZE;
+  let stream = null;
+  let problem = null;
+  let following = true;
+
+  const refresh = coalesced(async () => {
+    // Text that was stored before we asked is in the answer, so its streamed copy can go.
+    const settled = stream?.stored && stream;
+    try {
+      [messages, state] = await Promise.all([
+        readPages(paths.messages, {}, (items) => items.length < wanted),
+        api.get(paths.state).catch((error) => (error.code === "resource_not_found" ? {} : Promise.reject(error))),
+      ]);
+      problem = null;
+    } catch (error) {
+      problem = error;
+    }
+    if (stream === settled) stream = null;
+    draw();
+  });
+
+  async function send(posting) {
+    await api.post(paths.messages, { ...posting, ...extra() });
+    following = true;
+    refresh();
+  }
+
+  async function cancel() {
+    await api.post(paths.cancel);
+    await refresh();
+  }
+
+  function receive(event) {
+    if (event.type === "stream") {
+      stream = withPiece(stream, event);
+      return draw();
+    }
+    const stillWriting = event.eventOrigin && event.eventOrigin !== "agent";
+    if (stream && !stillWriting && !["running", "resumed"].includes(event.state)) stream.stored = true;
+    refresh();
+  }
+
+  function earlier() {
+    wanted = messages.items.length + PAGE_SIZE;
+    return refresh();
+  }
+
+  function history() {
+    const said = messages.items.toReversed();
+    const runOf = new Map((state.runs ?? []).map((run) => [run.messageId ?? run.inboundId, run.id]).reverse());
+    const runIds = said.map((each) => each.runId ?? runOf.get(each.eventOrigin === "inbound_email" ? each.inboundId : each.id));
+    return said.flatMap((message, at) => [
+      [message.id, message, () => entry(message, agentName)],
+      runIds[at] && runIds.indexOf(runIds[at]) === at && [runIds[at], 0, () => contextButton(runIds[at])],
+    ]);
+  }
+
+  function draw() {
+    if (!messages) return patch(log, [["wait", problem?.message, () => (problem ? failure(problem, refresh) : skeleton(2))]]);
+    const working = Boolean(stream || state.activeRunId);
+    streamed.textContent = stream?.text ?? "";
+    patch(log, [
+      messages.nextCursor && ["earlier", 0, () => button("Show earlier", earlier, { kind: "quiet" })],
+      ...history(),
+      working && ["working", 0, () => agentMessage(agentName, streamed, h("span", "is working"))],
+      !working && !messages.items.some((each) => each.ownerAuthored || each.eventOrigin === "agent") && ["intro", 0, intro],
+    ]);
+    writer.showStop(working);
+    follow();
+  }
+
+  function follow() {
+    if (following) log.scrollTop = log.scrollHeight;
+  }
+
+  log.addEventListener("scroll", () => (following = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_END_PX));
+  new ResizeObserver(follow).observe(log);
+  draw();
+  if (!first) refresh();
+  return { element: h(".talk", log, writer.element), receive, focus: writer.focus };
+}

@@ -1,0 +1,66 @@
+// One entry of a conversation with an agent.
+import { api } from "../lib/api.js";
+import { dialog } from "../lib/dialogs.js";
+import { h, icon } from "../lib/dom.js";
+import { fullTime, words } from "../lib/format.js";
+import { agentAvatar, button, facts, loaded, time } from "../lib/widgets.js";
+import { replyState } from "../mail/reply-states.js";
+
+const ACTIONS = {
+  "arinova.email.list_inbound": "List mail",
+  "arinova.email.get_inbound": "Read a mail",
+  "arinova.email.reply": "Write a reply",
+  "arinova.email.escalate": "Hand over to you",
+};
+const IN_HAND = ["queued", "running"];
+
+export function entry(message, agentName) {
+  switch (message.eventOrigin) {
+    case "owner":
+      return ownerMessage(message);
+    case "agent":
+      return agentMessage(agentName, h("p.prose", message.text), time(message.createdAt));
+    case "action_event":
+      return actionCard(message);
+    case "email_reply": {
+      const { label, glyph } = replyState({ state: message.replyState });
+      return marker(glyph, label + (message.refunded ? ", refunded" : ""), message);
+    }
+    default:
+      return marker("mail", "Mail arrived", message);
+  }
+}
+
+export function agentMessage(name, body, when) {
+  return h(".said.by-agent", agentAvatar(), h("div", h("p.said-by", h("strong", name), when), body));
+}
+
+export function contextButton(runId) {
+  const show = () => void dialog("What the agent saw", () => loaded(() => context(runId)), "wide");
+  return button("What the agent saw", show, { kind: "link.saw", glyph: "eye" });
+}
+
+async function context(runId) {
+  const run = await api.get(`/api/runs/${runId}`);
+  const block = (title, text) => [h("h3", title), h("pre.block", text)];
+  return [
+    facts([["Started", fullTime(run.createdAt)], ["State", words(run.state)], ["Detail", run.detail]]),
+    block("Standing instructions", run.system),
+    block("Context", run.context),
+  ];
+}
+
+function ownerMessage({ text, reason, explanation, createdAt }) {
+  const unanswered = reason && !IN_HAND.includes(reason);
+  return h(".said.by-owner", h("p.prose", text), h("small", unanswered && [explanation, " · "], time(createdAt)));
+}
+
+function actionCard({ text, explanation }) {
+  const title = ACTIONS[text] ?? `Look up ${text.replace(/^lookup_/, "")}`;
+  const body = h("div", h("strong", title), h("code", text), explanation && h("p", `Refused: ${explanation}`));
+  return h(explanation ? ".action-card.refused" : ".action-card", icon("bolt"), body, icon(explanation ? "close" : "check"));
+}
+
+function marker(glyph, text, { createdAt }) {
+  return h("p.marker", icon(glyph), text, time(createdAt));
+}
