@@ -21,7 +21,7 @@ from psycopg.sql import SQL, Composed, Identifier
 
 from mailward.adapters.postgres.database import CONNECTION_OPTIONS, cause_of
 from mailward.adapters.postgres.locks import opened
-from mailward.adapters.postgres.migrate import _LOCK, _apply_missing, _check_server
+from mailward.adapters.postgres.migrate import _JOBS, _LOCK, _apply_missing, _check_server, _job_engine_folder
 from mailward.domain.errors import Code, Refusal, TryLater, conflict, misconfigured
 
 Connection = psycopg.Connection[Any]
@@ -126,28 +126,29 @@ def _applied(connection: Connection) -> set[str]:
 
 
 def _build_schema(connection: Connection, wanted: set[str]) -> None:
-    """As it was when the backup was made."""
+    """Our tables as they were when the backup was made, and the job engine's as they are now."""
     if _applied(connection) - wanted:
-        raise conflict(
-            "The database has a newer schema than this backup. Restore into one that was never used."
-        )
+        raise conflict("The database has a newer schema than this backup. Restore into one never used.")
     with connection.transaction() as attempt:
         _apply_missing(connection)
         known = _applied(connection)
         if wanted - known:
             raise conflict(f"A later version of Mailward made this backup ({max(wanted - known)}).")
-        if known == wanted:
+        if not (later := [name for name in known - wanted if not name.startswith(_JOBS)]):
             return
         raise psycopg.Rollback(attempt)
-    # The later migrations are marked as applied for a moment, so that they are passed over.
-    later = [sorted(known - wanted)]
-    connection.execute(
-        "CREATE TABLE IF NOT EXISTS schema_migrations "
-        "(name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
-    )
-    connection.execute("INSERT INTO schema_migrations (name) SELECT unnest(%s::text[])", later)
+    # Our later migrations are marked as applied for a moment, so that they are passed over.
+    passed_over = later
+    if not _applied(connection):
+        connection.execute((_job_engine_folder() / "sql" / "schema.sql").read_bytes())
+        connection.execute(
+            "CREATE TABLE schema_migrations "
+            "(name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
+        )
+        passed_over = [*later, *(name for name in known if name.startswith(_JOBS))]
+    connection.execute("INSERT INTO schema_migrations (name) SELECT unnest(%s::text[])", [passed_over])
     _apply_missing(connection)
-    connection.execute("DELETE FROM schema_migrations WHERE name = ANY(%s)", later)
+    connection.execute("DELETE FROM schema_migrations WHERE name = ANY(%s)", [later])
 
 
 @contextmanager

@@ -18,7 +18,7 @@ R = TypeVar("R")
 
 route = Routes("operations")
 
-_READY_SECONDS = 1
+_READY_SECONDS = 2
 _FIGURES_SECONDS = 3
 
 
@@ -35,7 +35,7 @@ async def get_health(app: Services) -> Health:
 
 @route("GET", "/readyz")
 async def get_readiness(app: Services) -> Health:
-    """The process can reach its database. Otherwise it answers 503 within a second."""
+    """The process can reach its database. Otherwise it answers 503 within two seconds."""
     if await _within(_READY_SECONDS, current_limits(app.core)) is None:
         raise TryLater("The database is not available.")
     return Health("ready")
