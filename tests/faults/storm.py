@@ -15,7 +15,8 @@ from tests.support.model_server import Answer, Fault
 from tests.support.relay import DROP, STALL
 
 OWNERS = 4
-_MEAN_PAUSE_SECONDS = 0.75
+_MEAN_PAUSE_SECONDS = 0.6
+_START_SECONDS = 90
 # Longer than a run's lease, the watchdog of a send, and three retries of a reply.
 _SETTLE_SECONDS = 120
 _OTHER_CLIENTS = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
@@ -65,6 +66,7 @@ class Storm:
         return plan
 
     def kill_server(self):
+        self._wait_for(self.fleet.servers)  # so that the other one keeps the load coming
         self._kill_one_of(self.fleet.servers)
 
     def kill_worker(self):
@@ -97,10 +99,10 @@ class Storm:
         self.fleet.relay.recipient_faults.append(STALL)
 
     def _kill_one_of(self, members):
-        """One that is at work, if there is any, since a process that is still starting has little to lose."""
+        """Once it is at work. Otherwise, on a busy machine, none would live long enough to lose anything."""
         first = self._dice.randrange(len(members))
         victim = max(members[first:] + members[:first], key=lambda member: member.got_ready)
-        self._restart_the_dead()
+        self._wait_for([victim])
         victim.kill()
         victim.launch()
 
@@ -127,11 +129,15 @@ class Storm:
                     self.deaths.append(f"{member.log.name} ended with {member.process.returncode}")
                 member.launch()
 
+    def _wait_for(self, members):
+        until = time.monotonic() + _START_SECONDS
+        while late := [member for member in members if not (member.alive and member.got_ready)]:
+            assert time.monotonic() < until, f"{late[0].name} does not start:\n{late[0].output}"
+            self._pass(0.1)
+
     def _calm(self):
         fleet = self.fleet
-        until = time.monotonic() + _SETTLE_SECONDS
-        while time.monotonic() < until and not all(each.alive and each.got_ready for each in fleet.members):
-            self._pass(0.1)
+        self._wait_for(fleet.members)
         for faults in (fleet.model.faults, fleet.relay.faults, fleet.relay.recipient_faults):
             faults.clear()
 

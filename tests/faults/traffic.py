@@ -15,7 +15,7 @@ from tests.support.product import SPOOFED, Desk
 
 # Every letter has this word, and one of its own.
 COMMON_WORD = "parcel"
-_PATIENCE_SECONDS = 60
+_PATIENCE_SECONDS = 120
 
 
 @frozen
@@ -107,4 +107,4 @@ class Traffic:
             if code == 250 or (code or 0) >= 500 or time.monotonic() - began >= self._patience:
                 return code == 250
             turn += 1
-            time.sleep(0.1)
+            time.sleep(0.2)
