@@ -70,6 +70,7 @@ async def suspend(work: Work, run: Run, resume_at: datetime | None) -> None:
         work.enqueue(JobKind.RESUME, run.id, resume_at)
     else:
         await explain_run(work, run, Reason.PAUSED)
+        work.enqueue(JobKind.WAKE, run.conversation_id)  # so that what waits behind it says why
 
 
 async def end_run(

@@ -72,11 +72,13 @@ class Wakeups:
         conversation = await work.owned(Conversation, conversation_id, "conversation")
         # The owner is waiting, so their messages go first.
         subjects: list[Subject] = [*await messages, *await mails]
-        if await busy or not subjects:
-            return None  # the end of that run wakes the conversation again
+        if not subjects:
+            return None
         agent, inbox = await _agent_and_inbox(work, conversation.agent_id)
         surface = surface_of(conversation)
         thread_inbox = found(inbox, "inbox") if surface is Surface.EMAIL else None
+        if await busy and not (thread_inbox and thread_inbox.paused):
+            return None  # the end of that run wakes the conversation again
         # Subjects of one kind meet the same obstacle, so a flood in one thread costs one look.
         obstacles: dict[tuple[type, UUID | None], Obstacle | None] = {}
         for subject in subjects:

@@ -9,6 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -36,7 +37,9 @@ from tests.support.world import World, calls, says
 
 DAY_LIMIT, MONTH_LIMIT = 1_700_000, 2_600_000
 PICK = st.integers(0, 20)
-MOVES = [5, 19, 20, 1_800, 43_200, 86_400, 29 * 86_400, 30 * 86_400 - 1_800, 30 * 86_400]
+ENDINGS = st.sampled_from(["cut", "sent", "bounced", "uncounted", "busy"])
+TOKENS = st.sampled_from([250_000, 100])
+MOVES = [20, 5, 19, 1_800, 43_200, 86_400]
 
 
 @define
@@ -120,6 +123,16 @@ class Histories(RuleBasedStateMachine):
             if run.live and (run.deleted or (run.lease_until and run.lease_until <= self.now)):
                 run.close()
 
+    @initialize(how=ENDINGS, tokens=TOKENS, late=st.booleans())
+    def start_with_a_retry(self, how, tokens, late):
+        """Random steps alone seldom get this far before the lease is lost."""
+        self.admit()
+        self.admit()
+        self.answer(0, "busy", 0)
+        self.resume(0)
+        self.move_the_clock(20 * late, recover=True)
+        self.answer(0, how, tokens)
+
     @rule()
     def admit(self):
         mail = self.do(self.world.receive(self.desk))
@@ -138,11 +151,7 @@ class Histories(RuleBasedStateMachine):
             self.runs.append(Expected(mail, self.now, self.run_limit, call, lease_until, stored.id))
 
     @precondition(lambda self: self.those(lambda run: run.call))
-    @rule(
-        pick=PICK,
-        how=st.sampled_from(["sent", "bounced", "uncounted", "cut", "busy"]),
-        tokens=st.sampled_from([100, 40_000, 250_000]),
-    )
+    @rule(pick=PICK, how=ENDINGS, tokens=TOKENS)
     def answer(self, pick, how, tokens):
         run = self.one(pick, lambda run: run.call)
         acting, call, run.call = run.live and run.lease_until > self.now, run.call, None
@@ -198,7 +207,6 @@ class Histories(RuleBasedStateMachine):
         run.deleted = True
         self.expect_reconciliation()
 
-    @precondition(lambda self: self.runs)
     @rule(pick=PICK, cost=st.sampled_from([0, 900, 800_000]))
     def settle(self, pick, cost):
         run = self.one(pick, bool)
@@ -216,6 +224,11 @@ class Histories(RuleBasedStateMachine):
         if recover:
             self.do(housekeeping.recover(self.core))
             self.expect_reconciliation()
+
+    @rule(pick=PICK, early=st.sampled_from([1, 0]))
+    def move_to_where_a_run_leaves_the_month(self, pick, early):
+        edge = self.one(pick, bool).admitted_at + timedelta(days=30, seconds=-early)
+        self.world.clock.advance(max(edge - self.now, timedelta()))
 
     @rule(free=st.booleans(), run_limit=st.sampled_from([300_000, 500_000]))
     def top_up_and_change_the_run_limit(self, free, run_limit):
@@ -243,4 +256,4 @@ class Histories(RuleBasedStateMachine):
 def test_no_hold_outlives_its_run_nothing_uncertain_is_zero_and_the_ledger_adds_up(monkeypatch):
     # Leases are renewed by real time, which must play no part here.
     monkeypatch.setattr(hosted_agent, "_RENEW_SECONDS", 3_600)
-    run_state_machine_as_test(Histories, settings=settings(max_examples=50, stateful_step_count=40))
+    run_state_machine_as_test(Histories, settings=settings(max_examples=80, stateful_step_count=25))

@@ -172,20 +172,22 @@ async def test_a_cancelled_run_that_waited_to_retry_is_not_resumed(world):
     assert (await only(world, Task)).budget_charge_reason is ChargeReason.CANCELLED
 
 
-async def test_a_retry_waits_for_a_paused_inbox(world):
+async def test_a_retry_and_the_mail_behind_it_wait_for_a_paused_inbox(world):
     desk = await world.desk()
     in_turn(world, BUSY)
     mail = await world.receive(desk)
+    behind = await world.receive(desk, after=mail)
     await world.run_jobs()
     await world.change(desk, paused=True)
 
     await pass_time(world, hours=1)
-    assert (len(world.model.prompts), await reason(world, mail)) == (1, Reason.PAUSED)
+    assert len(world.model.prompts) == 1
+    assert await reason(world, mail) is await reason(world, behind) is Reason.PAUSED
 
     await world.change(desk, paused=False)
     await world.run_jobs()
-    assert (await world.fresh(mail)).answered
-    assert await state_and_hold(world, desk) == (RunState.COMPLETED, 0)
+    assert [each.inbound_id for each in await world.all(Reply)] == [mail.id, behind.id]
+    assert len(await world.all(Task, live=False)) == len(await world.all(Run)) == 2
 
 
 async def test_resuming_one_inbox_leaves_what_waits_in_another(world):
