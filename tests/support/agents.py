@@ -1,0 +1,47 @@
+"""Playing an outside agent, and watching it be refused, inside a `world`."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from mailward.domain.accounts import AgentCaller
+from mailward.domain.errors import Code, Refusal
+from mailward.domain.usecases import discussion, messages, triage
+
+
+@contextmanager
+def refused(code, saying=None):
+    with pytest.raises(Refusal, match=saying) as caught:
+        yield
+    assert caught.value.code is Code(code), caught.value.message
+
+
+async def woken(world, desk):
+    """Runs the jobs, and gives the webhook agent as it calls with its latest wakeup's token."""
+    await world.run_jobs()
+    wakeups = [
+        payload["data"] for _, _, payload in world.callbacks.posted if payload["type"] == "agent.wakeup"
+    ]
+    return AgentCaller(desk.owner.owner_id, desk.agent.id, wakeups[-1]["runId"])
+
+
+async def listed(world, caller, **arguments):
+    return [item["id"] for item in (await world.act(caller, "list_inbound", **arguments))["items"]]
+
+
+def ids(*mails):
+    return [str(mail.id) for mail in mails]
+
+
+async def release(world, desk, mail):
+    await triage.release(world.core, desk.owner, desk.agent.id, mail.id, False)
+
+
+async def tell(world, desk, mail, text):
+    """The owner writes in the thread's discussion."""
+    world.advance(seconds=1)
+    return await discussion.post(world.core, desk.thread(mail), messages.Posting(text, mail.id))
+
+
+async def reason_of(world, mail):
+    return (await world.fresh(mail)).reason
