@@ -23,8 +23,9 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 # Scripts that put no spaces between words, and Korean, which attaches its particles.
 _UNSPACED = "\u0e00-\u0eff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_LETTER = f"[^\\W_{_UNSPACED}]"
-_RUNS = re.compile(f"([{_UNSPACED}]+)|({_LETTER}+)")
+_RUNS = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
+# Up to the first unspaced script. A class of all letters would take milliseconds to compile for each query.
+_SPACED_LETTER = r"(?=\w)[0-9a-z\xaa-\u0dff]"
 _TYPED_TERMS = re.compile(r'"([^"]*)"|([^\s"]+)')
 
 
@@ -95,20 +96,20 @@ def highlights(text: str, query: Query) -> tuple[Highlight, ...]:
     return tuple(Highlight(*match.span()) for match in _pattern(query).finditer(_lightly_folded(text)))
 
 
+@lru_cache(maxsize=32)
 def _pattern(query: Query) -> re.Pattern[str]:
     """What the index would match, in lightly folded text."""
-    longest_first = sorted(query.phrases, key=lambda phrase: -len(phrase.words))
-    return re.compile("|".join(map(_phrase_pattern, longest_first)) or "(?!)")
-
-
-def _phrase_pattern(phrase: Phrase) -> str:
-    first, *rest = phrase.words
-    if _IS_UNSPACED.match(first):
-        return first + "".join(pair[1:] for pair in rest)
-    # The look-behind follows the word, so that the engine can skip ahead to it.
-    opening = f"{first}(?<!{_LETTER}.{{{len(first)}}})"
-    ending = f"(?!{_LETTER})" if len(phrase.words[-1]) < _LONGEST_WORD else ""
-    return r"[\W_]++".join((opening, *rest)) + ending
+    phrases = sorted((phrase.words for phrase in query.phrases), key=len, reverse=True)
+    runs = [
+        each[0] + "".join(pair[1:] for pair in each[1:]) for each in phrases if _IS_UNSPACED.match(each[0])
+    ]
+    spaced = "|".join(
+        r"[\W_]++".join(word + r"[^\W_]*+" * (len(word) == _LONGEST_WORD) for word in each)
+        for each in phrases
+        if not _IS_UNSPACED.match(each[0])
+    )
+    whole_words = [f"(?<!{_SPACED_LETTER})(?:{spaced})(?!{_SPACED_LETTER})"] if spaced else []
+    return re.compile("|".join(runs + whole_words) or "(?!)")
 
 
 def _lightly_folded(text: str) -> str:

@@ -22,6 +22,7 @@ _LOOKAHEAD = 1024
 _MOST_RECIPIENTS = 20
 _FIELD = rb"[!-9;-~]{1,76}[ \t]*:"
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:From (?![ \t]*:)(?P<rest>[^\n]*)\n|[\w-]{1,76}[ \t]*:)")
+_BARE_CR = re.compile(rb"[\w-]{1,76}[: ][^\r\n]*\r[^\r\n]")
 _FROM_LINE = re.compile(rb"\n(?=(?P<blank>\r?\n)?From (?P<rest>[^\n]{0,400})\n(?P<field>%s)?)" % _FIELD)
 _ENVELOPE = re.compile(rb'(?:"[^"]*")?\S*\s+(?P<date>\w{3},? +\w{1,3} +\w{1,3} [^:]{0,8}\d:\d\d.*)')
 _NEEDS_QUOTING = re.compile(rb"^(?=>*From )", re.MULTILINE)
@@ -88,7 +89,9 @@ def _scan(path: Path, file: int) -> Iterator[Archived | Skipped]:
     flags = path.name.rpartition("2,")[2] if in_maildir and "2," in path.name else ""
     folder = path.parent.parent.name if in_maildir else path.name.removesuffix(".mbox")
     is_draft = "D" in flags or folder.lower().rpartition(".")[2] in _DRAFT_NAMES
-    if opening and opening["rest"] is not None and not in_maildir and path.suffix.lower() != ".eml":
+    if _BARE_CR.match(start):
+        yield Skipped(str(path), "Its lines end in a bare CR. Convert them to LF or CRLF first.")
+    elif opening and opening["rest"] is not None and not in_maildir and path.suffix.lower() != ".eml":
         spans = _spans(file, facts.st_size, opening["rest"], opening.end())
         for number, (envelope, begin, end) in enumerate(spans, 1):
             yield _entry(path, file, begin, end, _filed_at(envelope), is_draft, number, _mark(envelope))

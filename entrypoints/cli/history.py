@@ -62,6 +62,8 @@ async def import_mail(
     with _progress() as progress:
         scanned = (entry for path in archives.find_files(paths) for entry in archives.scan(path))
         everything = list(progress.track(scanned, description="Finding mail"))
+        if not everything:
+            raise click.ClickException("There is no mail in " + ", ".join(map(click.format_filename, paths)))
         entries = [each for each in everything if isinstance(each, Archived)]
         advance = partial(progress.advance, progress.add_task("Importing", total=len(entries)))
         summary = await history.import_mail(

@@ -118,6 +118,13 @@ def test_what_is_no_mail_or_too_large_is_reported(tmp_path, monkeypatch):
     assert [each.place.rpartition("/")[2] for each in entries[1:]] == ["a.mbox, mail 2", "b.zip", "c"]
 
 
+@pytest.mark.parametrize(("name", "content"), [("a.eml", ONE), ("a.mbox", SEPARATOR + ONE)])
+def test_lines_that_end_in_a_bare_cr_are_reported_rather_than_misread(tmp_path, name, content):
+    (entry,) = scanned(write(tmp_path / name, content.replace(b"\n", b"\r")))
+
+    assert "bare CR" in entry.cause
+
+
 def test_a_file_that_shrank_is_not_read_as_a_shorter_mail(tmp_path):
     (entry,) = scanned(write(tmp_path / "a.eml", ONE))
     write(tmp_path / "a.eml", ONE[:-3])

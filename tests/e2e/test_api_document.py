@@ -99,6 +99,7 @@ async def household(served, name):
         "/api/workflows", name=name, steps=steps, triggers=["email.quarantined"], active=True
     )
     await world.receive(desk, FORGED)
+    await world.run_jobs()
     ids = {
         **mine,
         "agent_id": desk.agent.id,
@@ -147,7 +148,7 @@ async def operations(site):
     ]
     assert len(listed) > 75
     deletions = [each for each in listed if each[0] == "DELETE" or each[1] == "/api/erasures"]
-    by_depth = sorted(deletions, key=lambda each: -len(each[1]))
+    by_depth = sorted(deletions, key=lambda each: ("alias" not in each[1], -len(each[1])))
     return document, [each for each in listed if each not in deletions] + by_depth
 
 
@@ -241,7 +242,12 @@ def generate_requests(document, listed, base_url, home):
         headers = (home.agent if role == "agent" else home.owner).headers
         takes_input = operation["parameters"] or "requestBody" in operation
 
-        @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+        @settings(
+            settings.get_profile("quick"),
+            max_examples=EXAMPLES,
+            phases=[Phase.generate],
+            suppress_health_check=list(HealthCheck),
+        )
         @given(st.one_of(*modes) if takes_input else next(modes), st.integers(0, 4))
         def send(case, dice):
             for part in (case.path_parameters, case.query, case.body) if dice < 4 else ():
@@ -269,5 +275,5 @@ async def test_generated_requests_find_no_server_error_and_no_mismatch(site):
     )
 
     succeeded = [operation for operation, seen in statuses.items() if min(seen) < 300]
-    print(f"{len(succeeded)} of {len(listed)} operations succeeded at least once")
+    print("Never succeeded:", {each: seen for each, seen in statuses.items() if each not in succeeded})
     assert len(succeeded) > len(listed) * 0.7
