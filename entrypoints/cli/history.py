@@ -87,6 +87,7 @@ async def import_mail(
 async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool) -> None:
     """Write an inbox's mail and sent replies as an mbox, to FILE or to standard output."""
     from mailward.adapters.mail.archives import mbox_entry
+    from mailward.adapters.mail.compose import Unsendable, compose
     from mailward.entrypoints.container import open_services
 
     piped = str(file) == "-"
@@ -101,19 +102,18 @@ async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool)
         with _written(None if piped else file) as output, _progress() as progress:
             bar = progress.add_task("Exporting", total=tally.dispatched + tally.held)
             async for mark, filed_at, content in history.export_mail(services.core, caller, agent_id):
-                output.write(mbox_entry(mark, filed_at, _as_mime(content)))
+                try:
+                    raw = compose(_outgoing(content)) if isinstance(content, Reply) else content
+                except Unsendable as error:  # an imported answer can have an address that we never write
+                    click.echo(f"Left out a reply to the mail {mark.mail_id}. {error}", err=True)
+                    continue
+                output.write(mbox_entry(mark, filed_at, raw))
                 counts["replies" if isinstance(content, Reply) else "mails"] += 1
                 progress.update(bar, completed=counts["mails"])
     if not piped:
         Answer(counts, f"Wrote {counts['mails']} mails and {counts['replies']} replies to {file}.").show(
             as_json
         )
-
-
-def _as_mime(content: bytes | Reply) -> bytes:
-    from mailward.adapters.mail.compose import compose
-
-    return compose(_outgoing(content)) if isinstance(content, Reply) else content
 
 
 @contextmanager

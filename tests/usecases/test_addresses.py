@@ -9,6 +9,7 @@ from mailward.domain.points import Entry, EntryKind
 from mailward.domain.slugs import RetiredAddress, Unavailable
 from mailward.domain.usecases import inboxes, points
 from mailward.domain.usecases.addresses import CHECKS_PER_MINUTE
+from mailward.entrypoints.settings import load_settings
 from tests.support.mails import compose
 from tests.support.world import DOMAIN, World
 
@@ -81,6 +82,12 @@ async def test_the_preflight_gives_a_reason_and_the_price(world):
 async def test_the_operator_can_reserve_more_names():
     async with World(None).open(reserved_names=("Lamp-Shop",)) as world:
         assert (await check(world, await rich_desk(world), "lamp_shop"))[1] is Unavailable.RESERVED
+
+
+def test_the_price_has_its_own_setting():
+    settings = load_settings({"AGENT_EMAIL_VANITY_ADDRESS_PRICE_POINTS": "75"})
+
+    assert settings.default_limits.vanity_address_price == 75
 
 
 async def test_checks_and_claims_share_a_limit_for_each_owner(world):
