@@ -1,7 +1,7 @@
 """Limits of the form "at most so many in any stretch of this length"."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
@@ -11,5 +11,5 @@ def next_opening(uses: Iterable[datetime], limit: int, window: timedelta, now: d
     """When one more use will fit, or None if it fits now. The newest `limit` uses are enough."""
     if limit == 0:
         return now + window
-    recent = sorted((use.astimezone(UTC) for use in uses if use > now - window), reverse=True)
+    recent = sorted((use for use in uses if use > now - window), reverse=True)
     return recent[limit - 1] + window if len(recent) >= limit else None

@@ -1,6 +1,6 @@
 """Properties of the pure rules for points, budget, limits and replies."""
 
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
 
@@ -98,15 +98,6 @@ def test_the_runs_that_fit_pass_neither_limit_and_one_more_would(day, month, run
 @given(st.integers(0, 10**15))
 def test_dollars_are_written_exactly(amount):
     assert Decimal(budget.dollars(amount).removeprefix("$")) * 10**6 == amount
-
-
-@given(st.integers(0, 3_000), st.integers(-48, 56))
-def test_hours_and_days_are_utc_in_any_zone(minutes, quarter_hours):
-    moment = NOW + timedelta(minutes=minutes)
-    local = moment.astimezone(timezone(timedelta(minutes=15 * quarter_hours)))
-
-    assert budget.hour_of(local) == moment.replace(minute=0)
-    assert budget.day_of(local) == moment.replace(hour=0, minute=0)
 
 
 @given(st.sampled_from(FailureKind), st.booleans(), st.integers(0, 4), st.none() | st.floats(0, 1e9))

@@ -1,5 +1,6 @@
 """Points, budget and replies over HTTP, with two `serve` processes on one database."""
 
+import smtplib
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -64,7 +65,17 @@ def post_reply(process, key, mail, text="It ships today."):
 
 
 def flood(at_once, desk):
-    at_once(lambda process, n: process.send_raw(compose(desk.address, f"c{n}@example.com"), desk.address))
+    """Each caller has its mail ready and its connection open before any of them sends."""
+    ready = threading.Barrier(CALLERS, timeout=60)
+
+    def send(process, number):
+        raw = compose(desk.address, f"customer{number}@example.com")
+        with smtplib.SMTP("127.0.0.1", process.smtp_port, local_hostname="sender.example") as smtp:
+            smtp.ehlo()
+            ready.wait()
+            smtp.sendmail(CUSTOMER, desk.address, raw)
+
+    at_once(send)
     return desk.mails()
 
 
@@ -118,11 +129,11 @@ def test_concurrent_runs_never_pass_the_budget(product, at_once, monkeypatch):
 
 
 def test_concurrent_mail_never_passes_the_balance(product, at_once):
-    desk, _ = outside_desk(product, points=7)
+    desk, _ = outside_desk(product, points=40)
 
     mails = flood(at_once, desk)
 
-    assert Counter(mail["reason"] for mail in mails) == {"awaiting_agent": 7, "insufficient_credit": 43}
+    assert Counter(mail["reason"] for mail in mails) == {"awaiting_agent": 40, "insufficient_credit": 10}
     assert balance(desk.api) == 0
 
 
