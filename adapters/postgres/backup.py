@@ -21,7 +21,12 @@ from psycopg.sql import SQL, Composed, Identifier
 
 from mailward.adapters.postgres.database import CONNECTION_OPTIONS, cause_of
 from mailward.adapters.postgres.locks import opened
-from mailward.adapters.postgres.migrate import _JOBS, _LOCK, _apply_missing, _check_server, _job_engine_folder
+from mailward.adapters.postgres.migrate import (
+    applied_migrations,
+    apply_missing,
+    known_migrations,
+    lock_schema,
+)
 from mailward.domain.errors import Code, Refusal, TryLater, conflict, misconfigured
 
 Connection = psycopg.Connection[Any]
@@ -64,7 +69,7 @@ def back_up(url: str, path: Path) -> dict[str, int]:
     """From one snapshot, which blocks no writer. Returns each table's number of rows."""
     with _transaction(url, "back up") as connection:
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        if not (migrations := _applied(connection)):
+        if not (migrations := applied_migrations(connection)):
             raise conflict("This database is empty. Check MAILWARD_DATA_DIR and MAILWARD_DATABASE_URL.")
         columns = dict(connection.execute(_TABLES).fetchall())
         # Keeps an upgrade from changing the tables under us.
@@ -81,8 +86,7 @@ def back_up(url: str, path: Path) -> dict[str, int]:
 def restore(url: str, path: Path) -> dict[str, int]:
     """In one transaction. The backup of an earlier version is migrated on its way in."""
     with _reading(path) as (archive, manifest), _transaction(url, "restore") as connection:
-        _check_server(connection)
-        connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+        lock_schema(connection)
         for table, _ in connection.execute(_TABLES).fetchall():
             connection.execute(SQL("LOCK TABLE {}").format(Identifier(table)))
             if connection.execute(SQL("SELECT 1 FROM {} LIMIT 1").format(Identifier(table))).fetchone():
@@ -97,7 +101,7 @@ def restore(url: str, path: Path) -> dict[str, int]:
                     raise BadZipFile
         for name, value in manifest.sequences.items():
             connection.execute("SELECT setval(quote_ident(%s), %s)", [name, value])
-        _apply_missing(connection)
+        apply_missing(connection)
         connection.execute(
             SQL("ANALYZE {}").format(_listed([name for name, _ in connection.execute(_TABLES)]))
         )
@@ -119,36 +123,13 @@ def _transaction(url: str, job: str) -> Iterator[Connection]:
         raise misconfigured("MAILWARD_DATABASE_URL", "it is not a PostgreSQL URL") from error
 
 
-def _applied(connection: Connection) -> set[str]:
-    if connection.execute("SELECT to_regclass('schema_migrations')").fetchone() == (None,):
-        return set()
-    return {name for (name,) in connection.execute("SELECT name FROM schema_migrations")}
-
-
 def _build_schema(connection: Connection, wanted: set[str]) -> None:
-    """Our tables as they were when the backup was made, and the job engine's as they are now."""
-    if _applied(connection) - wanted:
+    """Our tables as they were when the backup was made."""
+    if applied_migrations(connection) - wanted:
         raise conflict("The database has a newer schema than this backup. Restore into one never used.")
-    with connection.transaction() as attempt:
-        _apply_missing(connection)
-        known = _applied(connection)
-        if wanted - known:
-            raise conflict(f"A later version of Mailward made this backup ({max(wanted - known)}).")
-        if not (later := [name for name in known - wanted if not name.startswith(_JOBS)]):
-            return
-        raise psycopg.Rollback(attempt)
-    # Our later migrations are marked as applied for a moment, so that they are passed over.
-    passed_over = later
-    if not _applied(connection):
-        connection.execute((_job_engine_folder() / "sql" / "schema.sql").read_bytes())
-        connection.execute(
-            "CREATE TABLE schema_migrations "
-            "(name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
-        )
-        passed_over = [*later, *(name for name in known if name.startswith(_JOBS))]
-    connection.execute("INSERT INTO schema_migrations (name) SELECT unnest(%s::text[])", [passed_over])
-    _apply_missing(connection)
-    connection.execute("DELETE FROM schema_migrations WHERE name = ANY(%s)", [later])
+    if unknown := wanted - known_migrations().keys():
+        raise conflict(f"A later version of Mailward made this backup ({max(unknown)}).")
+    apply_missing(connection, only=wanted)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Brings a database up to this version's schema. Safe when several processes start at once."""
 
+from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,10 +17,9 @@ _JOBS = "procrastinate/"
 
 def migrate(url: str) -> None:
     try:
-        with psycopg.connect(url, **CONNECTION_OPTIONS) as connection, connection.transaction():
-            _check_server(connection)
-            connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
-            _apply_missing(connection)
+        with psycopg.connect(url, **CONNECTION_OPTIONS) as connection:
+            lock_schema(connection)
+            apply_missing(connection)
     except psycopg.OperationalError as error:
         raise misconfigured(_SETTING, f"cannot reach the database: {cause_of(error)}") from error
     except psycopg.Error as error:
@@ -28,37 +28,53 @@ def migrate(url: str) -> None:
         raise misconfigured(_SETTING, f"cannot set up the database: {problem}") from error
 
 
-def _check_server(connection: psycopg.Connection) -> None:
+def lock_schema(connection: psycopg.Connection) -> None:
+    """Until the transaction ends. A server that we cannot run on is refused."""
     if connection.info.server_version < _OLDEST_SERVER:
         raise misconfigured(_SETTING, "PostgreSQL 15 or later is needed")
     if connection.info.parameter_status("server_encoding") != "UTF8":
         raise misconfigured(_SETTING, "the database must have the encoding UTF8")
+    connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
 
 
-def _apply_missing(connection: psycopg.Connection) -> None:
-    connection.execute(
-        "CREATE TABLE IF NOT EXISTS schema_migrations "
-        "(name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
-    )
-    applied = {name for (name,) in connection.execute("SELECT name FROM schema_migrations")}
-    job_sql = _job_engine_folder() / "sql"
-    known = {_JOBS + path.name: path for path in sorted((job_sql / "migrations").glob("*.sql"))}
-    known |= {path.name: path for path in sorted(Path(__file__).with_name("migrations").glob("*.sql"))}
+def known_migrations() -> dict[str, Path]:
+    """In order: the job engine's, then ours."""
+    theirs = sorted((_job_engine_sql() / "migrations").glob("*.sql"))
+    ours = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+    return {_JOBS + path.name: path for path in theirs} | {path.name: path for path in ours}
+
+
+def applied_migrations(connection: psycopg.Connection) -> set[str]:
+    # Not to_regclass, whose cache may predate the wait for the lock.
+    exists = "SELECT FROM pg_tables WHERE tablename = 'schema_migrations' AND schemaname = current_schema()"
+    if connection.execute(exists).fetchone() is None:
+        return set()
+    return {name for (name,) in connection.execute("SELECT name FROM schema_migrations")}
+
+
+def apply_missing(connection: psycopg.Connection, only: Collection[str] | None = None) -> None:
+    """`only` holds back our other migrations. The job engine's schema is always the current one."""
+    applied, known = applied_migrations(connection), known_migrations()
     if unknown := applied - known.keys():
         raise misconfigured(_SETTING, f"a later version of Mailward wrote this database ({max(unknown)})")
     if not applied:
-        connection.execute((job_sql / "schema.sql").read_bytes())
+        connection.execute((_job_engine_sql() / "schema.sql").read_bytes())
+        connection.execute(
+            "CREATE TABLE schema_migrations "
+            "(name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
+        )
     for name, path in known.items():
-        if name in applied:
+        ours = not name.startswith(_JOBS)
+        if name in applied or (ours and only is not None and name not in only):
             continue
         # The job engine's whole schema already includes its migrations so far.
-        if applied or not name.startswith(_JOBS):
+        if ours or applied:
             connection.execute(path.read_bytes())
         connection.execute("INSERT INTO schema_migrations (name) VALUES (%s)", [name])
 
 
-def _job_engine_folder() -> Path:
+def _job_engine_sql() -> Path:
     """Found without importing it, which a short command has no time for."""
     spec = find_spec("procrastinate")
     assert spec is not None and spec.origin is not None
-    return Path(spec.origin).parent
+    return Path(spec.origin).with_name("sql")

@@ -1,5 +1,6 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Generator
 from contextlib import asynccontextmanager, suppress
+from itertools import accumulate
 from typing import Any, Generic, TypeVar
 from uuid import UUID
 
@@ -154,8 +155,7 @@ class PostgresTransaction(PostgresReader):
             for (kind, replacing), records in sorted(self._records.items(), key=_in_fixed_order)
         ]
         if self._raw:
-            ids, raws = bind(list(self._raw)), bind(list(self._raw.values()))
-            inserts.append(f"INSERT INTO raw_mails SELECT * FROM unnest({ids}::uuid[], {raws}::bytea[])")
+            inserts.append(_raw_insertion(self._raw, bind))
         calls = []
         if self._jobs:
             calls.append(statement("enqueue").format(jobs=bind(to_json([_job_row(j) for j in self._jobs]))))
@@ -171,6 +171,14 @@ class PostgresTransaction(PostgresReader):
 def _in_fixed_order(item: tuple[tuple[type, bool], object]) -> tuple[str, bool]:
     (kind, replacing), _ = item
     return kind.__name__, replacing
+
+
+def _raw_insertion(mails: dict[UUID, bytes], bind: Parameters) -> str:
+    starts = accumulate(map(len, mails.values()), initial=0)
+    places = [{"id": key, "start": next(starts), "length": len(raw)} for key, raw in mails.items()]
+    return statement("add_raw_mails").format(
+        bytes=bind(b"".join(mails.values())), places=bind(to_json(places))
+    )
 
 
 def _job_row(job: Job) -> dict[str, object]:
