@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from uuid import UUID
 
+from attrs import evolve
+
 from mailward.domain.accounts import Agent, OwnerCaller
 from mailward.domain.addresses import normal_address
 from mailward.domain.conversations import Conversation, Message, Subtype
@@ -35,6 +37,10 @@ async def erase_correspondent(core: Core, caller: OwnerCaller, typed_address: st
         for inbox in await work.tx.find(Inbox, owner_id=caller.owner_id):
             if keys := await work.tx.ids(InboundEmail, "thread_key", inbox_id=inbox.id, sender=address):
                 erased += await remove_threads(work, inbox, keys)
+            if address in inbox.allowlist:
+                work.tx.save(
+                    evolve(inbox, allowlist=tuple(each for each in inbox.allowlist if each != address))
+                )
         await work.tx.delete(Suppression, id=suppression_id(caller.owner_id, address))
         work.audit(caller, "correspondent.erased", None, f"{erased} mails")
         return erased

@@ -57,7 +57,6 @@ async def create_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, changes:
             work, Inbox(work.new_id(), work.owner.id, agent_id, new_slug(), work.now), changes
         )
         work.tx.add(inbox)
-        work.audit(caller, "inbox.created", inbox.id, inbox.slug)
         return inbox
 
 

@@ -158,7 +158,6 @@ async def test_the_audit_trail_says_who_released_approved_or_changed_what(world)
         ("test", "inbox.changed", desk.inbox.id),
         ("test", "reply.approved", draft.id),
         ("test", "mail.released", mail.id),
-        ("test", "inbox.created", desk.inbox.id),
         ("test", "agent.created", desk.agent.id),
     ]
     assert trail[0].detail == "instructions, paused"

@@ -1,7 +1,5 @@
 """Expiry, retention, and erasing one correspondent."""
 
-import pytest
-
 from mailward.adapters.tables import TABLES
 from mailward.domain.accounts import Credential, CredentialKind
 from mailward.domain.conversations import Conversation
@@ -146,7 +144,6 @@ async def test_erasure_leaves_no_trace_in_any_table_and_spares_everybody_else(wo
     assert [each.inbound_id for each in await world.all(Reply)] == [other.id]
 
 
-@pytest.mark.xfail(strict=True, reason="erase_correspondent leaves an allowlist entry for the address")
 async def test_erasure_takes_the_address_off_allowlists(world):
     desk = await world.desk("mcp", allowlist=("example.org",))
     mail = await world.receive(desk, LEAVING)

@@ -124,6 +124,7 @@ CREATE INDEX ON agent_runs (conversation_id, created_at, id);
 -- One generation at a time in a conversation.
 CREATE UNIQUE INDEX ON agent_runs (conversation_id) WHERE state IN ('queued', 'suspended', 'running', 'resumed');
 CREATE INDEX ON agent_runs (owner_id) WHERE state IN ('queued', 'suspended', 'running', 'resumed');
+CREATE INDEX ON agent_runs (owner_id, ended_at, id) WHERE ended_at IS NOT NULL;
 CREATE INDEX ON agent_runs (capped_sender, created_at, id) WHERE capped_sender IS NOT NULL;
 
 CREATE TABLE credentials (
