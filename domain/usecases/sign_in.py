@@ -55,7 +55,10 @@ async def by_password(core: Core, passwords: Passwords, email: str, password: st
     async with core.store.read() as reader:
         owner = await reader.first(Owner, email=address)
     wrong = Refusal(Code.UNAUTHORIZED, "The email address or the password is wrong.")
-    if not await _matches(core, passwords, address, owner and owner.password_hash, password) or not owner:
+    if (
+        not await _matches(core, passwords, address, owner.password_hash if owner else None, password)
+        or not owner
+    ):
         raise wrong
     await _uncount(core, client)
     async with core.locked(owner.id) as work:

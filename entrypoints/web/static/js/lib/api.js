@@ -17,10 +17,13 @@ async function call(method, path, body) {
   const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
     throw new ApiError({ code: "offline", message: "The server cannot be reached." });
   });
-  if (response.status === 401) location.assign(`/signin${queryOf({ next: location.pathname + location.search })}`);
+  if (response.status === 401)
+    location.assign(`/signin${queryOf({ next: location.pathname + location.search })}`);
   if (response.ok) return response.status === 204 ? null : response.json();
   const failure = await response.json().catch(() => ({}));
-  throw new ApiError(failure.error ?? { code: "unavailable", message: `The server answered ${response.status}.` });
+  throw new ApiError(
+    failure.error ?? { code: "unavailable", message: `The server answered ${response.status}.` },
+  );
 }
 
 export const api = {

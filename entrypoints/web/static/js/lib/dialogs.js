@@ -9,8 +9,17 @@ export function dialog(title, content, kind = "") {
       element.close();
       element.remove();
     };
-    const head = h(".dialog-head", h("h2", title), iconButton("close", "Close", () => close()));
-    const element = h(`dialog.${kind}`, { "aria-label": title, onclose: () => close() }, head, h(".stack", content(close)));
+    const head = h(
+      ".dialog-head",
+      h("h2", title),
+      iconButton("close", "Close", () => close()),
+    );
+    const element = h(
+      `dialog.${kind}`,
+      { "aria-label": title, onclose: () => close() },
+      head,
+      h(".stack", content(close)),
+    );
     document.body.append(element);
     element.showModal();
     element.querySelector("input, .actions .button")?.focus();
@@ -20,6 +29,10 @@ export function dialog(title, content, kind = "") {
 export function confirm(title, text, label, kind = "danger") {
   return dialog(title, (close) => [
     h("p.muted", text),
-    h(".actions.end", button("Cancel", () => close(false)), button(label, () => close(true), { kind })),
+    h(
+      ".actions.end",
+      button("Cancel", () => close(false)),
+      button(label, () => close(true), { kind }),
+    ),
   ]);
 }

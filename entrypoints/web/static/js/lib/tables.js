@@ -16,14 +16,23 @@ export function table(columns, items, emptyText) {
 export async function pagedTable(path, columns, emptyText) {
   let page = await api.get(path, { limit: PAGE_SIZE });
   const element = table(columns, page.items, emptyText);
-  const more = button("Show more", async () => {
-    page = await api.get(path, { limit: PAGE_SIZE, cursor: page.nextCursor });
-    element.tBodies[0].append(...rows(columns, page.items));
-    more.hidden = !page.nextCursor;
-  }, { hidden: !page.nextCursor });
+  const more = button(
+    "Show more",
+    async () => {
+      page = await api.get(path, { limit: PAGE_SIZE, cursor: page.nextCursor });
+      element.tBodies[0].append(...rows(columns, page.items));
+      more.hidden = !page.nextCursor;
+    },
+    { hidden: !page.nextCursor },
+  );
   return [element, more];
 }
 
 function rows(columns, items) {
-  return items.map((item) => h("tr", columns.map(([, cell, kind = ""]) => h(`td.${kind}`, cell(item)))));
+  return items.map((item) =>
+    h(
+      "tr",
+      columns.map(([, cell, kind = ""]) => h(`td.${kind}`, cell(item))),
+    ),
+  );
 }

@@ -12,7 +12,8 @@ export function coalesced(work) {
       started = performance.now();
       return work();
     });
-    const rest = () => new Promise((done) => setTimeout(done, Math.max(REST_MS, performance.now() - started)));
+    const rest = () =>
+      new Promise((done) => setTimeout(done, Math.max(REST_MS, performance.now() - started)));
     ready = run.then(rest, rest);
     return (waiting = run);
   };

@@ -4,7 +4,11 @@ const MOST = 3;
 
 export function toast(content, { failed = false } = {}) {
   const shelf = document.getElementById("toasts");
-  const element = h(failed ? ".toast.failed" : ".toast", icon(failed ? "alert" : "check"), h("span", content));
+  const element = h(
+    failed ? ".toast.failed" : ".toast",
+    icon(failed ? "alert" : "check"),
+    h("span", content),
+  );
   shelf.append(element);
   if (shelf.children.length > MOST) shelf.firstElementChild.remove();
   setTimeout(() => element.remove(), failed ? 9000 : 4000);

@@ -47,7 +47,12 @@ export function empty(glyph, title, text, ...actions) {
 
 export function failure(error, retry) {
   if (error.code === "resource_not_found") return empty("search", "Not found", "It may have been deleted.");
-  return empty("alert", "This could not be loaded", error.message, button("Try again", retry, { glyph: "retry" }));
+  return empty(
+    "alert",
+    "This could not be loaded",
+    error.message,
+    button("Try again", retry, { glyph: "retry" }),
+  );
 }
 
 export function skeleton(rows = 3) {
@@ -70,7 +75,8 @@ export function loaded(draw, container = h(".stack")) {
 
 export function copyButton(text, what) {
   return iconButton("copy", `Copy ${what}`, async () => {
-    if (!navigator.clipboard) throw new Error("Browsers allow copying only over HTTPS. Select the text instead.");
+    if (!navigator.clipboard)
+      throw new Error("Browsers allow copying only over HTTPS. Select the text instead.");
     await navigator.clipboard.writeText(text);
     toast("Copied");
   });
@@ -83,5 +89,8 @@ export function secret(text, what = "signing secret") {
 }
 
 export function facts(pairs) {
-  return h("dl.facts", pairs.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.facts",
+    pairs.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }

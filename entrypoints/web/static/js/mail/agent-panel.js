@@ -8,14 +8,23 @@ import { conversation } from "../talk/conversation.js";
 
 export function agentPanel({ first, selectedId }) {
   const body = h(".agent-body", skeleton(1));
-  const head = h(".pane-head", icon("agent"), h("h2", "Agent discussion"), h("span.private", icon("lock"), "Private"));
+  const head = h(
+    ".pane-head",
+    icon("agent"),
+    h("h2", "Agent discussion"),
+    h("span.private", icon("lock"), "Private"),
+  );
   let talk, unmount;
 
   function mount({ threadKey }) {
     const path = `${inboxPath(inbox)}/threads/${threadKey}`;
     talk = conversation({
       id: threadKey,
-      paths: { messages: `${path}/agent-messages`, state: `${path}/agent-session`, cancel: `${path}/agent-cancel` },
+      paths: {
+        messages: `${path}/agent-messages`,
+        state: `${path}/agent-session`,
+        cancel: `${path}/agent-cancel`,
+      },
       first,
       agentName: inbox.name,
       label: "Tell the agent",
@@ -38,7 +47,15 @@ export function agentPanel({ first, selectedId }) {
         fill(body);
       } else if (talk) return;
       else if (thread.items.some((mail) => mail.status === "dispatched") || thread.hasSession) mount(thread);
-      else fill(body, empty("shield", "The agent has not seen this", "Held mail stays out of its sight. Release it to start a discussion."));
+      else
+        fill(
+          body,
+          empty(
+            "shield",
+            "The agent has not seen this",
+            "Held mail stays out of its sight. Release it to start a discussion.",
+          ),
+        );
     },
     focus: () => talk?.focus(),
     stop: () => unmount?.(),
@@ -47,7 +64,15 @@ export function agentPanel({ first, selectedId }) {
 
 function intro() {
   if (inbox.runtime === "mcp") {
-    return empty("agent", "This agent polls over MCP", "It cannot be woken from here. Give it instructions in its own client.");
+    return empty(
+      "agent",
+      "This agent polls over MCP",
+      "It cannot be woken from here. Give it instructions in its own client.",
+    );
   }
-  return empty("agent", "Coach the agent", "Ask about this thread, or say how to answer. It sees this thread and no other.");
+  return empty(
+    "agent",
+    "Coach the agent",
+    "Ask about this thread, or say how to answer. It sees this thread and no other.",
+  );
 }

@@ -22,7 +22,9 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
   }
 
   async function mark(read) {
-    const which = grouped ? { threadKeys: items.map((item) => item.threadKey) } : { ids: items.map((item) => item.id) };
+    const which = grouped
+      ? { threadKeys: items.map((item) => item.threadKey) }
+      : { ids: items.map((item) => item.id) };
     await api.post(`${base}/read`, { read, ...which });
     clear();
     mailChanged(inbox);
@@ -41,7 +43,12 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
   }
 
   const discard = () => each("discarded", ({ id }) => api.post(`${base}/emails/${id}/discard`));
-  const all = h("input", { type: "checkbox", checked: allPicked, "aria-label": "Select all", onchange: allPicked ? clear : pickAll });
+  const all = h("input", {
+    type: "checkbox",
+    checked: allPicked,
+    "aria-label": "Select all",
+    onchange: allPicked ? clear : pickAll,
+  });
   all.indeterminate = !allPicked;
   return h(
     ".bulk",
@@ -50,7 +57,11 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
     h("strong", `${items.length} selected`),
     h("span.spacer"),
     grouped
-      ? [iconButton("mail-open", "Mark as read", () => mark(true)), iconButton("mail", "Mark as unread", () => mark(false)), iconButton("trash", "Delete", remove)]
+      ? [
+          iconButton("mail-open", "Mark as read", () => mark(true)),
+          iconButton("mail", "Mark as unread", () => mark(false)),
+          iconButton("trash", "Delete", remove),
+        ]
       : [button("Release", release), button("Discard", discard)],
     iconButton("close", "Clear the selection", clear),
   );

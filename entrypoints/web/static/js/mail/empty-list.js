@@ -7,7 +7,10 @@ import { go, NO_FILTERS } from "./place.js";
 
 const TEXTS = {
   needs_you: ["Nothing needs you", "Drafts to approve and threads that the agent hands over appear here."],
-  quarantine: ["Nothing is held", "Mail from senders who are unverified or not allowed waits here, unseen by the agent."],
+  quarantine: [
+    "Nothing is held",
+    "Mail from senders who are unverified or not allowed waits here, unseen by the agent.",
+  ],
   sent: ["Nothing sent yet", "Threads that the agent has answered appear here."],
 };
 
@@ -15,7 +18,13 @@ export function emptyList(now) {
   if (isFiltered(now)) {
     const wider = now.tab !== "all" && button("Search all mail", () => go({ tab: "all" }));
     const clear = button("Clear filters", () => go(NO_FILTERS), { kind: "quiet" });
-    return empty("search", "No mail matches", `Nothing in ${FOLDERS[now.tab].title} fits this search.`, wider, clear);
+    return empty(
+      "search",
+      "No mail matches",
+      `Nothing in ${FOLDERS[now.tab].title} fits this search.`,
+      wider,
+      clear,
+    );
   }
   if (TEXTS[now.tab]) return empty(FOLDERS[now.tab].glyph, ...TEXTS[now.tab]);
   const test = linkButton("Send a test mail", `/start${queryOf({ inbox: inbox.id })}`, "primary");

@@ -12,7 +12,13 @@ export const isFiltered = (now) => Object.keys(NO_FILTERS).some((name) => now[na
 
 export function listQuery({ tab, q, unread, hasAttachment, from, to }) {
   const flags = { unread: Boolean(unread), hasAttachment: Boolean(hasAttachment) };
-  return { ...boot.tabs[tab], q: q.trim(), ...flags, from: local(from, "00:00:00"), to: local(to, "23:59:59.999") };
+  return {
+    ...boot.tabs[tab],
+    q: q.trim(),
+    ...flags,
+    from: local(from, "00:00:00"),
+    to: local(to, "23:59:59.999"),
+  };
 }
 
 // A day is the reader's own, not UTC's. What is no date goes as it is, for the server to explain.
@@ -21,13 +27,20 @@ function local(day, clock) {
 }
 
 export function filters() {
-  const search = h("input", { type: "search", placeholder: "Search mail", "aria-label": "Search mail", maxlength: 256 });
-  const runSearch = () => search.value !== place().q && go({ q: search.value }, { replace: Boolean(place().q) });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Search mail",
+    "aria-label": "Search mail",
+    maxlength: 256,
+  });
+  const runSearch = () =>
+    search.value !== place().q && go({ q: search.value }, { replace: Boolean(place().q) });
   search.addEventListener("input", debounced(runSearch, TYPING_MS));
 
   const chip = (label, glyph, work) => button(label, work, { kind: "chip", glyph });
   const toggle = (name) => () => go({ [name]: place()[name] ? "" : "1" });
-  const day = (name) => h("input", { type: "date", onchange: ({ target }) => go({ [name]: target.value }, { replace: true }) });
+  const day = (name) =>
+    h("input", { type: "date", onchange: ({ target }) => go({ [name]: target.value }, { replace: true }) });
   const [from, to] = [day("from"), day("to")];
   const dates = h(".dates", { hidden: true }, field("Since", from), field("Until", to));
   const chips = {
@@ -40,7 +53,12 @@ export function filters() {
   };
 
   function show(now) {
-    for (const [box, value] of [[search, now.q], [from, now.from], [to, now.to]]) if (box.value !== value) box.value = value;
+    for (const [box, value] of [
+      [search, now.q],
+      [from, now.from],
+      [to, now.to],
+    ])
+      if (box.value !== value) box.value = value;
     if (now.from || now.to) dates.hidden = false;
     chips.unread.ariaPressed = Boolean(now.unread);
     chips.hasAttachment.ariaPressed = Boolean(now.hasAttachment);
@@ -48,5 +66,9 @@ export function filters() {
   }
 
   const box = h(".search", icon("search"), search, h("kbd", { "aria-hidden": "true" }, "/"));
-  return { element: h(".filters", { role: "search" }, box, h(".chips", Object.values(chips)), dates), show, focus: () => search.focus() };
+  return {
+    element: h(".filters", { role: "search" }, box, h(".chips", Object.values(chips)), dates),
+    show,
+    focus: () => search.focus(),
+  };
 }

@@ -44,7 +44,10 @@ export function mailList({ first, openThread }) {
     if (page === before) page = { items: [...before.items, ...next.items], nextCursor: next.nextCursor };
     draw();
   });
-  const atEnd = new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && loadMore().catch(toastError), { root: scroller, rootMargin: "400px" });
+  const atEnd = new IntersectionObserver(
+    ([{ isIntersecting }]) => isIntersecting && loadMore().catch(toastError),
+    { root: scroller, rootMargin: "400px" },
+  );
 
   function pick(keys, on) {
     keys.forEach((key) => (on ? picked.add(key) : picked.delete(key)));
@@ -53,7 +56,12 @@ export function mailList({ first, openThread }) {
 
   function drawRow(item) {
     const key = keyOf(item);
-    const looks = { href: urlOf({ email: item.id, view: "mail" }), grouped: grouped(), current: isOpen(item), picked: picked.has(key) };
+    const looks = {
+      href: urlOf({ email: item.id, view: "mail" }),
+      grouped: grouped(),
+      current: isOpen(item),
+      picked: picked.has(key),
+    };
     return [key, [item, looks], () => row(item, { ...looks, onPick: () => pick([key], !looks.picked) })];
   }
 
@@ -73,7 +81,13 @@ export function mailList({ first, openThread }) {
       clear: () => pick([...picked], false),
     };
     patch(rows, items.map(drawRow));
-    patch(bar, [chosen.length > 0 && ["bar", [chosen.map((item) => item.id), controls], () => bulkBar(chosen, controls)]]);
+    patch(bar, [
+      chosen.length > 0 && [
+        "bar",
+        [chosen.map((item) => item.id), controls],
+        () => bulkBar(chosen, controls),
+      ],
+    ]);
     patch(foot, [footer()]);
     rows.classList.toggle("picking", chosen.length > 0);
     if (items.some(isOpen)) lastAt = items.findIndex(isOpen);
@@ -106,6 +120,7 @@ export function mailList({ first, openThread }) {
     show,
     step,
     find: (mailId) => page?.items.find((item) => item.id === mailId),
-    pickOpen: () => page?.items.filter(isOpen).forEach((item) => pick([keyOf(item)], !picked.has(keyOf(item)))),
+    pickOpen: () =>
+      page?.items.filter(isOpen).forEach((item) => pick([keyOf(item)], !picked.has(keyOf(item)))),
   };
 }

@@ -4,30 +4,46 @@ import { fullTime, mailbox, senderName, size, straight, words } from "../lib/for
 import { avatar, badge, facts, time } from "../lib/widgets.js";
 import { mailBody } from "./mail-body.js";
 
-const PROOFS = { dkim: "DKIM", spf: "SPF", provider: "the mail provider", trusted_receiver: "a trusted receiver" };
+const PROOFS = {
+  dkim: "DKIM",
+  spf: "SPF",
+  provider: "the mail provider",
+  trusted_receiver: "a trusted receiver",
+};
 
 export function mailCard(mail, inbox) {
   const path = `${inboxPath(inbox)}/emails/${mail.id}`;
   const name = senderName(mail.from);
-  const trust = mail.authenticated ? badge("Verified", "good", "verified") : badge("Unverified", "bad", "shield");
+  const trust = mail.authenticated
+    ? badge("Verified", "good", "verified")
+    : badge("Unverified", "bad", "shield");
   const from = h(
     ".letter-from",
     h("p", h("strong", h("bdi", name)), trust, mail.automatic && badge(words(mail.automatic))),
-    h("details", h("summary.address", { title: "Details" }, mail.from.name ? straight(mail.from.address) : "Details"), details(mail, path)),
+    h(
+      "details",
+      h("summary.address", { title: "Details" }, mail.from.name ? straight(mail.from.address) : "Details"),
+      details(mail, path),
+    ),
   );
   return h(
     "article.letter",
     { "aria-label": `Mail from ${name}`, "data-mail": mail.id },
     h(".letter-head", avatar(name, mail.from.address), from, time(mail.createdAt)),
     mailBody(mail, path),
-    mail.attachments.length > 0 && h(".attachments", mail.attachments.map((each) => attachment(each, path))),
+    mail.attachments.length > 0 &&
+      h(
+        ".attachments",
+        mail.attachments.map((each) => attachment(each, path)),
+      ),
   );
 }
 
 function details(mail, path) {
   const list = (mailboxes) => mailboxes.map(mailbox).join(", ");
   const { proof, spf, dkim, dmarc } = mail.authentication;
-  const verdict = mail.source === "test" ? "A test mail of your own" : proof ? `Proved by ${PROOFS[proof]}` : "Not proved";
+  const verdict =
+    mail.source === "test" ? "A test mail of your own" : proof ? `Proved by ${PROOFS[proof]}` : "Not proved";
   return facts([
     ["From", list(mail.authors)],
     ["To", list(mail.to) || mail.recipient],
@@ -44,5 +60,11 @@ function details(mail, path) {
 
 function attachment({ id, name, size: bytes }, path) {
   const href = `${path}/attachments/${encodeURIComponent(id)}`;
-  return h("a.attachment", { href, download: true }, icon("file"), h("bdi", straight(name) || "Unnamed"), h("small", size(bytes)));
+  return h(
+    "a.attachment",
+    { href, download: true },
+    icon("file"),
+    h("bdi", straight(name) || "Unnamed"),
+    h("small", size(bytes)),
+  );
 }

@@ -12,7 +12,13 @@ export function place() {
   const query = new URLSearchParams(location.search);
   const found = Object.fromEntries(NAMES.map((name) => [name, query.get(name) ?? ""]));
   const tab = Object.hasOwn(FOLDERS, found.tab) ? found.tab : "inbox";
-  return { ...found, tab, inbox: inbox.id, email: found.email.toLowerCase(), view: found.view === "agent" ? "agent" : "mail" };
+  return {
+    ...found,
+    tab,
+    inbox: inbox.id,
+    email: found.email.toLowerCase(),
+    view: found.view === "agent" ? "agent" : "mail",
+  };
 }
 
 export function urlOf(changes) {
@@ -23,7 +29,11 @@ export function urlOf(changes) {
 export const go = (changes, options) => visit(urlOf(changes), options);
 
 export function visit(url, { replace = false } = {}) {
-  history[replace || url === location.pathname + location.search ? "replaceState" : "pushState"](null, "", url);
+  history[replace || url === location.pathname + location.search ? "replaceState" : "pushState"](
+    null,
+    "",
+    url,
+  );
   tell();
 }
 

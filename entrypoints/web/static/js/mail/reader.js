@@ -1,13 +1,15 @@
 // The open thread: its Mail timeline and the agent's panel, side by side or as two views.
 import { api, inboxPath } from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
-import { fill, h, icon } from "../lib/dom.js";
+import { h, icon, patch } from "../lib/dom.js";
 import { toast } from "../lib/toasts.js";
-import { iconButton } from "../lib/widgets.js";
+import { badge, iconButton } from "../lib/widgets.js";
 import { inbox, mailChanged } from "../shell/inboxes.js";
 import { agentPanel } from "./agent-panel.js";
 import { go, place, urlOf } from "./place.js";
 import { timeline } from "./timeline.js";
+
+const ABOVE_PX = 64;
 
 export function reader({ mailId, threadKey, first }) {
   const base = inboxPath(inbox);
@@ -16,11 +18,20 @@ export function reader({ mailId, threadKey, first }) {
   const panel = agentPanel({ first: first?.talk, selectedId });
   const mails = timeline({ inbox, mailId, threadKey, first: first?.thread, discuss, onThread });
   const scroller = h(".reader-scroll", { tabindex: 0, role: "region", "aria-label": "Mail" }, mails.element);
-  const tools = h(".actions", iconButton("mail", "Mark unread", markUnread), iconButton("trash", "Delete thread", remove));
-  const head = h(".pane-head.reader-head", iconButton("back", "Back to the list", close, "back"), subject, tools);
+  const tools = h(
+    ".actions",
+    iconButton("mail", "Mark unread", markUnread),
+    iconButton("trash", "Delete thread", remove),
+  );
+  const head = h(
+    ".pane-head.reader-head",
+    iconButton("back", "Back to the list", close, "back"),
+    subject,
+    tools,
+  );
   const element = h(".reader", head, views, scroller, panel.element);
   const seen = new Set();
-  let thread;
+  let thread, followsNewest, lastDraftId;
 
   function onThread(fresh) {
     const opening = !thread;
@@ -28,17 +39,35 @@ export function reader({ mailId, threadKey, first }) {
     panel.show(thread);
     tools.hidden = !thread;
     if (!thread) return;
-    subject.textContent = subject.title = thread.items.find((mail) => mail.id === mailId).subject || "(no subject)";
-    if (opening && thread.items[0].id !== mailId) {
-      const card = scroller.querySelector(`[data-mail="${CSS.escape(mailId)}"]`);
-      scroller.scrollTop = card.offsetTop - 64;
-    }
+    subject.textContent = subject.title =
+      thread.items.find((mail) => mail.id === mailId).subject || "(no subject)";
+    if (opening) followsNewest = thread.items.at(-1).id === mailId;
+    reveal(opening);
+    showView();
     markRead();
   }
 
-  // Quarantined mail is never put before the agent, so then the server picks the newest that it may see.
+  /** Opens at the chosen mail, and later brings a new draft into sight. */
+  function reveal(opening) {
+    const card = scroller.querySelector(`[data-mail="${CSS.escape(mailId)}"]`);
+    if (opening && thread.items[0].id !== mailId) scroller.scrollTop = card.offsetTop - ABOVE_PX;
+    const newDraft = drafts().at(-1)?.id !== lastDraftId;
+    lastDraftId = drafts().at(-1)?.id;
+    if (!opening && newDraft)
+      [...scroller.querySelectorAll(".pending_approval")].at(-1)?.scrollIntoView({ block: "nearest" });
+  }
+
+  function drafts() {
+    return (thread?.items ?? [])
+      .flatMap((mail) => mail.replies)
+      .filter((reply) => reply.state === "pending_approval");
+  }
+
+  // With none, the server takes the newest mail that the agent may see.
   function selectedId() {
-    return thread?.items.find((mail) => mail.id === mailId && mail.status === "dispatched")?.id;
+    return followsNewest
+      ? undefined
+      : thread?.items.find((mail) => mail.id === mailId && mail.status === "dispatched")?.id;
   }
 
   async function markRead() {
@@ -74,9 +103,16 @@ export function reader({ mailId, threadKey, first }) {
 
   function showView() {
     const { view } = place();
-    const link = (name, glyph, label) => h("a", { href: urlOf({ view: name }), "aria-current": name === view && "page" }, icon(glyph), label);
+    const link = (name, label, hasDraft) => {
+      const attributes = { href: urlOf({ view: name }), "aria-current": name === view && "page" };
+      return [
+        name,
+        [attributes, hasDraft],
+        () => h("a", attributes, icon(name), label, hasDraft && badge("Draft", "warn")),
+      ];
+    };
     element.dataset.view = view;
-    fill(views, link("mail", "mail", "Mail"), link("agent", "agent", "Agent"));
+    patch(views, [link("mail", "Mail", drafts().length > 0), link("agent", "Agent", false)]);
   }
 
   document.addEventListener("visibilitychange", markRead);

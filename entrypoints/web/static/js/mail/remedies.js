@@ -13,15 +13,21 @@ export function reasonNotice(mail, { inbox, discuss }) {
   const { tone, remedies } = reasonOf(mail);
   const available = offers(mail, inbox, discuss);
   const buttons = remedies.map((name) => available[name]?.()).filter(Boolean);
-  buttons[0]?.classList.add(tone && tone !== "info" ? "primary" : "button");
-  const forOperator = remedies.includes("limits") && !boot.me.isOperator && " The operator can raise the limit.";
+  if (tone === "warn" || tone === "bad") buttons[0]?.classList.add("primary");
+  const forOperator =
+    remedies.includes("limits") && !boot.me.isOperator && " The operator can raise the limit.";
   const text = [mail.status === "discarded" && "You discarded this mail. ", mail.explanation, forOperator];
   return notice(tone, mail.status === "quarantined" ? "shield" : GLYPHS[tone], text, buttons);
 }
 
 export function confirmUnverified(count) {
-  const text = "The From address may be forged. The agent will read the mail, and its reply would go to that address.";
-  return confirm(count === 1 ? "Release unverified mail?" : `Release ${count} unverified mails?`, text, "Release");
+  const text =
+    "The From address may be forged. The agent will read the mail, and its reply would go to that address.";
+  return confirm(
+    count === 1 ? "Release unverified mail?" : `Release ${count} unverified mails?`,
+    text,
+    "Release",
+  );
 }
 
 function offers(mail, inbox, discuss) {
@@ -35,20 +41,25 @@ function offers(mail, inbox, discuss) {
       mailChanged(inbox);
     });
   const release = async (allowSender) =>
-    Boolean(mail.authenticated || (await confirmUnverified(1))) && api.post(`${mailPath}/release`, { allowSender });
+    Boolean(mail.authenticated || (await confirmUnverified(1))) &&
+    api.post(`${mailPath}/release`, { allowSender });
   const settings = (label, section) => () => linkButton(label, settingsUrl(section, inbox));
   return {
     allow: () => held && act("Allow sender and release", "Sender allowed", () => release(true)),
     release: () => held && act("Release", "Released", () => release(false)),
-    discard: () => mail.status !== "dispatched" && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`)),
+    discard: () =>
+      mail.status !== "dispatched" && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`)),
     retry: () => mail.canRetry && act("Try again", "Trying again", () => api.post(`${mailPath}/retry`)),
-    resume: () => inbox.paused && act("Resume the inbox", "Resumed", () => api.patch(base, { paused: false })),
+    resume: () =>
+      inbox.paused && act("Resume the inbox", "Resumed", () => api.patch(base, { paused: false })),
     stop: () => act("Stop", "Stopped", () => api.post(`${threadPath}/agent-cancel`)),
     handBack: () => act("Hand back to the agent", "Handed back", () => api.post(`${threadPath}/hand-back`)),
-    discuss: () => discuss && mail.status === "dispatched" && inbox.runtime !== "mcp" && button("Tell the agent", discuss),
+    discuss: () =>
+      discuss && mail.status === "dispatched" && inbox.runtime !== "mcp" && button("Tell the agent", discuss),
     original: () => linkButton("Download the original", `${mailPath}/raw`),
     points: () => linkButton(boot.me.isOperator ? "Add points" : "See your points", "/spending#points"),
-    limits: () => (boot.me.isOperator ? settings("Change limits", "limits")() : linkButton("See spending", "/spending")),
+    limits: () =>
+      boot.me.isOperator ? settings("Change limits", "limits")() : linkButton("See spending", "/spending"),
     connect: settings("Connect the agent", inbox.runtime === "webhook" ? "agents" : "keys"),
     senders: settings("Allow this sender by name", "senders"),
     agents: settings("Check the webhook", "agents"),

@@ -9,9 +9,9 @@ import { replyState } from "./reply-states.js";
 
 const HOLDS = {
   review: "This inbox holds every reply for review.",
-  unauthenticated_sender: "It waits because the sender is not verified.",
-  agent_wide_key: "It waits because its writer can read the whole inbox.",
-  private_notes: "It waits because this thread has your private notes.",
+  unauthenticated_sender: "The sender is not verified.",
+  agent_wide_key: "Its writer can read the whole inbox.",
+  private_notes: "This thread has your private notes.",
 };
 const TROUBLES = {
   hard_bounce: "It bounced.",
@@ -30,11 +30,16 @@ export function replyCard(reply, inbox, explanation) {
     h(
       ".letter-head",
       agentAvatar(),
-      h(".letter-from", h("p", h("strong", inbox.name), badge(label, tone, glyph)), h("p.address", `to ${straight(reply.recipient)}`)),
+      h(
+        ".letter-from",
+        h("p", h("strong", inbox.name), badge(label, tone, glyph)),
+        h("p.address", `to ${straight(reply.recipient)}`),
+      ),
       time(reply.sentAt ?? reply.createdAt),
     ),
     h("p.prose", { dir: "auto" }, reply.text),
-    (notes || buttons.length > 0) && h(".reply-foot", notes && h("p", notes), buttons.length > 0 && h(".actions", buttons)),
+    (notes || buttons.length > 0) &&
+      h(".reply-foot", notes && h("p", notes), buttons.length > 0 && h(".actions", buttons)),
   );
 }
 
@@ -45,7 +50,8 @@ function details(reply, explanation) {
     TROUBLES[reply.trouble],
     state === "pending_approval" && HOLDS[reply.hold],
     state === "pending_approval" && reply.stale && "Newer mail has arrived since it was written.",
-    state === "permanent_error" && (reply.refunded ? "Its points were refunded." : "Its points were not refunded."),
+    state === "permanent_error" &&
+      (reply.refunded ? "Its points were refunded." : "Its points were not refunded."),
     state === "insufficient_credit" && "It has not been charged, and can go after a top-up.",
     state === "not_delivered" && "Set it, restart Mailward and try again.",
     reply.nextAttemptAt && `Next attempt: ${fullTime(reply.nextAttemptAt)}.`,
@@ -54,15 +60,26 @@ function details(reply, explanation) {
 
 function actions(reply, inbox) {
   const act = (label, verb, body, { ask, ...looks } = {}) =>
-    button(label, async () => {
-      if (ask && !(await confirm(...ask, label, "primary"))) return;
-      await api.post(`${inboxPath(inbox)}/replies/${reply.id}/${verb}`, body).finally(() => mailChanged(inbox));
-    }, looks);
+    button(
+      label,
+      async () => {
+        if (ask && !(await confirm(...ask, label, "primary"))) return;
+        await api
+          .post(`${inboxPath(inbox)}/replies/${reply.id}/${verb}`, body)
+          .finally(() => mailChanged(inbox));
+      },
+      looks,
+    );
 
   if (reply.state === "pending_approval") {
     const ask = reply.stale && ["Send an older draft?", "Newer mail arrived after the agent wrote this."];
     return [
-      act("Approve and send", "approve", { confirmStale: reply.stale }, { kind: "primary", glyph: "send", ask }),
+      act(
+        "Approve and send",
+        "approve",
+        { confirmStale: reply.stale },
+        { kind: "primary", glyph: "send", ask },
+      ),
       act("Redraft", "reject", { redraft: true }, { glyph: "retry" }),
       act("Reject", "reject", {}, { kind: "quiet" }),
     ];
@@ -72,6 +89,7 @@ function actions(reply, inbox) {
     return [act("Send again", "retry", { confirmDuplicate: true }, { ask }), act("Leave it", "reject", {})];
   }
   const retry = act("Try again", "retry", {}, { glyph: "retry" });
-  if (["limited", "insufficient_credit"].includes(reply.state)) return [retry, act("Reject", "reject", {}, { kind: "quiet" })];
+  if (["limited", "insufficient_credit"].includes(reply.state))
+    return [retry, act("Reject", "reject", {}, { kind: "quiet" })];
   return ["transient_error", "not_delivered"].includes(reply.state) ? [retry] : [];
 }

@@ -11,7 +11,8 @@ const STATES = {
 };
 
 export function replyState({ state, outcomeUnknown }) {
-  const unknown = outcomeUnknown && state !== "sending" && [state === "rejected" ? "Left unresolved" : "Outcome unknown", "warn", "alert"];
+  const unknown = outcomeUnknown &&
+    state !== "sending" && [state === "rejected" ? "Left unresolved" : "Outcome unknown", "warn", "alert"];
   const [label, tone, glyph] = unknown || STATES[state] || ["Reply", "", "reply"];
   return { label, tone, glyph };
 }

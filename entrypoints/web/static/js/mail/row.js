@@ -4,11 +4,17 @@ import { avatar, badge, time } from "../lib/widgets.js";
 import { reasonOf } from "./reasons.js";
 
 export function row(item, { href, grouped, current, picked, onPick }) {
-  const name = senderName(item.from);
+  // Anybody can choose a name, so held mail is listed by its address.
+  const name = senderName(item.status === "dispatched" ? item.from : { address: item.from.address });
   const unread = grouped ? item.unreadCount > 0 : item.unread;
   const total = grouped ? item.inboundCount + item.replyCount : 1;
   const subject = item.subject ? marked(item.subject, item.subjectHighlights) : "(no subject)";
-  const pick = h("input", { type: "checkbox", checked: picked, "aria-label": `Select: ${item.subject || name}`, onchange: onPick });
+  const pick = h("input", {
+    type: "checkbox",
+    checked: picked,
+    "aria-label": `Select: ${item.subject || name}`,
+    onchange: onPick,
+  });
   const link = h(
     "a",
     { href, "aria-current": current && "true" },
@@ -24,7 +30,11 @@ export function row(item, { href, grouped, current, picked, onPick }) {
     h("span.row-line", h("bdi.row-subject", subject), h("span.spacer"), state(item)),
     h("bdi.row-snippet", marked(item.snippet, item.snippetHighlights)),
   );
-  return h(unread ? "li.row.unread" : "li.row", h("label.row-pick", avatar(name, item.from.address), pick), link);
+  return h(
+    unread ? "li.row.unread" : "li.row",
+    h("label.row-pick", avatar(name, item.from.address), pick),
+    link,
+  );
 }
 
 function state(item) {
@@ -37,6 +47,9 @@ function state(item) {
 function marked(text, highlights) {
   const letters = [...text];
   const part = (start, end) => letters.slice(start, end).join("");
-  const pieces = highlights.map(({ start, end }, at) => [part(highlights[at - 1]?.end ?? 0, start), h("mark", part(start, end))]);
+  const pieces = highlights.map(({ start, end }, at) => [
+    part(highlights[at - 1]?.end ?? 0, start),
+    h("mark", part(start, end)),
+  ]);
   return [pieces, part(highlights.at(-1)?.end ?? 0)];
 }

@@ -22,12 +22,17 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
     try {
       threadKey ??= (await api.get(`${inboxPath(inbox)}/emails/${encodeURIComponent(mailId)}`)).threadKey;
       const wantsMore = (mails) => mails.length < wanted || !mails.some((mail) => mail.id === mailId);
-      thread = await readPages(`${inboxPath(inbox)}/threads/${threadKey}`, { limit: boot.threadPage }, wantsMore);
+      thread = await readPages(
+        `${inboxPath(inbox)}/threads/${threadKey}`,
+        { limit: boot.threadPage },
+        wantsMore,
+      );
       thread.items.sort((a, b) => new Date(a.createdAt) - new Date(b.createdAt));
       if (!stopped) draw();
     } catch (error) {
       // What is on screen stays while the server is away.
       if (stopped || (thread && error.code !== "resource_not_found")) return;
+      stopped = error.code === "resource_not_found";
       patch(element, [["failure", error.message, () => failure(error, refresh)]]);
       onThread((thread = null));
     }
@@ -40,20 +45,25 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
 
   function entries(mail) {
     const aboutReply = reasonOf(mail).remedies.includes("reply") && mail.replies.length > 0;
-    const explained = aboutReply && (mail.replies.findLast((reply) => reply.state === mail.reason || reply.outcomeUnknown) ?? mail.replies.at(-1));
+    const explained =
+      aboutReply &&
+      (mail.replies.findLast((reply) => reply.state === mail.reason || reply.outcomeUnknown) ??
+        mail.replies.at(-1));
     const replies = mail.replies.map((reply) => {
       const explanation = reply === explained && mail.explanation;
       return [reply.id, [reply, explanation], () => replyCard(reply, inbox, explanation)];
     });
     const state = [mail.status, mail.explanation, mail.canRetry, inbox.paused];
-    const why = mail.reason && !aboutReply && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
+    const why = mail.reason &&
+      !aboutReply && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
     const card = [mail.id, mail.status, () => mailCard(mail, inbox)];
     return mail.status === "dispatched" ? [card, ...replies, why] : [why, card];
   }
 
   // An escalation outlasts its mail's own reason, which a waiting draft can take over.
   function escalation() {
-    if (thread.escalationReason == null || thread.items.some((mail) => mail.reason === "escalated")) return null;
+    if (thread.escalationReason == null || thread.items.some((mail) => mail.reason === "escalated"))
+      return null;
     const explanation = `The agent handed this thread to you. ${thread.escalationReason}`;
     const mail = { threadKey, status: "dispatched", reason: "escalated", explanation };
     return ["escalation", explanation, () => reasonNotice(mail, { inbox, discuss })];

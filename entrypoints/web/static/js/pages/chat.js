@@ -13,32 +13,68 @@ import { conversation } from "../talk/conversation.js";
 const CHATS = "/api/conversations";
 const PAGE_SIZE = 50;
 const id = boot.conversationId;
-const search = h("input", { type: "search", placeholder: "Search chats", "aria-label": "Search chats", maxlength: 256 });
-const [rows, foot, title] = [h("ul.rows", { "aria-label": "Chats" }), h(".list-foot", skeleton()), h("h2.subject")];
+const search = h("input", {
+  type: "search",
+  placeholder: "Search chats",
+  "aria-label": "Search chats",
+  maxlength: 256,
+});
+const [rows, foot, title] = [
+  h("ul.rows", { "aria-label": "Chats" }),
+  h(".list-foot", skeleton()),
+  h("h2.subject"),
+];
 const titleOf = (chat) => chat.title || "New chat";
 let wanted = PAGE_SIZE;
 
 const refresh = coalesced(async () => {
   try {
-    const { items, nextCursor } = await readPages(CHATS, { q: search.value.trim() }, (read) => read.length < wanted);
-    patch(rows, items.map((chat) => [chat.id, chat, () => row(chat)]));
+    const { items, nextCursor } = await readPages(
+      CHATS,
+      { q: search.value.trim() },
+      (read) => read.length < wanted,
+    );
+    patch(
+      rows,
+      items.map((chat) => [chat.id, chat, () => row(chat)]),
+    );
     for (const chat of items) if (chat.id === id) title.textContent = titleOf(chat);
-    const more = nextCursor && button("Show more", () => refresh((wanted += PAGE_SIZE)), { kind: "quiet" });
-    fill(foot, more, !items.length && empty("chat", search.value ? "No chat matches" : "No chats yet", "Chats are kept apart from mail."));
+    const more = nextCursor && button("Show more", showMore, { kind: "quiet" });
+    fill(
+      foot,
+      more,
+      !items.length &&
+        empty("chat", search.value ? "No chat matches" : "No chats yet", "Chats are kept apart from mail."),
+    );
   } catch (error) {
     fill(foot, failure(error, refresh));
   }
 });
 
+function showMore() {
+  wanted += PAGE_SIZE;
+  return refresh();
+}
+
 function row(chat) {
   const unread = chat.unread > 0 && chat.id !== id;
-  const line = h("span.row-line", unread && h("span.unseen", "Unread: "), h("bdi.row-sender", titleOf(chat)), h("span.spacer"), time(chat.createdAt));
-  return h(`li.row.plain.${unread ? "unread" : ""}`, h("a", { href: `/chat/${chat.id}`, "aria-current": chat.id === id && "true" }, line));
+  const line = h(
+    "span.row-line",
+    unread && h("span.unseen", "Unread: "),
+    h("bdi.row-sender", titleOf(chat)),
+    h("span.spacer"),
+    time(chat.createdAt),
+  );
+  return h(
+    `li.row.plain.${unread ? "unread" : ""}`,
+    h("a", { href: `/chat/${chat.id}`, "aria-current": chat.id === id && "true" }, line),
+  );
 }
 
 async function newChat() {
   const agents = (await readAll("/api/agents")).filter((agent) => agent.runtime !== "mcp");
-  if (!agents.length) throw new Error("A chat needs an agent that runs on a model or a webhook. Create one in Settings.");
+  if (!agents.length)
+    throw new Error("A chat needs an agent that runs on a model or a webhook. Create one in Settings.");
   const start = async ({ agentId }) => location.assign(`/chat/${(await api.post(CHATS, { agentId })).id}`);
   if (agents.length === 1) return start({ agentId: agents[0].id });
   const options = agents.map((agent) => [agent.id, agent.name, ""]);
@@ -55,7 +91,8 @@ async function openChat() {
     agentName: agent.name,
     label: `Message ${agent.name}`,
     hint: "It can read mail here, but cannot reply to it",
-    intro: () => empty("agent", `Ask ${agent.name}`, "For instance, what came in today and what is still open."),
+    intro: () =>
+      empty("agent", `Ask ${agent.name}`, "For instance, what came in today and what is still open."),
   });
   const markRead = () => document.hidden || api.post(`${path}/read`).then(chatStore.refresh, () => {});
   chatStore.open(id, (event) => {
@@ -71,20 +108,37 @@ async function openChat() {
     location.assign("/chat");
   }
   title.textContent = titleOf(chat);
-  const save = h("a.button.quiet.square", { href: `${path}/export`, download: "chat.json", "aria-label": "Export", title: "Export" }, icon("download"));
+  const save = h(
+    "a.button.quiet.square",
+    { href: `${path}/export`, download: "chat.json", "aria-label": "Export", title: "Export" },
+    icon("download"),
+  );
   const back = iconButton("back", "Back to the list", () => location.assign("/chat"), "back");
   requestAnimationFrame(talk.focus);
-  return [h(".pane-head.reader-head", back, title, h(".actions", save, iconButton("trash", "Delete chat", remove))), talk.element];
+  return [
+    h(".pane-head.reader-head", back, title, h(".actions", save, iconButton("trash", "Delete chat", remove))),
+    talk.element,
+  ];
 }
 
-const invitation = () => empty("chat", "Chat with an agent", "Ask about its mail as a whole. Nothing said here is sent to anyone.", button("Start a chat", newChat, { kind: "primary" }));
+const invitation = () =>
+  empty(
+    "chat",
+    "Chat with an agent",
+    "Ask about its mail as a whole. Nothing said here is sent to anyone.",
+    button("Start a chat", newChat, { kind: "primary" }),
+  );
 const head = h(".pane-head", menuButton(), h("h1", "Chat"), button("New chat", newChat, { glyph: "plus" }));
 const finder = h(".filters", { role: "search" }, h(".search", icon("search"), search));
 
 startShell("chat");
 setTitle("Chat");
 main.classList.toggle("reading", Boolean(id));
-fill(main, h("section.list", { "aria-label": "Chat list" }, head, finder, h(".list-scroll", rows, foot)), id ? loaded(openChat, h(".stage")) : h(".stage", invitation()));
+fill(
+  main,
+  h("section.list", { "aria-label": "Chat list" }, head, finder, h(".list-scroll", rows, foot)),
+  id ? loaded(openChat, h(".stage")) : h(".stage", invitation()),
+);
 search.addEventListener("input", debounced(refresh, 200));
 chatStore.watch(refresh);
 refresh();

@@ -26,7 +26,11 @@ const showShortcuts = bindShortcuts([
   ["x", "Select the open thread", list.pickOpen],
   ["u", "Mark unread", () => open?.markUnread()],
   ["#", "Delete the thread", () => open?.remove()],
-  ...Object.entries(FOLDERS).map(([tab, { title }], at) => [`${at + 1}`, `Go to ${title}`, () => go({ tab, email: "", ...NO_FILTERS })]),
+  ...Object.entries(FOLDERS).map(([tab, { title }], at) => [
+    `${at + 1}`,
+    `Go to ${title}`,
+    () => go({ tab, email: "", ...NO_FILTERS }),
+  ]),
 ]);
 
 function show(now, carried) {
@@ -48,13 +52,24 @@ function show(now, carried) {
 
 function showInbox() {
   const { unread } = inbox.counts;
-  const paused = () => notice("warn", "pause", "This inbox is paused, so new mail is held.", [button("Resume", () => changeInbox({ paused: false }))]);
+  const paused = () =>
+    notice("warn", "pause", "This inbox is paused, so new mail is held.", [
+      button("Resume", () => changeInbox({ paused: false })),
+    ]);
   setTitle(`${unread ? `(${unread}) ` : ""}${FOLDERS[place().tab].title}`);
   patch(alerts, [inbox.paused && ["paused", 0, paused]]);
 }
 
 function nothingOpen() {
-  const keys = ["Press ", h("kbd", "j"), " and ", h("kbd", "k"), " to move through the list, or ", h("kbd", "?"), " for all shortcuts."];
+  const keys = [
+    "Press ",
+    h("kbd", "j"),
+    " and ",
+    h("kbd", "k"),
+    " to move through the list, or ",
+    h("kbd", "?"),
+    " for all shortcuts.",
+  ];
   return empty("mail-open", "Choose a thread", keys);
 }
 
@@ -66,9 +81,18 @@ document.addEventListener("click", (event) => {
   visit(link.getAttribute("href"));
 });
 
-const head = h(".pane-head", menuButton(), heading, iconButton("keyboard", "Keyboard shortcuts", showShortcuts, "desktop"));
+const head = h(
+  ".pane-head",
+  menuButton(),
+  heading,
+  iconButton("keyboard", "Keyboard shortcuts", showShortcuts, "desktop"),
+);
 startShell(place().tab);
-fill(main, h("section.list", { "aria-label": "Mail list" }, head, search.element, alerts, list.elements), stage);
+fill(
+  main,
+  h("section.list", { "aria-label": "Mail list" }, head, search.element, alerts, list.elements),
+  stage,
+);
 history.replaceState(null, "", urlOf({}));
 show(place(), boot);
 watchPlace(show);

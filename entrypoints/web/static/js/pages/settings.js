@@ -15,30 +15,44 @@ import { inbox, settingsUrl } from "../shell/inboxes.js";
 import { setTitle, showPage, startShell } from "../shell/shell.js";
 
 const GROUPS = [
-  inbox && ["This inbox", {
-    address: ["Address", address],
-    senders: ["Allowed senders", senders],
-    behaviour: ["Behaviour", behaviour],
-    tools: ["Tools", tools],
-    keys: ["Keys and MCP", keys],
-  }],
-  ["Your account", {
-    agents: ["Agents", agents],
-    workflows: ["Workflows", workflows],
-    suppressions: ["Suppressions", suppressions],
-    tokens: ["API tokens", tokens],
-    account: ["Password", account],
-    audit: ["Audit trail", audit],
-  }],
+  inbox && [
+    "This inbox",
+    {
+      address: ["Address", address],
+      senders: ["Allowed senders", senders],
+      behaviour: ["Behaviour", behaviour],
+      tools: ["Tools", tools],
+      keys: ["Keys and MCP", keys],
+    },
+  ],
+  [
+    "Your account",
+    {
+      agents: ["Agents", agents],
+      workflows: ["Workflows", workflows],
+      suppressions: ["Suppressions", suppressions],
+      tokens: ["API tokens", tokens],
+      account: ["Password", account],
+      audit: ["Audit trail", audit],
+    },
+  ],
   boot.me.isOperator && ["Server", { limits: ["Prices and limits", limits] }],
 ].filter(Boolean);
 
 const sections = new Map(GROUPS.flatMap(([, group]) => Object.entries(group)));
 const current = location.pathname.split("/")[2] ?? [...sections.keys()][0];
-const [title, draw] = sections.get(current) ?? ["Not found", () => empty("search", "Not found", "There are no such settings.")];
+const [title, draw] = sections.get(current) ?? [
+  "Not found",
+  () => empty("search", "Not found", "There are no such settings."),
+];
 
-const link = ([name, [label]]) => h("a", { href: settingsUrl(name), "aria-current": name === current && "page" }, label);
-const menu = h("nav.nav.sections", { "aria-label": "Settings" }, GROUPS.map(([name, group]) => [h("p", name), Object.entries(group).map(link)]));
+const link = ([name, [label]]) =>
+  h("a", { href: settingsUrl(name), "aria-current": name === current && "page" }, label);
+const menu = h(
+  "nav.nav.sections",
+  { "aria-label": "Settings" },
+  GROUPS.map(([name, group]) => [h("p", name), Object.entries(group).map(link)]),
+);
 
 startShell("settings");
 showPage("Settings", h(".settings-layout", menu, loaded(draw)));

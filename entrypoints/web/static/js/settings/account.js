@@ -7,7 +7,8 @@ import { card } from "../shell/shell.js";
 
 export function account(reload) {
   const { me, minPasswordLength } = boot;
-  const box = (name, autocomplete, more) => input(name, { type: "password", required: true, autocomplete, ...more });
+  const box = (name, autocomplete, more) =>
+    input(name, { type: "password", required: true, autocomplete, ...more });
 
   async function save({ currentPassword, password, again }) {
     if (password !== again) throw new Error("The two new passwords differ.");
@@ -18,10 +19,18 @@ export function account(reload) {
   }
   const forgotten = ["Forgotten? Run ", h("code", "mailward owner password"), " on the server."];
   const about = `${me.hasPassword ? "You sign" : "With a password, you can sign"} in as ${me.email}. Saving one signs out every other browser.`;
-  return card("Password", about, form("Save password", save, [
-    input("username", { autocomplete: "username", value: me.email, hidden: true }),
-    me.hasPassword && field("Current password", box("currentPassword", "current-password"), forgotten),
-    field("New password", box("password", "new-password", { minlength: minPasswordLength }), `At least ${minPasswordLength} characters.`),
-    field("New password again", box("again", "new-password")),
-  ]));
+  return card(
+    "Password",
+    about,
+    form("Save password", save, [
+      input("username", { autocomplete: "username", value: me.email, hidden: true }),
+      me.hasPassword && field("Current password", box("currentPassword", "current-password"), forgotten),
+      field(
+        "New password",
+        box("password", "new-password", { minlength: minPasswordLength }),
+        `At least ${minPasswordLength} characters.`,
+      ),
+      field("New password again", box("again", "new-password")),
+    ]),
+  );
 }

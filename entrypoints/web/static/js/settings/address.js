@@ -22,7 +22,9 @@ const check = (slug) => api.get("/api/email-inboxes/address-check", { slug, agen
 const priced = (price) => (price ? counted(price, "paid point") : "nothing");
 
 function loss() {
-  const paid = inbox.isCustom ? " You paid for that name and get no refund, but can take it back free while it is in the history." : "";
+  const paid = inbox.isCustom
+    ? " You paid for that name and get no refund, but can take it back free while it is in the history."
+    : "";
   return `${inbox.address} stops receiving mail at once, and nothing is forwarded.${paid}`;
 }
 
@@ -40,32 +42,64 @@ export async function address(reload) {
     if (reason) throw new Error(OBJECTIONS[reason]);
     if (`${slug}@${boot.me.domain}` === inbox.address) throw new Error("That is already the address.");
     const label = price ? `Buy for ${counted(price, "point")}` : "Take it";
-    if (await confirm(`Change to ${slug}@${boot.me.domain}?`, `It costs ${priced(price)}. ${loss()}`, label, "primary")) await move("address", { slug });
+    if (
+      await confirm(
+        `Change to ${slug}@${boot.me.domain}?`,
+        `It costs ${priced(price)}. ${loss()}`,
+        label,
+        "primary",
+      )
+    )
+      await move("address", { slug });
   }
 
   async function rotate() {
     const title = inbox.isCustom ? "Give up your custom address?" : "Take a new random address?";
-    if (await confirm(title, loss(), "Change the address")) await move("rotate", { confirmCustomLoss: inbox.isCustom });
+    if (await confirm(title, loss(), "Change the address"))
+      await move("rotate", { confirmCustomLoss: inbox.isCustom });
   }
 
   const history = [
     ["Address", (old) => [old.address, " ", old.isCustom && badge("Custom")]],
-    ["Retired", (old) => fullTime(old.retiredAt), "muted"],
+    ["Retired", (old) => fullTime(old.retiredAt), "muted.optional"],
     ["Actions", (old) => old.isCustom && button("Take back", () => claim(old.slug)), "end"],
   ];
-  const aliases = inbox.aliases.length > 0 && h("p.muted", `It also receives mail for ${inbox.aliases.join(", ")}.`);
+  const aliases =
+    inbox.aliases.length > 0 && h("p.muted", `It also receives mail for ${inbox.aliases.join(", ")}.`);
   const terms = `A name costs ${priced(points.prices.vanityAddressPrice)}, once. You have ${counted(points.paid, "paid point")}.`;
   return [
-    card("Address", `Mail to this address reaches ${inbox.name}.`, copyable(inbox.address, "address"), aliases, h(".actions", button("New random address", rotate, { glyph: "retry" }))),
+    card(
+      "Address",
+      `Mail to this address reaches ${inbox.name}.`,
+      copyable(inbox.address, "address"),
+      aliases,
+      h(".actions", button("New random address", rotate, { glyph: "retry" })),
+    ),
     card("Custom address", terms, claimForm(points, claim)),
-    card("History", "The last ten addresses. Mail to them is refused, and nobody else can take them.", table(history, inbox.addressHistory, "This inbox has had no other address.")),
+    card(
+      "History",
+      "The last ten addresses. Mail to them is refused, and nobody else can take them.",
+      table(history, inbox.addressHistory, "This inbox has had no other address."),
+    ),
   ];
 }
 
 function claimForm(points, claim) {
-  const name = input("slug", { required: true, maxlength: 200, spellcheck: "false", autocapitalize: "none", placeholder: "order_desk", "aria-label": "Custom name", "aria-describedby": "verdict" });
+  const name = input("slug", {
+    required: true,
+    maxlength: 200,
+    spellcheck: "false",
+    autocapitalize: "none",
+    placeholder: "order_desk",
+    "aria-label": "Custom name",
+    "aria-describedby": "verdict",
+  });
   const verdict = h("p.verdict", { id: "verdict", role: "status" }, OBJECTIONS.invalid);
-  const element = form("Get this address", ({ slug }) => claim(slug), h(".field", h(".suffixed", name, h("span", `@${boot.me.domain}`)), verdict));
+  const element = form(
+    "Get this address",
+    ({ slug }) => claim(slug),
+    h(".field", h(".suffixed", name, h("span", `@${boot.me.domain}`)), verdict),
+  );
 
   function say(tone, text) {
     verdict.dataset.tone = tone;
@@ -80,7 +114,11 @@ function claimForm(points, claim) {
     if (typed !== name.value) return;
     if (message) say("", message);
     else if (reason) say("bad", OBJECTIONS[reason]);
-    else if (price > points.paid) say("bad", `Available, but you are ${counted(price - points.paid, "paid point")} short of ${number(price)}. Free points cannot pay for it.`);
+    else if (price > points.paid)
+      say(
+        "bad",
+        `Available, but you are ${counted(price - points.paid, "paid point")} short of ${number(price)}. Free points cannot pay for it.`,
+      );
     else say("good", `Available. It costs ${priced(price)}.`);
   }
   name.addEventListener("input", () => say("", "Checking…"));

@@ -11,13 +11,22 @@ export async function createInbox(agent) {
   location.assign(`/start${queryOf({ inbox: id })}`);
 }
 
-export const webhookField = (value) => field("Webhook URL", input("webhookUrl", { type: "url", value, placeholder: "https://agent.example.com/wake" }));
+export const webhookField = (value) =>
+  field(
+    "Webhook URL",
+    input("webhookUrl", { type: "url", value, placeholder: "https://agent.example.com/wake" }),
+  );
 
 /** Creates an agent with its inbox. */
 export function agentForm() {
   const { model } = boot.me;
   const options = [
-    ["model", RUNTIMES.model, model ? `Mailward runs ${model}, within your budget.` : "No model is set on this server.", !model],
+    [
+      "model",
+      RUNTIMES.model,
+      model ? `Mailward runs ${model}, within your budget.` : "No model is set on this server.",
+      !model,
+    ],
     ["mcp", RUNTIMES.mcp, "Your own agent polls for mail. It needs no model here."],
     ["webhook", RUNTIMES.webhook, "Mailward wakes your service for each mail."],
   ];
@@ -27,14 +36,32 @@ export function agentForm() {
     url.hidden = target.value !== "webhook";
     url.querySelector("input").required = !url.hidden;
   });
-  const noModel = ["To let Mailward run the agent, set ", h("code", "MAILWARD_MODEL"), " to ", h("code", "anthropic:NAME"), " or ", h("code", "openai:NAME"), ", set ", h("code", "MAILWARD_MODEL_KEY"), ", and restart."];
+  const noModel = [
+    "To let Mailward run the agent, set ",
+    h("code", "MAILWARD_MODEL"),
+    " to ",
+    h("code", "anthropic:NAME"),
+    " or ",
+    h("code", "openai:NAME"),
+    ", set ",
+    h("code", "MAILWARD_MODEL_KEY"),
+    ", and restart.",
+  ];
   let agent;
 
   async function create({ name, runtime, webhookUrl }) {
     // If only the inbox failed, another try must not make a second agent.
-    agent ??= await api.post("/api/agents", { name, runtime, webhookUrl: runtime === "webhook" ? webhookUrl : null });
+    agent ??= await api.post("/api/agents", {
+      name,
+      runtime,
+      webhookUrl: runtime === "webhook" ? webhookUrl : null,
+    });
     await createInbox(agent);
   }
-  const name = field("Name", input("name", { value: "Support", required: true, maxlength: 100 }), "Shown as the sender of its replies.");
+  const name = field(
+    "Name",
+    input("name", { value: "Support", required: true, maxlength: 100 }),
+    "Shown as the sender of its replies.",
+  );
   return form("Create agent", create, [name, runtimes, url, !model && notice("info", "info", noModel)]);
 }

@@ -7,7 +7,11 @@ import { changeInbox, inbox, settingsUrl } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
 
 const POLICIES = [
-  ["guarded", "Guarded", "A reply leaves by itself if the sender is verified, the agent saw only that thread, and you wrote no private notes in it. Any other waits for you."],
+  [
+    "guarded",
+    "Guarded",
+    "A reply leaves by itself if the sender is verified, the agent saw only that thread, and you wrote no private notes in it. Any other waits for you.",
+  ],
   ["review", "Review everything", "Every reply waits for your approval."],
   ["auto", "Automatic", "No reply waits, even one that could repeat your private notes."],
 ];
@@ -18,11 +22,29 @@ async function save(changes) {
 }
 
 export async function behaviour() {
-  const text = h("textarea", { name: "instructions", rows: 7, maxlength: 8000, value: inbox.instructions, placeholder: "Answer questions about orders, briefly. Hand refund requests over to me." });
+  const text = h("textarea", {
+    name: "instructions",
+    rows: 7,
+    maxlength: 8000,
+    value: inbox.instructions,
+    placeholder: "Answer questions about orders, briefly. Hand refund requests over to me.",
+  });
   const hint = "A sender may talk the agent into repeating these, so keep secrets out of them.";
   return [
-    card("Instructions", "What the agent is told before every mail.", form("Save instructions", save, field("Standing instructions", text, hint))),
-    card("Reply policy", null, form("Save policy", save, choices("Which replies wait for you", "replyPolicy", POLICIES, inbox.replyPolicy))),
+    card(
+      "Instructions",
+      "What the agent is told before every mail.",
+      form("Save instructions", save, field("Standing instructions", text, hint)),
+    ),
+    card(
+      "Reply policy",
+      null,
+      form(
+        "Save policy",
+        save,
+        choices("Which replies wait for you", "replyPolicy", POLICIES, inbox.replyPolicy),
+      ),
+    ),
     card("Delivery", null, delivery(await readAll("/api/workflows"))),
     loaded(pause),
   ];
@@ -30,15 +52,31 @@ export async function behaviour() {
 
 function delivery(workflows) {
   const usable = workflows.filter((each) => each.active || each.id === inbox.workflowId);
-  const options = [["", `The agent, ${inbox.name}`], ...usable.map((each) => [each.id, `Workflow: ${each.name}${each.active ? "" : " (not active)"}`])];
-  const hint = ["An active ", h("a", { href: settingsUrl("workflows") }, "workflow"), " can take the agent's place."];
-  const choose = ({ workflowId }) => save(workflowId ? { deliveryMode: "workflow", workflowId } : { deliveryMode: "agent" });
-  return form("Save delivery", choose, field("Accepted mail goes to", select("workflowId", options, inbox.workflowId ?? ""), hint));
+  const options = [
+    ["", `The agent, ${inbox.name}`],
+    ...usable.map((each) => [each.id, `Workflow: ${each.name}${each.active ? "" : " (not active)"}`]),
+  ];
+  const hint = [
+    "An active ",
+    h("a", { href: settingsUrl("workflows") }, "workflow"),
+    " can take the agent's place.",
+  ];
+  const choose = ({ workflowId }) =>
+    save(workflowId ? { deliveryMode: "workflow", workflowId } : { deliveryMode: "agent" });
+  return form(
+    "Save delivery",
+    choose,
+    field("Accepted mail goes to", select("workflowId", options, inbox.workflowId ?? ""), hint),
+  );
 }
 
 function pause(reload) {
   const { paused } = inbox;
   const about = "While paused, new mail is held in Quarantine and no reply leaves.";
-  const toggle = button(paused ? "Resume the inbox" : "Pause the inbox", () => changeInbox({ paused: !paused }).then(reload), { kind: paused ? "primary" : "", glyph: paused ? "" : "pause" });
+  const toggle = button(
+    paused ? "Resume the inbox" : "Pause the inbox",
+    () => changeInbox({ paused: !paused }).then(reload),
+    { kind: paused ? "primary" : "", glyph: paused ? "" : "pause" },
+  );
   return card(paused ? "This inbox is paused" : "Pause", about, h(".actions", toggle));
 }

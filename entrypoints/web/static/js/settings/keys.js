@@ -12,14 +12,28 @@ import { card } from "../shell/shell.js";
 import { removeButton } from "./removal.js";
 
 export function issuedKey({ token, mcpCommand, mcpUrl }) {
-  const mcp = mcpCommand && [h("p.muted", "Add it to Claude Code with this line. Other MCP clients need ", h("code", mcpUrl), " and the key as a bearer token."), copyable(mcpCommand, "MCP line")];
+  const mcp = mcpCommand && [
+    h(
+      "p.muted",
+      "Add it to Claude Code with this line. Other MCP clients need ",
+      h("code", mcpUrl),
+      " and the key as a bearer token.",
+    ),
+    copyable(mcpCommand, "MCP line"),
+  ];
   return [notice("warn", "lock", "Copy it now. It is not shown again."), copyable(token, "key"), mcp];
 }
 
 export async function keys(reload) {
   const path = `/api/agents/${inbox.agentId}/keys`;
-  const about = "A key lets your own agent read this whole inbox and write replies, over MCP or HTTP. Under the guarded policy, those replies wait for your approval.";
-  return card("Keys and MCP", about, list(path, (await api.get(path)).items, "Revoke", reload), creation(path, "key", reload));
+  const about =
+    "A key lets your own agent read this whole inbox and write replies, over MCP or HTTP. Under the guarded policy, those replies wait for your approval.";
+  return card(
+    "Keys and MCP",
+    about,
+    list(path, (await api.get(path)).items, "Revoke", reload),
+    creation(path, "key", reload),
+  );
 }
 
 export async function tokens(reload) {
@@ -27,15 +41,25 @@ export async function tokens(reload) {
   const { items } = await api.get(path);
   const ofKind = (kind) => items.filter((each) => each.kind === kind);
   return [
-    card("API tokens", "A token can do over the HTTP API all that you can.", list(path, ofKind("owner"), "Revoke", reload), creation(path, "token", reload)),
+    card(
+      "API tokens",
+      "A token can do over the HTTP API all that you can.",
+      list(path, ofKind("owner"), "Revoke", reload),
+      creation(path, "token", reload),
+    ),
     card("Signed-in browsers", null, list(path, ofKind("browser"), "Sign out", reload)),
   ];
 }
 
 function list(path, items, verb, reload) {
   const name = (key) => key.name || "Unnamed";
-  const remove = (key) => removeButton(verb, name(key), "Whatever uses it loses access at once.", `${path}/${key.id}`, reload);
-  const columns = [["Name", name], ["Created", (key) => fullTime(key.createdAt), "muted"], ["Actions", (key) => (key.id === boot.sessionId ? badge("This browser", "info") : remove(key)), "end"]];
+  const remove = (key) =>
+    removeButton(verb, name(key), "Whatever uses it loses access at once.", `${path}/${key.id}`, reload);
+  const columns = [
+    ["Name", name],
+    ["Created", (key) => fullTime(key.createdAt), "muted"],
+    ["Actions", (key) => (key.id === boot.sessionId ? badge("This browser", "info") : remove(key)), "end"],
+  ];
   return table(columns, items, "None yet.");
 }
 
@@ -43,7 +67,14 @@ function creation(path, noun, reload) {
   async function create({ name }) {
     const issued = await api.post(path, { name });
     await reload();
-    dialog(`Your new ${noun}`, (close) => [issuedKey(issued), h(".actions.end", button("Done", close, { kind: "primary" }))]);
+    dialog(`Your new ${noun}`, (close) => [
+      issuedKey(issued),
+      h(".actions.end", button("Done", close, { kind: "primary" })),
+    ]);
   }
-  return form(`Create ${noun}`, create, field(`Name of a new ${noun}`, input("name", { maxlength: 100, placeholder: "Laptop" })));
+  return form(
+    `Create ${noun}`,
+    create,
+    field(`Name of a new ${noun}`, input("name", { maxlength: 100, placeholder: "Laptop" })),
+  );
 }

@@ -7,13 +7,27 @@ import { toast } from "../lib/toasts.js";
 import { card } from "../shell/shell.js";
 
 const PATH = "/api/admin/settings";
-const unit = (name) => (name.startsWith("budget") ? MICROS : 1);
+const UNITS = { budgetRun: MICROS, budgetDay: MICROS, budgetMonth: MICROS, quarantineBytes: 1024 ** 2 };
+const unit = (name) => UNITS[name] ?? 1;
 
 export async function limits(reload) {
   const current = await api.get(PATH);
   const fields = Object.entries(current).map(([name, value]) => {
-    const label = boot.limitMeanings[name].replace("Millionths of a dollar", "Dollars").replaceAll("`", "").replace(/\.$/, "");
-    return field(label, input(name, { type: "number", min: 0, step: unit(name) === 1 ? 1 : "any", required: true, value: value / unit(name) }));
+    const label = boot.limitMeanings[name]
+      .replace("Millionths of a dollar", "Dollars")
+      .replace(/^Bytes/, "Megabytes")
+      .replaceAll("`", "")
+      .replace(/\.$/, "");
+    return field(
+      label,
+      input(name, {
+        type: "number",
+        min: 0,
+        step: unit(name) === 1 ? 1 : "any",
+        required: true,
+        value: value / unit(name),
+      }),
+    );
   });
 
   // Only what was changed, so that the rest keeps following the server's own settings.
@@ -23,5 +37,9 @@ export async function limits(reload) {
     toast("Saved");
     await reload();
   }
-  return card("Prices and limits", "They apply to every owner on this server, at once.", form("Save limits", save, h(".pairs", fields)));
+  return card(
+    "Prices and limits",
+    "They apply to every owner on this server, at once.",
+    form("Save limits", save, h(".limit-list", fields)),
+  );
 }

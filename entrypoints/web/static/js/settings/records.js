@@ -15,17 +15,40 @@ export async function suppressions(reload) {
   const columns = [
     ["Address", (each) => [each.address, h("small", each.detail)]],
     ["Why", (each) => [badge(words(each.trouble), "bad"), h("small", fullTime(each.createdAt))]],
-    ["Actions", (each) => removeButton("Clear", each.address, "Replies can go to it again.", `/api/suppressions/${each.id}`, reload), "end"],
+    [
+      "Actions",
+      (each) =>
+        removeButton(
+          "Clear",
+          each.address,
+          "Replies can go to it again.",
+          `/api/suppressions/${each.id}`,
+          reload,
+        ),
+      "end",
+    ],
   ];
-  const about = "After a bounce or a spam complaint, an address gets no more replies. This protects your domain's reputation.";
+  const about =
+    "After a bounce or a spam complaint, an address gets no more replies. This protects your domain's reputation.";
   return [
     card("Suppressions", about, await pagedTable("/api/suppressions", columns, "No address is suppressed.")),
-    card("Erase a correspondent", "Deletes every thread with one address, in all of your inboxes.", form("Erase", erase, field("Their address", input("address", { required: true, inputmode: "email" })))),
+    card(
+      "Erase a correspondent",
+      "Deletes every thread with one address, in all of your inboxes.",
+      form("Erase", erase, field("Their address", input("address", { required: true, inputmode: "email" }))),
+    ),
   ];
 }
 
 async function erase({ address }, element) {
-  if (!(await confirm(`Erase ${address}?`, "Their mail, the replies and the discussions are deleted for good.", "Erase"))) return;
+  if (
+    !(await confirm(
+      `Erase ${address}?`,
+      "Their mail, the replies and the discussions are deleted for good.",
+      "Erase",
+    ))
+  )
+    return;
   toast(`${counted((await api.post("/api/erasures", { address })).mails, "mail")} erased`);
   element.reset();
 }
@@ -35,12 +58,20 @@ export async function audit() {
   function actor(entry) {
     const [kind, id] = entry.actor.split(":");
     const known = id === boot.sessionId ? "This browser" : names.get(id);
-    return h("span", { title: entry.actor }, kind === "owner" ? `API token${known ? `: ${known}` : ""}` : known || words(kind));
+    return h(
+      "span",
+      { title: entry.actor },
+      kind === "owner" ? `API token${known ? `: ${known}` : ""}` : known || words(kind),
+    );
   }
   const columns = [
     ["What", (entry) => [words(entry.action), entry.detail && h("small", entry.detail)]],
     ["Who", actor, "muted"],
     ["When", (entry) => fullTime(entry.createdAt), "muted.end"],
   ];
-  return card("Audit trail", "Who released, approved or changed what.", await pagedTable("/api/audit", columns, "Nothing has happened yet."));
+  return card(
+    "Audit trail",
+    "Who released, approved or changed what.",
+    await pagedTable("/api/audit", columns, "Nothing has happened yet."),
+  );
 }

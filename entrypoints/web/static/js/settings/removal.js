@@ -4,9 +4,13 @@ import { button } from "../lib/widgets.js";
 
 /** A button that asks, deletes what is at the path, and draws the page again. */
 export function removeButton(verb, what, consequence, path, reload) {
-  return button(verb, async () => {
-    if (!(await confirm(`${verb} ${what}?`, consequence, verb))) return;
-    await api.delete(path);
-    await reload();
-  }, { "aria-label": `${verb} ${what}` });
+  return button(
+    verb,
+    async () => {
+      if (!(await confirm(`${verb} ${what}?`, consequence, verb))) return;
+      await api.delete(path);
+      await reload();
+    },
+    { "aria-label": `${verb} ${what}` },
+  );
 }

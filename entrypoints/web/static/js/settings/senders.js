@@ -5,17 +5,32 @@ import { changeInbox, inbox } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
 
 export function allowlistForm(rows, onSaved) {
-  const box = h("textarea.mono", { name: "typed", rows, spellcheck: "false", value: inbox.allowlist.join("\n"), placeholder: "customer@example.com\nexample.org" });
+  const box = h("textarea.mono", {
+    name: "typed",
+    rows,
+    spellcheck: "false",
+    value: inbox.allowlist.join("\n"),
+    placeholder: "customer@example.com\nexample.org",
+  });
   async function save({ typed }) {
     await changeInbox({ allowlist: [typed] });
     box.value = inbox.allowlist.join("\n");
     onSaved();
   }
-  const hint = ["One to a line: an address, a domain, or ", h("code", "*"), " for any verified sender. An empty list trusts nobody."];
+  const hint = [
+    "One to a line: an address, a domain, or ",
+    h("code", "*"),
+    " for any verified sender. An empty list trusts nobody.",
+  ];
   return form("Save senders", save, field("Allowed senders", box, hint));
 }
 
 export function senders() {
-  const about = "The agent sees a mail only if its sender is verified and is on this list. All other mail waits in Quarantine.";
-  return card("Who may write to the agent", about, allowlistForm(10, () => toast("Senders saved")));
+  const about =
+    "The agent sees a mail only if its sender is verified and is on this list. All other mail waits in Quarantine.";
+  return card(
+    "Who may write to the agent",
+    about,
+    allowlistForm(10, () => toast("Senders saved")),
+  );
 }

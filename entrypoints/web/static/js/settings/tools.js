@@ -10,16 +10,46 @@ import { removeButton } from "./removal.js";
 export async function tools(reload) {
   const path = `${inboxPath(inbox)}/tools`;
   const columns = [
-    ["Tool", (tool) => [h("code", `lookup_${tool.name}`), h("small", tool.description), h("small", tool.url), secret(tool.secret)]],
-    ["Actions", (tool) => removeButton("Remove", tool.name, "The agent can no longer call it.", `${path}/${tool.id}`, reload), "end"],
+    [
+      "Tool",
+      (tool) => [
+        h("code", `lookup_${tool.name}`),
+        h("small", tool.description),
+        h("small", tool.url),
+        secret(tool.secret),
+      ],
+    ],
+    [
+      "Actions",
+      (tool) =>
+        removeButton("Remove", tool.name, "The agent can no longer call it.", `${path}/${tool.id}`, reload),
+      "end",
+    ],
   ];
-  const about = "A look-up lets the agent ask your own service about the sender, such as for their orders. Mailward fills in the verified address, so the agent cannot ask about anyone else.";
+  const about =
+    "A look-up lets the agent ask your own service about the sender, such as for their orders. Mailward fills in the verified address, so the agent cannot ask about anyone else.";
   return [
     card("Look-up tools", about, table(columns, (await api.get(path)).items, "No tools yet.")),
-    card("Add a tool", null, form("Add tool", (tool) => api.post(path, tool).then(reload), [
-      field("Name", input("name", { required: true, maxlength: 40, placeholder: "orders" })),
-      field("Description", input("description", { required: true, maxlength: 500, placeholder: "The sender's recent orders and their status." }), "Tells the model when to use it."),
-      field("URL", input("url", { type: "url", required: true, placeholder: "https://shop.example.com/lookup" }), "It gets a signed POST."),
-    ])),
+    card(
+      "Add a tool",
+      null,
+      form("Add tool", (tool) => api.post(path, tool).then(reload), [
+        field("Name", input("name", { required: true, maxlength: 40, placeholder: "orders" })),
+        field(
+          "Description",
+          input("description", {
+            required: true,
+            maxlength: 500,
+            placeholder: "The sender's recent orders and their status.",
+          }),
+          "Tells the model when to use it.",
+        ),
+        field(
+          "URL",
+          input("url", { type: "url", required: true, placeholder: "https://shop.example.com/lookup" }),
+          "It gets a signed POST.",
+        ),
+      ]),
+    ),
   ];
 }

@@ -6,37 +6,65 @@ import { words } from "../lib/format.js";
 import { field, form, input, select, tick } from "../lib/forms.js";
 import { button, iconButton, secret } from "../lib/widgets.js";
 
-const TRIGGERS = { "email.quarantined": "Start when mail is quarantined", "email.released": "Start when mail is released" };
+const TRIGGERS = {
+  "email.quarantined": "Start when mail is quarantined",
+  "email.released": "Start when mail is released",
+};
 const worded = (codes) => codes.map((code) => [code, words(code)]);
 
 const STEP_FIELDS = {
-  condition: (step) => h(".pairs.three", [
-    field("Go on if", select("field", worded(boot.conditions.fields), step.field)),
-    field("Test", select("operator", worded(boot.conditions.operators), step.operator ?? "contains")),
-    field("Value", input("value", { value: step.value, maxlength: 1000 })),
-  ]),
-  agent: (step) => field("Instructions for this step", h("textarea", { name: "instructions", rows: 2, value: step.instructions })),
+  condition: (step) =>
+    h(".side-by-side", [
+      field("Go on if", select("field", worded(boot.conditions.fields), step.field)),
+      field("Test", select("operator", worded(boot.conditions.operators), step.operator ?? "contains")),
+      field("Value", input("value", { value: step.value, maxlength: 1000 })),
+    ]),
+  agent: (step) =>
+    field(
+      "Instructions for this step",
+      h("textarea", { name: "instructions", rows: 2, value: step.instructions }),
+    ),
   webhook: (step) => field("URL", input("url", { type: "url", required: true, value: step.url })),
 };
 
 /** Resolves with the saved workflow, if it was saved. */
 export function editWorkflow(workflow = { active: true, triggers: [], steps: [{ type: "agent" }] }) {
   const steps = h("ol.steps", workflow.steps.map(stepItem));
-  const adders = Object.keys(STEP_FIELDS).map((type) => button(words(type), () => steps.append(stepItem({ type })), { glyph: "plus", "aria-label": `Add a step: ${type}` }));
+  const adders = Object.keys(STEP_FIELDS).map((type) =>
+    button(words(type), () => steps.append(stepItem({ type })), {
+      glyph: "plus",
+      "aria-label": `Add a step: ${type}`,
+    }),
+  );
 
   function save(values) {
     const triggers = Object.keys(TRIGGERS).filter((name) => values[name]);
-    const body = { name: values.name, active: Boolean(values.active), triggers, steps: [...steps.children].map(readStep) };
+    const body = {
+      name: values.name,
+      active: Boolean(values.active),
+      triggers,
+      steps: [...steps.children].map(readStep),
+    };
     return workflow.id ? api.patch(`/api/workflows/${workflow.id}`, body) : api.post("/api/workflows", body);
   }
   const fields = [
     field("Name", input("name", { value: workflow.name, required: true, maxlength: 100 })),
     steps,
     h(".actions", adders),
-    h(".field", Object.entries(TRIGGERS).map(([name, label]) => tick(label, { name, checked: workflow.triggers.includes(name) })), tick("Active", { name: "active", checked: workflow.active })),
+    h(
+      ".field",
+      Object.entries(TRIGGERS).map(([name, label]) =>
+        tick(label, { name, checked: workflow.triggers.includes(name) }),
+      ),
+      tick("Active", { name: "active", checked: workflow.active }),
+    ),
     workflow.secret && secret(workflow.secret),
   ];
-  return dialog(workflow.id ? "Edit workflow" : "New workflow", (close) => form("Save workflow", (values) => save(values).then(close), fields), "wide");
+  return dialog(
+    workflow.id ? "Edit workflow" : "New workflow",
+    (close) => form("Save workflow", (values) => save(values).then(close), fields),
+    "wide",
+  );
 }
 
 function stepItem(step) {
@@ -45,10 +73,18 @@ function stepItem(step) {
     iconButton("down", "Move down", () => item.nextElementSibling?.after(item)),
     iconButton("trash", "Remove step", () => item.remove()),
   ];
-  const item = h("li", { "data-type": step.type }, h(".split", h("strong", words(step.type)), h(".actions", tools)), STEP_FIELDS[step.type](step));
+  const item = h(
+    "li",
+    { "data-type": step.type },
+    h(".split", h("strong", words(step.type)), h(".actions", tools)),
+    STEP_FIELDS[step.type](step),
+  );
   return item;
 }
 
 function readStep(item) {
-  return { type: item.dataset.type, ...Object.fromEntries([...item.querySelectorAll("[name]")].map(({ name, value }) => [name, value])) };
+  return {
+    type: item.dataset.type,
+    ...Object.fromEntries([...item.querySelectorAll("[name]")].map(({ name, value }) => [name, value])),
+  };
 }

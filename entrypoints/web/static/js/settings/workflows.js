@@ -18,17 +18,30 @@ export async function workflows(reload) {
     await reload();
   }
   const columns = [
-    ["Workflow", ({ name, steps }) => [h("strong", name), h("small", steps.map((step) => words(step.type)).join(" → "))]],
+    [
+      "Workflow",
+      ({ name, steps }) => [h("strong", name), h("small", steps.map((step) => words(step.type)).join(" → "))],
+    ],
     ["State", ({ active }) => (active ? badge("Active", "good") : badge("Off"))],
-    ["Actions", (each) => [
-      iconButton("clock", `Runs of ${each.name}`, () => showRuns(each)),
-      iconButton("pen", `Edit ${each.name}`, () => edit(each)),
-      iconButton("trash", `Delete ${each.name}`, () => remove(each)),
-    ], "end"],
+    [
+      "Actions",
+      (each) => [
+        iconButton("clock", `Runs of ${each.name}`, () => showRuns(each)),
+        iconButton("pen", `Edit ${each.name}`, () => edit(each)),
+        iconButton("trash", `Delete ${each.name}`, () => remove(each)),
+      ],
+      "end",
+    ],
   ];
-  const about = "Steps that run in order: conditions, webhooks and the agent. One can take an inbox's mail (see Behaviour), or start when mail is quarantined or released.";
+  const about =
+    "Steps that run in order: conditions, webhooks and the agent. One can take an inbox's mail (see Behaviour), or start when mail is quarantined or released.";
   const add = button("New workflow", () => edit(), { kind: "primary", glyph: "plus" });
-  return card("Workflows", about, await pagedTable("/api/workflows", columns, "No workflows yet."), h(".actions", add));
+  return card(
+    "Workflows",
+    about,
+    await pagedTable("/api/workflows", columns, "No workflows yet."),
+    h(".actions", add),
+  );
 }
 
 function showRuns({ id, name }) {
@@ -37,5 +50,9 @@ function showRuns({ id, name }) {
     ["Steps", (run) => run.results.map(({ detail }, at) => h("small", `${at + 1}. ${detail}`))],
     ["State", (run) => badge(words(run.state), TONES[run.state]), "end"],
   ];
-  return dialog(`Runs of ${name}`, () => loaded(() => pagedTable(`/api/workflows/${id}/runs`, columns, "It has not run yet.")), "wide");
+  return dialog(
+    `Runs of ${name}`,
+    () => loaded(() => pagedTable(`/api/workflows/${id}/runs`, columns, "It has not run yet.")),
+    "wide",
+  );
 }

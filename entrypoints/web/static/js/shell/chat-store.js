@@ -6,6 +6,8 @@ import { toast } from "../lib/toasts.js";
 
 const watchers = new Set();
 let open = null;
+// What is replayed before the first "ready" is no news: the first load covers it.
+let live = false;
 
 export const chatStore = {
   unread: 0,
@@ -25,9 +27,9 @@ export const chatStore = {
   receive(event) {
     const isOpen = open?.id === event.conversationId;
     if (isOpen) open.listener(event);
-    if (event.type !== "message") return;
+    if (event.type !== "message" || !live) return;
     chatStore.refresh();
-    if (!isOpen && event.eventOrigin === "agent" && live) {
+    if (!isOpen && event.eventOrigin === "agent") {
       toast(h("a", { href: `/chat/${event.conversationId}` }, "The agent answered in a chat"));
     }
   },
@@ -38,6 +40,3 @@ export const chatStore = {
     chatStore.refresh();
   },
 };
-
-// What is replayed before the first "ready" is already on the page, and is no news.
-let live = false;

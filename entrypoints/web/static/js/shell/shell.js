@@ -1,8 +1,8 @@
 // What every signed-in page has: the sidebar, which is a drawer on a phone, and live events.
-import { fill, h } from "../lib/dom.js";
+import { fill, h, icon } from "../lib/dom.js";
 import { iconButton } from "../lib/widgets.js";
 import { route } from "./events.js";
-import { markCurrent, mountSidebar, showConnection } from "./sidebar.js";
+import { markCurrent, mountSidebar } from "./sidebar.js";
 import { listen } from "./socket.js";
 
 export const main = document.getElementById("main");
@@ -10,8 +10,13 @@ export const main = document.getElementById("main");
 export function startShell(current) {
   mountSidebar();
   markCurrent(current);
-  listen(route, showConnection);
-  addEventListener("click", ({ target }) => target.closest(".menu, .inbox-card, .sidebar-foot") || showDrawer(false));
+  const offline = h("p.offline", { hidden: true, role: "status" }, icon("alert"), "Reconnecting…");
+  document.body.append(offline);
+  listen(route, (connected) => (offline.hidden = connected));
+  addEventListener(
+    "click",
+    ({ target }) => target.closest(".menu, .inbox-card, .sidebar-foot") || showDrawer(false),
+  );
   addEventListener("keydown", ({ key }) => key === "Escape" && showDrawer(false));
   // A page that comes back from the browser's cache has missed events, and maybe a sign-out.
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

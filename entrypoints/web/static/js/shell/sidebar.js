@@ -11,12 +11,7 @@ import { inbox, settingsUrl, watchInbox } from "./inboxes.js";
 const card = h("div");
 const folders = h("nav.nav", { "aria-label": "Folders" });
 const places = h("nav.nav", { "aria-label": "Pages" });
-const offline = h("p.offline", { hidden: true, role: "status" }, icon("alert"), "Reconnecting…");
 let current;
-
-export function showConnection(connected) {
-  offline.hidden = connected;
-}
 
 export function markCurrent(name) {
   current = name;
@@ -25,15 +20,23 @@ export function markCurrent(name) {
 
 export function mountSidebar() {
   const account = h("span.account", { title: boot.me.email }, boot.me.email);
-  const foot = h(".sidebar-foot", account, iconButton("theme", "Switch theme", switchTheme), iconButton("leave", "Sign out", signOut));
-  document.getElementById("sidebar").append(card, folders, places, h(".spacer"), offline, foot);
+  const foot = h(
+    ".sidebar-foot",
+    account,
+    iconButton("theme", "Switch theme", switchTheme),
+    iconButton("leave", "Sign out", signOut),
+  );
+  document.getElementById("sidebar").append(card, folders, places, h(".spacer"), foot);
   watchInbox(draw);
   chatStore.watch(draw);
 }
 
 function draw() {
   patch(card, [inbox && ["card", [inbox.name, inbox.address, inbox.paused], inboxCard]]);
-  patch(folders, inbox ? Object.entries(FOLDERS).map(folder) : [entry("start", "Get started", "agent", "/start")]);
+  patch(
+    folders,
+    inbox ? Object.entries(FOLDERS).map(folder) : [entry("start", "Get started", "agent", "/start")],
+  );
   patch(places, [
     entry("chat", "Chat", "chat", "/chat", chatStore.unread),
     entry("spending", "Spending", "chart", "/spending"),
@@ -53,12 +56,20 @@ function entry(name, title, glyph, href, count, urgent) {
 
 function inboxCard() {
   const options = boot.inboxes.map(({ id, name }) => [id, name]);
+  const [localPart, domain] = inbox.address.split("@");
   const onchange = ({ target }) => location.assign(location.pathname + queryOf({ inbox: target.value }));
-  const name = options.length > 1 ? select("inbox", options, inbox.id, { "aria-label": "Inbox", onchange }) : h("strong", inbox.name);
+  const name =
+    options.length > 1
+      ? select("inbox", options, inbox.id, { "aria-label": "Inbox", onchange })
+      : h("strong", inbox.name);
   return h(
     ".inbox-card",
     h(".inbox-name", name, inbox.paused && badge("Paused", "warn")),
-    h(".inbox-address", h("span", { title: inbox.address }, inbox.address), copyButton(inbox.address, "the inbox's address")),
+    h(
+      ".inbox-address",
+      h("span", localPart, h("wbr"), `@${domain}`),
+      copyButton(inbox.address, "the inbox's address"),
+    ),
   );
 }
 

@@ -6,7 +6,13 @@ const MAX_LENGTH = 8000;
 const unsent = new Map();
 
 export function composer({ id, label, hint, send, cancel }) {
-  const box = h("textarea", { rows: 2, maxlength: MAX_LENGTH, placeholder: `${label}…`, "aria-label": label, value: unsent.get(id) });
+  const box = h("textarea", {
+    rows: 2,
+    maxlength: MAX_LENGTH,
+    placeholder: `${label}…`,
+    "aria-label": label,
+    value: unsent.get(id),
+  });
   const problem = h("p.form-error", { role: "alert", hidden: true });
   const stop = button("Stop", cancel, { glyph: "stop", hidden: true });
   const submit = button("", post, { kind: "primary.square", glyph: "up", "aria-label": "Send to the agent" });
@@ -39,7 +45,11 @@ export function composer({ id, label, hint, send, cancel }) {
     submit.click();
   });
   return {
-    element: h(".composer", problem, h(".composer-box", box, h(".composer-bar", h("small", hint), stop, submit))),
+    element: h(
+      ".composer",
+      problem,
+      h(".composer-box", box, h(".composer-bar", h("small", hint), stop, submit)),
+    ),
     showStop: (running) => (stop.hidden = !running),
     focus: () => box.focus(),
   };

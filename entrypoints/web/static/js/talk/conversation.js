@@ -10,6 +10,21 @@ import { withPiece } from "./stream.js";
 const PAGE_SIZE = 50;
 const NEAR_END_PX = 80;
 
+// An action is recorded once it is done, so after the reply that it wrote.
+function causesFirst(said) {
+  for (let at = 1; at < said.length; at++) {
+    const [reply, action] = [said[at - 1], said[at]];
+    if (
+      reply.eventOrigin !== "email_reply" ||
+      action.eventOrigin !== "action_event" ||
+      !action.text.endsWith(".reply")
+    )
+      continue;
+    said.splice(at++ - 1, 2, action, reply);
+  }
+  return said;
+}
+
 /** `paths` names the routes for messages, state and cancel. `first` is what the page already has. */
 export function conversation({ id, paths, first, agentName, label, hint, intro, extra = () => ({}) }) {
   const log = h(".talk-log", { role: "log", tabindex: 0, "aria-label": "Messages" });
@@ -27,7 +42,9 @@ export function conversation({ id, paths, first, agentName, label, hint, intro, 
     try {
       [messages, state] = await Promise.all([
         readPages(paths.messages, {}, (items) => items.length < wanted),
-        api.get(paths.state).catch((error) => (error.code === "resource_not_found" ? {} : Promise.reject(error))),
+        api
+          .get(paths.state)
+          .catch((error) => (error.code === "resource_not_found" ? {} : Promise.reject(error))),
       ]);
       problem = null;
     } catch (error) {
@@ -64,9 +81,13 @@ export function conversation({ id, paths, first, agentName, label, hint, intro, 
   }
 
   function history() {
-    const said = messages.items.toReversed();
-    const runOf = new Map((state.runs ?? []).map((run) => [run.messageId ?? run.inboundId, run.id]).reverse());
-    const runIds = said.map((each) => each.runId ?? runOf.get(each.eventOrigin === "inbound_email" ? each.inboundId : each.id));
+    const said = causesFirst(messages.items.toReversed());
+    const runOf = new Map(
+      (state.runs ?? []).map((run) => [run.messageId ?? run.inboundId, run.id]).reverse(),
+    );
+    const runIds = said.map(
+      (each) => each.runId ?? runOf.get(each.eventOrigin === "inbound_email" ? each.inboundId : each.id),
+    );
     return said.flatMap((message, at) => [
       [message.id, message, () => entry(message, agentName)],
       runIds[at] && runIds.indexOf(runIds[at]) === at && [runIds[at], 0, () => contextButton(runIds[at])],
@@ -74,14 +95,22 @@ export function conversation({ id, paths, first, agentName, label, hint, intro, 
   }
 
   function draw() {
-    if (!messages) return patch(log, [["wait", problem?.message, () => (problem ? failure(problem, refresh) : skeleton(2))]]);
+    if (!messages)
+      return patch(log, [
+        ["wait", problem?.message, () => (problem ? failure(problem, refresh) : skeleton(2))],
+      ]);
     const working = Boolean(stream || state.activeRunId);
     streamed.textContent = stream?.text ?? "";
     patch(log, [
       messages.nextCursor && ["earlier", 0, () => button("Show earlier", earlier, { kind: "quiet" })],
       ...history(),
       working && ["working", 0, () => agentMessage(agentName, streamed, h("span", "is working"))],
-      !working && !messages.items.some((each) => each.ownerAuthored || each.eventOrigin === "agent") && ["intro", 0, intro],
+      !working &&
+        !messages.items.some((each) => each.ownerAuthored || each.eventOrigin === "agent") && [
+          "intro",
+          0,
+          intro,
+        ],
     ]);
     writer.showStop(working);
     follow();
@@ -91,7 +120,10 @@ export function conversation({ id, paths, first, agentName, label, hint, intro, 
     if (following) log.scrollTop = log.scrollHeight;
   }
 
-  log.addEventListener("scroll", () => (following = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_END_PX));
+  log.addEventListener(
+    "scroll",
+    () => (following = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_END_PX),
+  );
   new ResizeObserver(follow).observe(log);
   draw();
   if (!first) refresh();

@@ -7,10 +7,10 @@ import { agentAvatar, button, facts, loaded, time } from "../lib/widgets.js";
 import { replyState } from "../mail/reply-states.js";
 
 const ACTIONS = {
-  "arinova.email.list_inbound": "List mail",
+  "arinova.email.list_inbound": "Listed mail",
   "arinova.email.get_inbound": "Read a mail",
-  "arinova.email.reply": "Write a reply",
-  "arinova.email.escalate": "Hand over to you",
+  "arinova.email.reply": "Wrote a reply",
+  "arinova.email.escalate": "Handed over to you",
 };
 const IN_HAND = ["queued", "running"];
 
@@ -24,7 +24,7 @@ export function entry(message, agentName) {
       return actionCard(message);
     case "email_reply": {
       const { label, glyph } = replyState({ state: message.replyState });
-      return marker(glyph, label + (message.refunded ? ", refunded" : ""), message);
+      return marker(glyph, `Reply: ${label.toLowerCase()}${message.refunded ? ", refunded" : ""}`, message);
     }
     default:
       return marker("mail", "Mail arrived", message);
@@ -44,7 +44,11 @@ async function context(runId) {
   const run = await api.get(`/api/runs/${runId}`);
   const block = (title, text) => [h("h3", title), h("pre.block", text)];
   return [
-    facts([["Started", fullTime(run.createdAt)], ["State", words(run.state)], ["Detail", run.detail]]),
+    facts([
+      ["Started", fullTime(run.createdAt)],
+      ["State", words(run.state)],
+      ["Detail", run.detail],
+    ]),
     block("Standing instructions", run.system),
     block("Context", run.context),
   ];
@@ -52,13 +56,22 @@ async function context(runId) {
 
 function ownerMessage({ text, reason, explanation, createdAt }) {
   const unanswered = reason && !IN_HAND.includes(reason);
-  return h(".said.by-owner", h("p.prose", text), h("small", unanswered && [explanation, " · "], time(createdAt)));
+  return h(
+    ".said.by-owner",
+    h("p.prose", text),
+    h("small", unanswered && [explanation, " · "], time(createdAt)),
+  );
 }
 
 function actionCard({ text, explanation }) {
-  const title = ACTIONS[text] ?? `Look up ${text.replace(/^lookup_/, "")}`;
-  const body = h("div", h("strong", title), h("code", text), explanation && h("p", `Refused: ${explanation}`));
-  return h(explanation ? ".action-card.refused" : ".action-card", icon("bolt"), body, icon(explanation ? "close" : "check"));
+  const title = explanation ? "Action refused" : (ACTIONS[text] ?? "Used a tool");
+  const body = h("div", h("strong", title), h("code", text), explanation && h("p", explanation));
+  return h(
+    explanation ? ".action-card.refused" : ".action-card",
+    icon("bolt"),
+    body,
+    icon(explanation ? "close" : "check"),
+  );
 }
 
 function marker(glyph, text, { createdAt }) {
