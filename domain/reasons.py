@@ -21,6 +21,7 @@ class Reason(StrEnum):
     SENDER_CAP = "sender_cap"
     ESCALATED = "escalated"
     AGENT_DECLINED = "agent_declined"
+    AGENT_SILENT = "agent_silent"
     MODEL_FAILURE = "model_failure"
     WEBHOOK_FAILURE = "webhook_failure"
     CANCELLED = "cancelled"
@@ -62,10 +63,11 @@ EXPLANATIONS = {
     Reason.SENDER_CAP: "This sender has had many runs in the last 24 hours, so this one waits.",
     Reason.ESCALATED: "The agent handed this thread to you.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",
+    Reason.AGENT_SILENT: "Your agent was woken, but neither replied nor finished in time.",
     Reason.MODEL_FAILURE: "The model failed.",
     Reason.WEBHOOK_FAILURE: "The agent's webhook could not be reached.",
     Reason.CANCELLED: "The run was cancelled.",
-    Reason.INTERRUPTED: "The worker stopped in the middle of the run.",
+    Reason.INTERRUPTED: "The run was interrupted.",
     Reason.IMPORTED: "This is imported history, which wakes nobody.",
     Reason.PENDING_APPROVAL: "A draft waits for your approval.",
     Reason.REPLY_REJECTED: "You rejected the draft.",
@@ -96,6 +98,7 @@ WORKFLOW_SKIPPED = (Reason.WORKFLOW_INACTIVE, Reason.WORKFLOW_MISSING, Reason.WO
 CAN_RUN_AGAIN = (
     Reason.RUN_LIMIT,
     Reason.AGENT_DECLINED,
+    Reason.AGENT_SILENT,
     Reason.MODEL_FAILURE,
     Reason.WEBHOOK_FAILURE,
     Reason.CANCELLED,
@@ -113,6 +116,7 @@ OPEN_TO_AGENT = (
     Reason.AWAITING_AGENT,
     Reason.BUDGET,
     Reason.SENDER_CAP,
+    Reason.AGENT_SILENT,
     Reason.MODEL_FAILURE,
     Reason.WEBHOOK_FAILURE,
     Reason.INTERRUPTED,

@@ -11,8 +11,8 @@ from attrs import evolve, field, frozen
 from mailward.domain.addresses import without_tag
 from mailward.domain.inbound import InboundEmail, digest
 from mailward.domain.inboxes import ReplyPolicy
-from mailward.domain.mail import Trouble
-from mailward.domain.outgoing import Outcome, SendResult
+from mailward.domain.mail import Mailbox, Trouble
+from mailward.domain.outgoing import Outcome, OutgoingMail, SendResult
 from mailward.domain.reasons import Reason
 from mailward.domain.text import one_line
 from mailward.domain.windows import DAY
@@ -171,6 +171,20 @@ def is_own_id(header_id: str | None, domain: str) -> bool:
 def references_for(earlier: Sequence[str], parent: str | None, ours: str) -> tuple[str, ...]:
     """The root, the nearest ancestors, our own id, and the parent last, as RFC 5322 3.6.4 has it."""
     return tuple(dict.fromkeys((*earlier[:1], *earlier[-10:], ours, *([parent] if parent else []))))
+
+
+def as_outgoing(reply: Reply) -> OutgoingMail:
+    return OutgoingMail(
+        idempotency_key=str(reply.id),
+        sender=Mailbox(reply.sender, reply.sender_name),
+        recipient=reply.recipient,
+        subject=reply.subject,
+        text=reply.text,
+        date=reply.first_attempt_at or reply.created_at,
+        header_id=reply.header_id,
+        in_reply_to=reply.in_reply_to,
+        references=reply.reference_ids,
+    )
 
 
 def after_attempt(

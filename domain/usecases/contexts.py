@@ -26,8 +26,10 @@ async def thread_context(
     recent = reader.find(InboundEmail, _ENOUGH, **dispatched)
     selected = reader.find(InboundEmail, None, id=mail_id, **dispatched)
     replies = reader.find(Reply, _ENOUGH, **in_thread)
+    # The owner's imported answers stay hidden for as long as the mail they answered.
+    hidden = reader.ids(InboundEmail, "id", dispatch_seq=None, answered=True, **in_thread)
     rows = await _message_rows(reader, thread_key, message)
-    rows += map(context.reply_row, await replies)
+    rows += [context.reply_row(each) for each in await replies if each.inbound_id not in await hidden]
     rows += await _mail_rows(reader, by_key([*await recent, *await selected]), mail_id)
     return context.render(rows, mail_id, message.id if message else None)
 

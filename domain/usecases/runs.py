@@ -9,7 +9,7 @@ from attrs import evolve
 from mailward.domain.accounts import Credential
 from mailward.domain.budget import Standing, Task, runs_that_fit
 from mailward.domain.conversations import Conversation, Message, Origin, Surface
-from mailward.domain.events import EventType, conversation_event
+from mailward.domain.events import run_event
 from mailward.domain.inbound import InboundEmail, Status
 from mailward.domain.inboxes import Inbox
 from mailward.domain.jobs import JobKind, fair_priority
@@ -29,9 +29,7 @@ _TAKEN_UP_AT_ONCE = 100
 
 def save_run(work: Work, run: Run) -> Run:
     work.tx.save(run)
-    kind = EventType.CANCELLED if run.state is RunState.CANCELLED else EventType.RUN
-    state = {"runId": str(run.id), "state": run.state.value}
-    work.tx.emit(conversation_event(kind, run.owner_id, run.conversation_id, run.surface, **state))
+    work.tx.emit(run_event(run))
     return run
 
 
@@ -122,8 +120,8 @@ async def reconcile(work: Work) -> None:
     for task_id in sorted(set(await holds) - set(await live)):
         await close_task(work, task_id, await tx.get(Run, task_id))
     for run in expired:
-        if run.delivered:  # a webhook agent need not say that it has finished
-            await end_run(work, run, RunState.COMPLETED)
+        if run.delivered:  # a webhook agent that has replied need not say that it has finished
+            await end_run(work, run, RunState.COMPLETED, Reason.AGENT_SILENT)
             continue
         lost = await tx.count(
             Run, conversation_id=run.conversation_id, inbound_id=run.inbound_id, state=RunState.LOST
@@ -142,10 +140,8 @@ async def current_standing(core: Core, owner_id: UUID) -> Standing:
 async def take_up(work: Work) -> None:
     """Queues as much of what the budget refused as now has a chance, oldest first."""
     where = {"owner_id": work.owner.id, "reason": Reason.BUDGET}
-    any_message, any_mail = (
-        work.tx.first(Message, oldest(1), **where),
-        work.tx.first(InboundEmail, oldest(1), **where),
-    )
+    any_message = work.tx.first(Message, oldest(1), **where)
+    any_mail = work.tx.first(InboundEmail, oldest(1), **where)
     if (await any_message or await any_mail) and (room := runs_that_fit(await standing(work))):
         order = oldest(min(room, _TAKEN_UP_AT_ONCE))
         messages, mails = work.tx.find(Message, order, **where), work.tx.find(InboundEmail, order, **where)

@@ -10,8 +10,7 @@ from attrs import evolve, frozen
 from mailward.domain.errors import Refusal, TryLater, conflict
 from mailward.domain.inboxes import Inbox
 from mailward.domain.jobs import JobKind
-from mailward.domain.mail import Mailbox
-from mailward.domain.outgoing import Outcome, OutgoingMail, SendResult
+from mailward.domain.outgoing import Outcome, SendResult
 from mailward.domain.points import EntryKind
 from mailward.domain.replies import (
     UNSENT,
@@ -20,6 +19,7 @@ from mailward.domain.replies import (
     ReplyState,
     Suppression,
     after_attempt,
+    as_outgoing,
     is_in_doubt,
     recipient_key,
     safe_to_repeat,
@@ -115,7 +115,7 @@ class Sending:
         return None
 
     async def _send(self, reply: Reply) -> Reply:
-        result = await self.transport.send(_outgoing(reply))
+        result = await self.transport.send(as_outgoing(reply))
         # If the result is lost, the outcome counts as unknown, so it is worth waiting for the database.
         for _ in range(_RECORDING_TRIES):
             try:
@@ -183,17 +183,3 @@ async def _limited(work: Work, reply: Reply, opening: datetime, rule: str, *, ke
 def _about(reply: Reply, refusal: Refusal) -> Refusal:
     details = {**refusal.details, "replyId": str(reply.id), "state": reply.state.value}
     return Refusal(refusal.code, refusal.message, details)
-
-
-def _outgoing(reply: Reply) -> OutgoingMail:
-    return OutgoingMail(
-        idempotency_key=str(reply.id),
-        sender=Mailbox(reply.sender, reply.sender_name),
-        recipient=reply.recipient,
-        subject=reply.subject,
-        text=reply.text,
-        date=reply.first_attempt_at or reply.created_at,
-        header_id=reply.header_id,
-        in_reply_to=reply.in_reply_to,
-        references=reply.reference_ids,
-    )

@@ -11,13 +11,13 @@ from mailward.domain.errors import conflict, not_found
 from mailward.domain.events import EventType
 from mailward.domain.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes import Inbox
-from mailward.domain.jobs import JobKind
 from mailward.domain.mail import Attachment
 from mailward.domain.reasons import CAN_RETRY, CAN_RUN_AGAIN, Reason
 from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.dispatch import Dispatcher
 from mailward.domain.usecases.runs import queue
 from mailward.domain.usecases.scope import require_active
+from mailward.domain.usecases.workflow_steps import resume_failed
 from mailward.domain.workflows import Trigger, WorkflowRun, WorkflowState
 from mailward.ports.store import OneOf
 
@@ -116,6 +116,5 @@ async def _retry_workflow(work: Work, inbox: Inbox, mail: InboundEmail) -> Inbou
     if failed is None:
         dispatcher, attachments = await _dispatcher(work, inbox, mail)
         return dispatcher.route(work, inbox, mail, attachments)
-    work.tx.save(evolve(failed, state=WorkflowState.RUNNING, results=failed.results[:-1], attempts=0))
-    work.enqueue(JobKind.WORKFLOW, failed.id)
+    await resume_failed(work, failed)
     return mail.because(Reason.WORKFLOW_RUNNING)

@@ -9,6 +9,7 @@ from mailward.domain import budget, context
 from mailward.domain.accounts import Agent, Runtime
 from mailward.domain.allowlist import ANYONE
 from mailward.domain.conversations import Conversation, Message, Surface, ThreadSession, surface_of
+from mailward.domain.errors import Refusal
 from mailward.domain.inbound import InboundEmail
 from mailward.domain.inboxes import Inbox
 from mailward.domain.jobs import JobKind
@@ -26,6 +27,7 @@ from mailward.domain.workflows import StepType, WorkflowRun, WorkflowState
 from mailward.ports.store import OneOf, newest, oldest
 
 _NO_MODEL = "MAILWARD_MODEL is not set on the worker."
+_OUR_FAULT = "It could not start, because of a fault in Mailward that has been logged."
 _EXPLAINED_AT_ONCE = 1_000
 
 
@@ -43,8 +45,16 @@ class Wakeups:
     webhooks: WebhookAgent
 
     async def wake(self, owner_id: UUID, conversation_id: UUID) -> None:
-        async with self.core.locked(owner_id) as work:
-            first_step = await self._start(work, conversation_id)
+        try:
+            async with self.core.locked(owner_id) as work:
+                first_step = await self._start(work, conversation_id)
+        except Refusal:
+            raise
+        except Exception:
+            # A fault of ours would recur on every try, and keep the whole conversation waiting.
+            async with self.core.locked(owner_id) as work:
+                await _set_aside_next(work, conversation_id)
+            raise
         await self._go(first_step)
 
     async def resume(self, owner_id: UUID, run_id: UUID) -> None:
@@ -64,14 +74,8 @@ class Wakeups:
         await reconcile(work)
         tx = work.tx
         busy = tx.count(Run, conversation_id=conversation_id, state=OneOf(LIVE))
-        messages = tx.find(
-            Message, oldest(_EXPLAINED_AT_ONCE), conversation_id=conversation_id, reason=WAKEABLE
-        )
-        mails = tx.find(InboundEmail, oldest(_EXPLAINED_AT_ONCE), thread_key=conversation_id, reason=WAKEABLE)
         session = tx.get(ThreadSession, conversation_id)
-        conversation = await work.owned(Conversation, conversation_id, "conversation")
-        # The owner is waiting, so their messages go first.
-        subjects: list[Subject] = [*await messages, *await mails]
+        conversation, subjects = await _waiting(work, conversation_id)
         if not subjects:
             return None
         agent, inbox = await _agent_and_inbox(work, conversation.agent_id)
@@ -109,6 +113,20 @@ class Wakeups:
             await self.webhooks.deliver(step)
         elif step and self.hosted:
             await self.hosted.drive(step)
+
+
+async def _waiting(work: Work, conversation_id: UUID) -> tuple[Conversation, list[Subject]]:
+    """The owner is waiting, so their messages go first."""
+    order = oldest(_EXPLAINED_AT_ONCE)
+    messages = work.tx.find(Message, order, conversation_id=conversation_id, reason=WAKEABLE)
+    mails = work.tx.find(InboundEmail, order, thread_key=conversation_id, reason=WAKEABLE)
+    return await work.owned(Conversation, conversation_id, "conversation"), [*await messages, *await mails]
+
+
+async def _set_aside_next(work: Work, conversation_id: UUID) -> None:
+    conversation, subjects = await _waiting(work, conversation_id)
+    for subject in subjects[:1]:
+        explain(work, subject, surface_of(conversation), Reason.INTERRUPTED, _OUR_FAULT)
 
 
 async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | None]:
@@ -152,10 +170,8 @@ async def _new_run(
         steps = [flow.step.instructions or "" for flow in await flows if flow.step.type is StepType.AGENT]
         system = context.email_system(agent.name, inbox.instructions, *steps)
     else:
-        system, shown = (
-            context.chat_system(agent.name),
-            await chat_context(work.tx, found(message, "message")),
-        )
+        system = context.chat_system(agent.name)
+        shown = await chat_context(work.tx, found(message, "message"))
     run = Run(
         id=work.new_id(),
         owner_id=work.owner.id,

@@ -14,10 +14,9 @@ import click
 from mailward.domain.addresses import normal_address
 from mailward.domain.errors import invalid
 from mailward.domain.history import Archived, Skipped
-from mailward.domain.replies import Reply
+from mailward.domain.replies import Reply, as_outgoing
 from mailward.domain.usecases import history, inboxes
 from mailward.domain.usecases.history import Archive, Summary
-from mailward.domain.usecases.sending import _outgoing
 from mailward.entrypoints.cli.lookup import at_inbox, inbox_option
 from mailward.entrypoints.cli.running import Answer, asynchronous, json_option, with_services
 from mailward.entrypoints.services import Services
@@ -103,7 +102,7 @@ async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool)
             bar = progress.add_task("Exporting", total=tally.dispatched + tally.held)
             async for mark, filed_at, content in history.export_mail(services.core, caller, agent_id):
                 try:
-                    raw = compose(_outgoing(content)) if isinstance(content, Reply) else content
+                    raw = compose(as_outgoing(content)) if isinstance(content, Reply) else content
                 except Unsendable as error:  # an imported answer can have an address that we never write
                     click.echo(f"Left out a reply to the mail {mark.mail_id}. {error}", err=True)
                     continue

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from mailward.adapters.tables import TABLES
+from mailward.domain import context
 from mailward.domain.accounts import Owner
 from mailward.domain.conversations import Conversation, Subtype, ThreadSession
 from mailward.domain.errors import Code, QuarantineFull, Refusal, TryLater
@@ -369,3 +370,17 @@ async def test_discarding_is_for_held_mail_and_is_final(world):
         await release(world, desk, held)
     with pytest.raises(Refusal, match="Only held mail"):
         await triage.discard(world.core, desk.owner, desk.agent.id, admitted.id)
+
+
+async def test_a_fault_of_ours_shows_on_the_mail_and_lets_the_next_one_run(world, monkeypatch):
+    desk = await world.desk()
+    first = await world.receive(desk)
+    second = await world.receive(desk, after=first)
+    with monkeypatch.context() as patch:
+        patch.setattr(context, "render", None)
+        with pytest.raises(TypeError):
+            await world.run_jobs()
+    await world.run_jobs()
+
+    assert (await world.fresh(first)).reason is Reason.INTERRUPTED
+    assert (await world.fresh(second)).answered
