@@ -14,6 +14,7 @@ MAX_QUERY_LENGTH = 256
 INDEXED_CHARACTERS = 100_000
 _INDEXED_WORDS = 15_000
 _LONGEST_WORD = 40
+_NAME_LENGTH = 200
 _SNIPPET_LENGTH = 160
 _SNIPPET_LEAD = 40
 
@@ -129,4 +130,4 @@ def _folded(text: str) -> str:
 
 def sender_text(name: str, address: str) -> str:
     """What a query's `sender_part` is looked for in."""
-    return f"{name} {address}".strip().lower()
+    return f"{name[:_NAME_LENGTH]} {address}".strip().lower()

@@ -42,7 +42,6 @@ class PostgresMailbox:
         sender = bind("%" + re.sub(r"[%_\\]", r"\\\g<0>", query.sender_part) + "%")
         wanted = f"""
             s.inbox_id = {bind(selection.where["inbox_id"])}
-            AND (s.words @@ {phrases} OR s.sender LIKE {sender})
             AND {_compared("s", "<=", selection.up_to, bind)}
             AND {_compared("s", "<", selection.before, bind)}
             AND {conditions(InboundEmail, selection.where, bind)}"""
@@ -53,13 +52,9 @@ class PostgresMailbox:
                     AND {_selected(selection, bind, "n", in_thread=True)}
                     AND (ns.words @@ {phrases} OR ns.sender LIKE {sender})
                 OFFSET 0)"""
-        text = f"""
-            SELECT created_at, id, thread_key, ts_rank_cd(words, {phrases}) + (sender LIKE {sender})::int
-            FROM (
-                SELECT s.*, t.thread_key FROM mail_search s JOIN inbound_emails t USING (id) WHERE {wanted}
-                ORDER BY s.created_at DESC, s.id DESC LIMIT {limit:d}) AS newest"""
+        text = statement("matches").format(phrases=phrases, sender=sender, wanted=wanted, limit=limit)
         # The best plan depends on how common the words are, so it is made anew each time.
-        return [Match(*row) for row in await self._rows(text, bind, prepare=False)]
+        return list(map(Match._make, await self._rows(text, bind, prepare=False)))
 
     async def with_text(self, ids: Sequence[UUID]) -> list[tuple[Listed, str]]:
         bind = Parameters()

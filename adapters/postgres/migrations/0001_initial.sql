@@ -353,7 +353,8 @@ CREATE TABLE mail_search (
     sender text NOT NULL,
     words tsvector NOT NULL
 ) WITH (toast_tuple_target = 8160);
-CREATE INDEX ON mail_search (inbox_id, created_at, id);
+-- With the sender in it, for queries too short to have a trigram.
+CREATE INDEX ON mail_search (inbox_id, created_at, id) INCLUDE (sender);
 CREATE INDEX ON mail_search USING gin (words);
 CREATE INDEX ON mail_search USING gin (sender gin_trgm_ops);
 
