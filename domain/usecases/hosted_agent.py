@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from attrs import evolve, frozen
 
@@ -30,6 +31,7 @@ from mailward.domain.untrusted import tool_result
 from mailward.domain.usecases.actions import Actions, tools_for
 from mailward.domain.usecases.budget import record_attempt
 from mailward.domain.usecases.core import Core, Work, found
+from mailward.domain.usecases.patience import patiently
 from mailward.domain.usecases.runs import add_note, end_run, save_run, suspend
 from mailward.domain.usecases.streaming import streaming
 from mailward.ports.events import Events
@@ -103,7 +105,18 @@ class HostedAgent:
                 generating.cancel()
 
     async def _follow(self, call: ModelCall, outcome: Completion | ModelFailure) -> ModelCall | None:
-        turns = call.prompt.turns[1:]
+        """The call has been paid for, so each step outlasts a lost connection."""
+        run = await patiently(partial(self._record, call, outcome))
+        if run is None or isinstance(outcome, ModelFailure):
+            return None
+        tool_calls = outcome.tool_calls[:MAX_TOOL_CALLS_AT_ONCE]
+        answers = [await patiently(partial(self._act, run, tool_call)) for tool_call in tool_calls]
+        said = Turn(Role.ASSISTANT, outcome.text, tool_calls)
+        turns = (*call.prompt.turns[1:], said, *(turn for turn, _ in answers))
+        return await patiently(partial(self._go_on, run, turns, any(settles for _, settles in answers)))
+
+    async def _record(self, call: ModelCall, outcome: Completion | ModelFailure) -> Run | None:
+        """The run, if it has actions to take."""
         async with self.core.locked(call.run.owner_id) as work:
             await record_attempt(
                 work, budget.with_outcome(call.attempt, outcome, self.model.cost(outcome.usage))
@@ -111,26 +124,26 @@ class HostedAgent:
             if (run := await _still_acting(work, call.run)) is None:
                 return None
             if isinstance(outcome, ModelFailure):
-                await _after_failure(work, evolve(run, turns=turns), outcome, call.earlier_failures)
+                waiting = evolve(run, turns=call.prompt.turns[1:])
+                await _after_failure(work, waiting, outcome, call.earlier_failures)
                 return None
-            add_note(work, run, outcome.text)
+            add_note(work, run, outcome.text, call.attempt.id)
             if outcome.truncated:
                 await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, "Its output reached the cap.")
                 return None
             if not outcome.tool_calls:
                 await end_run(work, run, RunState.COMPLETED)
                 return None
+            return run
 
-        tool_calls = outcome.tool_calls[:MAX_TOOL_CALLS_AT_ONCE]
-        answers = [await self._act(run, tool_call) for tool_call in tool_calls]
-        async with self.core.locked(run.owner_id) as work:
-            if (run := await _still_acting(work, run)) is None:
+    async def _go_on(self, known: Run, turns: tuple[Turn, ...], settled: bool) -> ModelCall | None:
+        async with self.core.locked(known.owner_id) as work:
+            if (run := await _still_acting(work, known)) is None:
                 return None
             # With nobody waiting for a word, another call would only cost money.
-            if run.message_id is None and any(settles for _, settles in answers):
+            if run.message_id is None and settled:
                 await end_run(work, run, RunState.COMPLETED)
                 return None
-            turns += (Turn(Role.ASSISTANT, outcome.text, tool_calls), *(turn for turn, _ in answers))
             return await self.prepare(work, run, run.state, turns)
 
     async def _act(self, run: Run, call: ToolCall) -> tuple[Turn, bool]:

@@ -92,10 +92,11 @@ async def end_run(
         work.enqueue(JobKind.WORKFLOW, workflow_run_id)
 
 
-def add_note(work: Work, run: Run, text: str) -> None:
-    """What the agent says to its owner."""
+def add_note(work: Work, run: Run, text: str, note_id: UUID | None = None) -> None:
+    """What the agent says to its owner. Under a given id, a repeat adds nothing."""
     if text := text.strip():
-        note = Message(work.new_id(), run.owner_id, run.conversation_id, work.now, Origin.AGENT, text)
+        note_id = note_id or work.new_id()
+        note = Message(note_id, run.owner_id, run.conversation_id, work.now, Origin.AGENT, text)
         work.save_message(evolve(note, run_id=run.id), run.surface)
 
 

@@ -27,6 +27,7 @@ from mailward.domain.replies import (
     under_policy,
 )
 from mailward.domain.usecases.core import Core, Work, found
+from mailward.domain.usecases.patience import patiently
 from mailward.domain.usecases.reply_records import remember_ids, save_reply
 from mailward.domain.windows import DAY, HOUR, next_opening
 from mailward.ports.store import after, newest
@@ -34,7 +35,6 @@ from mailward.ports.transport import SEND_TIMEOUT_SECONDS, Transport
 
 _ABANDONED_AFTER = timedelta(seconds=SEND_TIMEOUT_SECONDS + 10)
 _WHILE_PAUSED = timedelta(minutes=1)
-_RECORDING_TRIES = 10
 _OVERTAKEN = "Newer mail has arrived since, so this reply goes only if you send it."
 _DIED = SendResult(Outcome.UNKNOWN, "The process that was sending it stopped.")
 
@@ -117,12 +117,10 @@ class Sending:
     async def _send(self, reply: Reply) -> Reply:
         result = await self.transport.send(as_outgoing(reply))
         # If the result is lost, the outcome counts as unknown, so it is worth waiting for the database.
-        for _ in range(_RECORDING_TRIES):
-            try:
-                return await self._record(reply, result)
-            except TryLater:
-                await asyncio.sleep(1)
-        return reply
+        try:
+            return await patiently(lambda: self._record(reply, result))
+        except TryLater:
+            return reply
 
     async def _record(self, attempt: Reply, result: SendResult) -> Reply:
         async with self.core.locked(attempt.owner_id) as work:

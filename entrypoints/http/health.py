@@ -68,7 +68,14 @@ def _has_token(request: web.Request, token: str | None) -> bool:
 
 async def _within(seconds: float, reading: Awaitable[R]) -> R | None:
     """A late read is left to finish by itself, since cancelling it would wait for the same database."""
+
+    async def read() -> R | None:
+        try:
+            return await reading
+        except TryLater:
+            return None
+
     try:
-        return await asyncio.wait_for(asyncio.shield(reading), seconds)
-    except (TimeoutError, TryLater):
+        return await asyncio.wait_for(asyncio.shield(read()), seconds)
+    except TimeoutError:
         return None

@@ -114,3 +114,22 @@ def test_sigterm_under_load_lets_mail_and_agents_finish_and_then_stops_the_datab
             fleet.settle()
             with fleet.connect() as database:
                 assert failures(database, gather(fleet, [desk], traffic)) == {}
+
+
+@pytest.mark.parametrize("table", ["model_attempts", "replies", "spending_hours"])
+def test_a_connection_lost_after_the_model_answered_costs_no_second_call(fleet, table):
+    """At each of the writes that follow: the usage, the reply, and the end of the run."""
+    (server,), desk = fleet.servers, fleet.new_desk()
+    fleet.model.requests.clear()
+    with fleet.connect() as blocker:
+        with fleet.model.held():
+            assert offer(server, Letter(desk)) == 250
+            wait_for(lambda: fleet.model.asked)
+            blocker.execute(f"BEGIN; LOCK TABLE {table} IN SHARE MODE")
+        blocked = f"FROM pg_locks WHERE NOT granted AND relation = '{table}'::regclass"
+        wait_for(lambda: fleet.sql(f"SELECT pg_terminate_backend(pid, 5000) {blocked}"))
+    fleet.settle()
+
+    assert [mail["answered"] for mail in desk.mails()] == [True]
+    assert len(fleet.model.asked) == 1
+    assert fleet.sql("SELECT state FROM agent_runs WHERE agent_id = %s", desk.agent_id) == [("completed",)]
