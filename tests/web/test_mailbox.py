@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from mailward.domain.reasons import CAN_RETRY, EXPLANATIONS, Reason
 from tests.support.mails import CUSTOMER, compose
 from tests.support.model_server import Answer, Fault
-from tests.support.product import SPOOFED, Product, replies_to_the_mail, wait_for
+from tests.support.product import SPOOFED, Api, Product, replies_to_the_mail, wait_for
 from tests.support.world import selected_id
 from tests.web.browser import DESKTOP, PASSWORD, PHONE, chromium, serious_violations, sign_in
 
@@ -317,7 +317,7 @@ def test_every_reason_shows_its_explanation_and_an_action(page, product):
     replies = {
         Reason.PENDING_APPROVAL: {},
         Reason.SENDING: {"state": "sending"},
-        Reason.DELIVERY_DELAYED: {"state": "transient_error"},
+        Reason.DELIVERY_DELAYED: {"state": "transient_error", "nextAttemptAt": draft["createdAt"]},
         Reason.DELIVERY_UNKNOWN: {"state": "transient_error", "outcomeUnknown": True},
         Reason.NOT_DELIVERED: {"state": "not_delivered"},
     }
@@ -486,6 +486,56 @@ def test_a_webhook_agent_is_created_given_a_new_secret_and_deleted(page, product
     assert after["webhookUrl"] == before["webhookUrl"] and after["webhookSecret"] != before["webhookSecret"]
     confirm(page, "Delete")
     expect(page.get_by_text("No agents yet.")).to_be_visible()
+
+
+def test_a_failed_list_can_be_loaded_again_and_a_thread_marked_unread_or_deleted(page, product):
+    desk = product.desk("mcp")
+    mail = product.send(desk)
+    visit(page, desk, tab="sent")
+    page.route("**/emails?*", lambda route: route.abort())
+    page.keyboard.press("1")
+    expect(page.get_by_text("The server cannot be reached.")).to_be_visible()
+    page.unroute("**/emails?*")
+    # A live event may have loaded it again already.
+    page.get_by_role("button", name="Try again").evaluate_all("all => all.forEach(each => each.click())")
+
+    page.locator(".row a").click()
+    expect(folder(page, "Inbox")).to_have_text("Inbox")
+    page.keyboard.press("u")
+    expect(page.locator(".row.unread")).to_be_visible()
+    expect(page.get_by_text("Choose a thread")).to_be_visible()
+    page.locator(".row a").click()
+    expect(page.get_by_role("article")).to_be_visible()
+    press(page, "Delete thread")
+    confirm(page, "Delete")
+    expect(page.get_by_text("No mail yet")).to_be_visible()
+    visit(page, desk, mail)
+    expect(page.get_by_text("It may have been deleted.")).to_be_visible()
+
+
+def test_an_operator_sees_spending_changes_a_limit_and_adds_points(page, product):
+    added = {"email": "operator@example.com", "points": 10, "isOperator": True}
+    desk = product.desk(
+        api=Api(product.url, product.operator.ok("POST", "/api/admin/owners", added)["token"])
+    )
+    product.send(desk)
+    wait_for(lambda: desk.api.ok("GET", "/api/budget")["month"]["actual"])
+    sign_in(page.context, desk.api)
+
+    page.goto("/settings/limits")
+    page.get_by_label("Dollars for an owner in a UTC day").fill("12.34")
+    press(page, "Save limits")
+    expect(page.locator(".toast")).to_have_text("Saved")
+    press(page, "Switch theme")
+    page.goto("/spending")
+
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    expect(page.locator(".chart")).to_contain_text("Daily limit $12.34")
+    expect(page.locator(".bar")).to_have_count(30)
+    expect(page.locator(".bar:has(.actual)")).to_have_accessible_name(re.compile(r"\$0\.0006 actual"))
+    press(page, "Add points")
+    confirm(page, "Add")
+    expect(page.get_by_text("1,008 paid, 0 free")).to_be_visible()
 
 
 def test_hostile_mail_runs_no_script_and_makes_no_request(page, product):

@@ -53,7 +53,7 @@ export function agentPanel({ first, selectedId }) {
           empty(
             "shield",
             "The agent has not seen this",
-            "Held mail stays out of its sight. Release it to start a discussion.",
+            "Only accepted or released mail can be discussed with it.",
           ),
         );
     },

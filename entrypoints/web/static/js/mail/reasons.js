@@ -1,5 +1,5 @@
 // For each reason that a mail has no answer: its short label, its tone, and what the owner can do about it.
-// The explanation itself comes from the server. "reply" means that the buttons are on the reply.
+// The explanation itself comes from the server. With no remedy here, the buttons are on the reply.
 
 export const REASONS = {
   unreadable: ["Unreadable", "bad", "original", "discard"],
@@ -19,21 +19,22 @@ export const REASONS = {
   sender_cap: ["Sender capped", "warn", "senders", "limits"],
   escalated: ["Escalated", "warn", "discuss", "handBack"],
   agent_declined: ["No reply", "", "discuss", "retry"],
+  agent_silent: ["Agent silent", "bad", "retry", "agents"],
   model_failure: ["Model failed", "bad", "retry"],
   webhook_failure: ["Webhook failed", "bad", "retry", "agents"],
   cancelled: ["Cancelled", "", "retry"],
   interrupted: ["Interrupted", "bad", "retry"],
   imported: ["Imported", "", "discuss"],
 
-  pending_approval: ["Draft ready", "warn", "reply"],
+  pending_approval: ["Draft ready", "warn"],
   reply_rejected: ["Rejected", "", "retry", "discuss"],
   reply_limit: ["Reply limit", "warn", "limits"],
   suppressed: ["Suppressed", "bad", "suppressions", "retry"],
-  sending: ["Sending", "info", "reply"],
-  delivery_delayed: ["Delayed", "warn", "reply"],
-  delivery_unknown: ["Outcome unknown", "warn", "reply"],
+  sending: ["Sending", "info"],
+  delivery_delayed: ["Delayed", "warn"],
+  delivery_unknown: ["Outcome unknown", "warn"],
   delivery_failed: ["Delivery failed", "bad", "discuss", "suppressions"],
-  not_delivered: ["Not delivered", "warn", "reply"],
+  not_delivered: ["Not delivered", "warn"],
 
   workflow_running: ["In workflow", "info", "workflows"],
   workflow_finished: ["Workflow done", "", "workflows", "discuss"],

@@ -16,3 +16,18 @@ export function replyState({ state, outcomeUnknown }) {
   const [label, tone, glyph] = unknown || STATES[state] || ["Reply", "", "reply"];
   return { label, tone, glyph };
 }
+
+/** The reply that a mail's reason is about, where that reply's own buttons are the remedy. */
+export function replyBehind({ reason, replies }) {
+  const stuck = reason === "delivery_delayed" || reason === "delivery_unknown";
+  if (stuck) {
+    const waits = reason === "delivery_delayed";
+    return replies.findLast(
+      (reply) => reply.state === "transient_error" && Boolean(reply.nextAttemptAt) === waits,
+    );
+  }
+  return (
+    ["pending_approval", "sending", "not_delivered"].includes(reason) &&
+    replies.findLast((reply) => reply.state === reason)
+  );
+}

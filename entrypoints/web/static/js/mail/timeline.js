@@ -7,9 +7,9 @@ import { button, failure, skeleton } from "../lib/widgets.js";
 import { onMailbox } from "../shell/events.js";
 import { concerns } from "../shell/inboxes.js";
 import { mailCard } from "./mail-card.js";
-import { reasonOf } from "./reasons.js";
 import { reasonNotice } from "./remedies.js";
 import { replyCard } from "./reply-card.js";
+import { replyBehind } from "./reply-states.js";
 
 export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = () => {} }) {
   const element = h(".timeline");
@@ -44,18 +44,14 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
   }
 
   function entries(mail) {
-    const aboutReply = reasonOf(mail).remedies.includes("reply") && mail.replies.length > 0;
-    const explained =
-      aboutReply &&
-      (mail.replies.findLast((reply) => reply.state === mail.reason || reply.outcomeUnknown) ??
-        mail.replies.at(-1));
+    const explained = replyBehind(mail);
     const replies = mail.replies.map((reply) => {
       const explanation = reply === explained && mail.explanation;
       return [reply.id, [reply, explanation], () => replyCard(reply, inbox, explanation)];
     });
     const state = [mail.status, mail.explanation, mail.canRetry, inbox.paused];
     const why = mail.reason &&
-      !aboutReply && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
+      !explained && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
     const card = [mail.id, mail.status, () => mailCard(mail, inbox)];
     return mail.status === "dispatched" ? [card, ...replies, why] : [why, card];
   }

@@ -63,6 +63,7 @@ export function dailyChart(closed, today) {
     { role: "group", "aria-label": "Spending on each of the last 30 days" },
     rules,
     bars,
+    !busiest && h("p", "No model spending in these 30 days"),
     sized(limit, "bottom", toScale ? today.limit / top : 1),
   );
 }
