@@ -50,5 +50,5 @@ class Mailbox(Protocol):
     async def with_text(self, ids: Sequence[UUID]) -> list[tuple[Listed, str]]:
         """Each with the part of its text that is indexed, in no particular order."""
 
-    async def index(self) -> int:
-        """Makes some new mail searchable, oldest first, and says how much."""
+    async def index(self) -> bool:
+        """Makes a batch of new mail searchable, oldest first. True if more may be waiting."""

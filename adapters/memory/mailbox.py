@@ -32,8 +32,8 @@ class MemoryMailbox:
         mails = self._store.committed.select(InboundEmail, None, {"id": OneOf(ids)})
         return [(self._listed(mail), self._text(mail)) for mail in mails]
 
-    async def index(self) -> int:
-        return 0
+    async def index(self) -> bool:
+        return False
 
     def _selected(self, selection: Selection) -> list[InboundEmail]:
         mails = self._store.committed.select(InboundEmail, None, selection.where)

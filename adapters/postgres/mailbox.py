@@ -66,18 +66,18 @@ class PostgresMailbox:
         rows = await self._rows(query, bind)
         return list(zip(from_rows(Listed, [row[1] for row in rows]), (row[0] for row in rows), strict=True))
 
-    async def index(self) -> int:
+    async def index(self) -> bool:
         try:
             async with self._database.connection() as connection, connection.transaction():
                 cursor = await connection.execute(
                     statement("take_unindexed"), [_INDEX_BATCH, INDEXED_CHARACTERS]
                 )
-                taken, mails = await cursor.fetchone() or (0, None)
+                taken, mails, _ = await cursor.fetchone() or (0, None, None)
                 if mails:
                     await connection.execute(statement("index_mails"), [to_json([_split(m) for m in mails])])
         except psycopg.errors.ForeignKeyViolation:
-            return await self.index()  # one of them was deleted meanwhile
-        return int(taken)
+            return True  # one of them was deleted meanwhile
+        return bool(taken == _INDEX_BATCH)
 
     async def _rows(self, query: str, bind: Parameters, prepare: bool | None = None) -> list[Any]:
         async with self._database.connection() as connection:

@@ -14,4 +14,6 @@ SELECT
             (SELECT left(c.text, $2) FROM mail_contents c WHERE c.mail_id = m.id) AS text
         FROM inbound_emails m
         WHERE m.id = ANY (ARRAY(SELECT mail_id FROM taken))
-    ) AS mail)
+    ) AS mail),
+    -- For the same reason its commit need not wait for the disk.
+    set_config('synchronous_commit', 'off', true)
