@@ -1,0 +1,68 @@
+"""Data that a release has stored must open whole in every later one.
+
+Each file in tests/fixtures is the demo's database under one released schema, and is never made again:
+
+    mailward demo --exit --keep demo
+    MAILWARD_DATA_DIR=demo mailward backup tests/fixtures/VERSION.zip
+"""
+
+import json
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+
+from mailward.adapters.postgres.backup import restore
+from mailward.adapters.postgres.migrate import known_migrations
+from mailward.adapters.tables import TABLES
+from mailward.domain.accounts import Owner
+from mailward.domain.inbound import InboundEmail
+from mailward.domain.inboxes import Inbox
+from mailward.domain.points import Entry
+from mailward.domain.replies import Reply
+from mailward.domain.usecases.mail_lists import MailQuery
+from mailward.entrypoints.http.mail_views import mail_detail
+from tests.support.mails import compose
+from tests.support.world import World
+
+BACKUPS = sorted((Path(__file__).parents[1] / "fixtures").glob("*.zip"))
+
+
+def test_the_current_schema_has_a_fixture():
+    manifests = [json.loads(ZipFile(backup).read("mailward-backup.json")) for backup in BACKUPS]
+    assert any(list(known_migrations())[-1] in manifest["migrations"] for manifest in manifests)
+
+
+@pytest.mark.parametrize("backup", BACKUPS, ids=lambda path: path.stem)
+async def test_a_released_database_opens_whole_and_goes_on(backup, new_database):
+    url = new_database()
+    stored = restore(url, backup)
+
+    async with World(url).open() as world:
+        for kind, table in TABLES.items():
+            assert len(await world.all(kind)) == stored.get(table.name, 0), table.name
+        (owner,), (inbox,) = await world.all(Owner), await world.all(Inbox)
+        assert sum(entry.paid for entry in await world.all(Entry)) == owner.paid_points
+
+        reading, mails = world.services.reading, await world.all(InboundEmail)
+        shown = [mail_detail(await reading.mail(owner.id, inbox.agent_id, mail.id)) for mail in mails]
+        assert [(each.subject, each.status, each.reason, len(each.replies)) for each in shown] == [
+            ("Where is order A-1234?", "dispatched", "not_delivered", 1),
+            ("Re: Where is order A-1234?", "dispatched", "not_delivered", 1),
+            ("Urgent: confirm your account", "quarantined", "unauthenticated", 0),
+            ("Quick question", "dispatched", "not_delivered", 1),
+            ("Out of office", "quarantined", "automatic", 0),
+            ("Refund for order A-1180", "dispatched", "escalated", 0),
+        ]
+        raws = [await reading.raw(owner.id, inbox.agent_id, mail.id) for mail in mails]
+        assert [len(raw) for raw in raws] == [mail.size for mail in mails]
+        await world.services.mailbox.index()
+        found = await world.services.lists.page(owner.id, inbox.agent_id, MailQuery(q="a-1180"))
+        assert [each.listed.mail for each in found.items] == [mails[-1]]
+
+        # The stored keys still mean what they meant.
+        address, customer = "support@shop.example", mails[0].sender
+        assert await world.deliver(raws[0], address, return_path=customer) == [mails[0]]
+        answer = compose(address, customer, In_Reply_To=(await world.all(Reply))[0].header_id)
+        (follow_up,) = await world.deliver(answer, address)
+        assert follow_up.thread_key == mails[0].thread_key
