@@ -3,6 +3,7 @@
 import re
 import string
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 
 from attrs import frozen
@@ -84,8 +85,7 @@ def parse_query(typed: str) -> Query:
 
 def snippet(text: str, query: Query) -> str | None:
     """The text around the first match, if there is one."""
-    match = _pattern(query).search(_lightly_folded(text))
-    if match is None:
+    if (match := next(_matches(text, query), None)) is None:
         return None
     start = max(0, match.start() - _SNIPPET_LEAD)
     if start and (space := text.find(" ", start, match.start())) != -1:
@@ -94,7 +94,14 @@ def snippet(text: str, query: Query) -> str | None:
 
 
 def highlights(text: str, query: Query) -> tuple[Highlight, ...]:
-    return tuple(Highlight(*match.span()) for match in _pattern(query).finditer(_lightly_folded(text)))
+    return tuple(Highlight(*match.span()) for match in _matches(text, query))
+
+
+def _matches(text: str, query: Query) -> Iterator[re.Match[str]]:
+    """A plain search for where the pattern could start is many times quicker than the pattern itself."""
+    folded = _lightly_folded(text)
+    starts = [at for phrase in query.phrases if (at := folded.find(phrase.words[0])) >= 0]
+    return _pattern(query).finditer(folded, min(starts, default=len(folded)))
 
 
 @lru_cache(maxsize=32)
@@ -115,6 +122,8 @@ def _pattern(query: Query) -> re.Pattern[str]:
 
 def _lightly_folded(text: str) -> str:
     """One character for each, so that positions in it are positions in the text."""
+    if text.isascii():
+        return text.lower()
     return _BEYOND_ASCII.sub(lambda run: "".join(map(_folded_character, run[0])), text).lower()
 
 
