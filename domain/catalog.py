@@ -107,6 +107,11 @@ MANIFEST_VERSION = sha256(
 PROMPT_XML = "<actions>" + "".join(f'<action name="{tool.name}"/>' for tool in TOOLS) + "</actions>"
 
 
+def settles_mail(name: str) -> bool:
+    """Whether a mail is dealt with once this action has succeeded."""
+    return name in BY_NAME and BY_NAME[name].arguments in (WriteReply, Escalate)
+
+
 def text_page(text: str, start: int, most: int = TEXT_PAGE_LENGTH) -> tuple[str, int | None]:
     """A stretch of outside text that leaves room for the rest of a result, and where the next starts."""
     part = text[start : start + most]

@@ -18,6 +18,7 @@ from mailward.domain.catalog import (
     LookUp,
     WriteReply,
     lookup_tool,
+    settles_mail,
 )
 from mailward.domain.conversations import Message, Origin, Surface
 from mailward.domain.errors import Refusal, TryLater, conflict, not_found
@@ -33,6 +34,7 @@ from mailward.domain.usecases.escalation import escalate
 from mailward.domain.usecases.lookups import Lookups
 from mailward.domain.usecases.replies import Replies
 from mailward.domain.usecases.scope import acting_run, scope_of
+from mailward.domain.usecases.sending import kept_its_reply
 from mailward.domain.wire import from_wire, to_wire
 from mailward.ports.store import Reader
 
@@ -65,7 +67,7 @@ class Actions:
             name, kind = storable(name), LookUp
         else:
             raise not_found("action")
-        call, settles = None, kind in (WriteReply, Escalate)
+        call = None
         try:
             arguments: Arguments = from_wire(kind, data)
             if hosted and isinstance(arguments, ListInbound):
@@ -75,10 +77,9 @@ class Actions:
         except TryLater:
             raise
         except Refusal as refusal:
-            # A draft that is kept can go later, without the agent.
-            await self._show(caller, name, call, refusal.message, settled="replyId" in refusal.details)
+            await self._show(caller, name, call, refusal.message, settled=kept_its_reply(refusal))
             raise
-        await self._show(caller, name, call, None, settled=settles)
+        await self._show(caller, name, call, None, settled=settles_mail(name))
         wire: dict[str, Any] = to_wire(result)
         return wire
 

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from mailward.domain import budget
 from mailward.domain.accounts import AgentCaller
 from mailward.domain.budget import Attempt, Task
-from mailward.domain.catalog import BY_NAME, Escalate, WriteReply
+from mailward.domain.catalog import settles_mail
 from mailward.domain.conversations import Surface
 from mailward.domain.errors import Refusal, TryLater, invalid
 from mailward.domain.events import Event, EventType
@@ -33,6 +33,7 @@ from mailward.domain.usecases.budget import record_attempt
 from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.patience import patiently
 from mailward.domain.usecases.runs import add_note, end_run, save_run, suspend
+from mailward.domain.usecases.sending import kept_its_reply
 from mailward.domain.usecases.streaming import streaming
 from mailward.ports.events import Events
 from mailward.ports.model import Model
@@ -73,7 +74,8 @@ class HostedAgent:
         prompt = Prompt(
             run.system, (Turn(Role.USER, run.context), *turns), await tools_for(work.tx, inbox, run)
         )
-        input_tokens, reserved = budget.input_bound(prompt), found(await task, "task")
+        input_tokens = budget.input_bound(prompt)
+        reserved = found(await task, "task")
         cap = budget.output_cap(reserved, attempts, input_tokens, self.model.rates)
         if cap is None:
             detail = f"A run may spend {budget.dollars(reserved.reservation)}."
@@ -151,12 +153,12 @@ class HostedAgent:
         caller = AgentCaller(run.owner_id, run.agent_id, run.id)
         try:
             result = await self.actions.call(caller, call.name, _arguments(call), hosted=True)
-            settles = call.name in BY_NAME and BY_NAME[call.name].arguments in (WriteReply, Escalate)
+            settles = settles_mail(call.name)
         except TryLater:
             raise
         except Refusal as refusal:
             result = {"error": {"code": refusal.code.value, "message": refusal.message}}
-            settles = "replyId" in refusal.details  # the draft is kept, and can go later
+            settles = kept_its_reply(refusal)
         return Turn(Role.TOOL, tool_result(result), answers_call=call.id), settles
 
     @asynccontextmanager

@@ -19,7 +19,7 @@ from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.reply_records import save_reply
 from mailward.domain.usecases.runs import queue
 from mailward.domain.usecases.scope import Scope, require_active, scope_of
-from mailward.domain.usecases.sending import Sending, Step, is_suppressed
+from mailward.domain.usecases.sending import Sending, Step, is_suppressed, kept_its_reply
 from mailward.ports.store import after
 
 _SUPPRESSED = "The recipient is on the suppression list, after a bounce or a complaint."
@@ -52,7 +52,7 @@ class Replies:
                 if reply.state is ReplyState.PENDING_APPROVAL and reply.hold:
                     return await save_reply(work, reply)
                 step = await self.sending.advance(work, reply, keep_if_limited=keep_if_limited)
-                if step.refusal and "replyId" not in step.refusal.details:
+                if step.refusal and not kept_its_reply(step.refusal):
                     _note(work, mail, Reason.REPLY_LIMIT, step.refusal.message)
         if refusal:
             raise refusal

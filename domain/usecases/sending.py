@@ -181,3 +181,8 @@ async def _limited(work: Work, reply: Reply, opening: datetime, rule: str, *, ke
 def _about(reply: Reply, refusal: Refusal) -> Refusal:
     details = {**refusal.details, "replyId": str(reply.id), "state": reply.state.value}
     return Refusal(refusal.code, refusal.message, details)
+
+
+def kept_its_reply(refusal: Refusal) -> bool:
+    """Whether the refused reply is stored, and can go later without the agent."""
+    return "replyId" in refusal.details
