@@ -26,6 +26,11 @@ class Trigger(StrEnum):
     RELEASED = "email.released"
 
 
+class ActorType(StrEnum):
+    EMAIL = "email"  # the workflow is the inbox's receive path
+    TRIGGER = "trigger"
+
+
 class StepType(StrEnum):
     CONDITION = "condition"
     AGENT = "agent"
@@ -89,8 +94,7 @@ class WorkflowRun:
     workflow_id: UUID
     inbound_id: UUID
     created_at: datetime
-    # "email" when it is the inbox's receive path, otherwise "trigger".
-    actor_type: str
+    actor_type: ActorType
     idempotency_key: str
     payload: Mapping[str, object]
     # As they were at the start, so that an edit cannot shift a run that is under way.
@@ -155,9 +159,9 @@ def holds(step: Step, payload: Mapping[str, object]) -> bool:
 def resumed(run: WorkflowRun, workflow: Workflow) -> WorkflowRun:
     """A failed run, back at the step that failed. It takes up a repair of that step, such as a new URL."""
     done, steps = len(run.results) - 1, list(run.steps)
-    for step in workflow.steps[done : done + 1]:
-        if workflow.steps[:done] == run.steps[:done] and step.type is steps[done].type:
-            steps[done] = step
+    same_until_then = len(workflow.steps) > done and workflow.steps[:done] == run.steps[:done]
+    if same_until_then and workflow.steps[done].type is steps[done].type:
+        steps[done] = workflow.steps[done]
     return evolve(run, state=WorkflowState.RUNNING, steps=tuple(steps), results=run.results[:done])
 
 

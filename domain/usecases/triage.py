@@ -18,7 +18,7 @@ from mailward.domain.usecases.dispatch import Dispatcher
 from mailward.domain.usecases.runs import queue
 from mailward.domain.usecases.scope import require_active
 from mailward.domain.usecases.workflow_steps import resume_failed
-from mailward.domain.workflows import Trigger, WorkflowRun, WorkflowState
+from mailward.domain.workflows import ActorType, Trigger, WorkflowRun, WorkflowState
 from mailward.ports.store import OneOf
 
 
@@ -111,7 +111,7 @@ async def _dispatcher(
 async def _retry_workflow(work: Work, inbox: Inbox, mail: InboundEmail) -> InboundEmail:
     """A failed run goes on from the step that failed. Otherwise the mail takes today's receive path."""
     failed = await work.tx.first(
-        WorkflowRun, inbound_id=mail.id, actor_type="email", state=WorkflowState.FAILED
+        WorkflowRun, inbound_id=mail.id, actor_type=ActorType.EMAIL, state=WorkflowState.FAILED
     )
     if failed is None:
         dispatcher, attachments = await _dispatcher(work, inbox, mail)

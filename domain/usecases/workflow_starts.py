@@ -13,6 +13,7 @@ from mailward.domain.reasons import EXPLANATIONS, Reason
 from mailward.domain.usecases.core import Work
 from mailward.domain.windows import HOUR
 from mailward.domain.workflows import (
+    ActorType,
     StepResult,
     Trigger,
     Workflow,
@@ -51,7 +52,8 @@ class WorkflowStarts:
         workflow = self._workflows.get(inbox.workflow_id) if inbox.workflow_id else None
         skipped = self._reason_to_skip(work, workflow)
         if workflow and not skipped:
-            self._add(work, workflow, mail, "email", str(mail.id), mail_payload(mail, attachment_names), None)
+            payload = mail_payload(mail, attachment_names)
+            self._add(work, workflow, mail, ActorType.EMAIL, str(mail.id), payload, skipped=None)
         return skipped or Reason.WORKFLOW_RUNNING
 
     def trigger(self, work: Work, trigger: Trigger, mail: InboundEmail) -> None:
@@ -60,7 +62,7 @@ class WorkflowStarts:
         for workflow in self._workflows.values():
             if workflow.owner_id == mail.owner_id and workflow.active and trigger in workflow.triggers:
                 skipped = self._reason_to_skip(work, workflow)
-                self._add(work, workflow, mail, "trigger", f"{trigger}:{mail.id}", payload, skipped)
+                self._add(work, workflow, mail, ActorType.TRIGGER, f"{trigger}:{mail.id}", payload, skipped)
 
     def _reason_to_skip(self, work: Work, workflow: Workflow | None) -> Reason | None:
         runs = self._runs_this_hour.get(workflow.id, 0) if workflow else 0
@@ -71,7 +73,7 @@ class WorkflowStarts:
         work: Work,
         workflow: Workflow,
         mail: InboundEmail,
-        actor_type: str,
+        actor_type: ActorType,
         key: str,
         payload: Mapping[str, object],
         skipped: Reason | None,

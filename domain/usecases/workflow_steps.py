@@ -16,6 +16,7 @@ from mailward.domain.runs import LIVE, Run
 from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.runs import queue
 from mailward.domain.workflows import (
+    ActorType,
     StepResult,
     StepType,
     Workflow,
@@ -63,7 +64,7 @@ async def resume_failed(work: Work, failed: WorkflowRun) -> WorkflowRun:
     run = resumed(failed, await work.owned(Workflow, failed.workflow_id, "workflow"))
     work.tx.save(run)
     work.enqueue(JobKind.WORKFLOW, run.id)
-    if run.actor_type == "email":
+    if run.actor_type is ActorType.EMAIL:
         for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=Reason.WORKFLOW_FAILED):
             work.save_mail(mail.because(Reason.WORKFLOW_RUNNING))
     return run
@@ -149,7 +150,7 @@ async def _finish_step(
     state = end or (WorkflowState.SUCCEEDED if len(results) == len(run.steps) else WorkflowState.RUNNING)
     run = evolve(run, results=results, state=state, attempts=0, due_at=None)
     work.tx.save(run)
-    if run.actor_type == "email":
+    if run.actor_type is ActorType.EMAIL:
         for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=OneOf(_UNHANDLED)):
             if state is WorkflowState.RUNNING:
                 work.save_mail(mail.because(Reason.WORKFLOW_RUNNING))

@@ -18,6 +18,7 @@ from mailward.domain.wire import spec
 from mailward.domain.workflows import (
     MAX_STEPS,
     MAX_WORKFLOWS,
+    ActorType,
     Step,
     Trigger,
     Workflow,
@@ -54,19 +55,17 @@ class Workflows:
         async with self.core.locked(caller.owner_id) as work:
             if await work.tx.count(Workflow, owner_id=caller.owner_id) >= MAX_WORKFLOWS:
                 raise conflict(f"An owner can have at most {MAX_WORKFLOWS} workflows.")
-            secret = new_signing_secret()
-            workflow = self._checked(
-                Workflow(
-                    work.new_id(),
-                    caller.owner_id,
-                    work.now,
-                    new.name,
-                    new.active,
-                    new.triggers,
-                    new.steps,
-                    secret,
-                )
+            as_typed = Workflow(
+                id=work.new_id(),
+                owner_id=caller.owner_id,
+                created_at=work.now,
+                name=new.name,
+                active=new.active,
+                triggers=new.triggers,
+                steps=new.steps,
+                secret=new_signing_secret(),
             )
+            workflow = self._checked(as_typed)
             work.tx.add(workflow)
             work.audit(caller, "workflow.created", workflow.id, workflow.name)
             return workflow
@@ -90,7 +89,7 @@ class Workflows:
                 WorkflowRun,
                 "inbound_id",
                 workflow_id=workflow.id,
-                actor_type="email",
+                actor_type=ActorType.EMAIL,
                 state=WorkflowState.RUNNING,
             )
             for mail in await work.tx.find(InboundEmail, id=OneOf(cut_short), reason=Reason.WORKFLOW_RUNNING):
@@ -121,10 +120,8 @@ class Workflows:
             return await resume_failed(work, run)
 
     def _checked(self, workflow: Workflow) -> Workflow:
-        steps = tuple(
-            step
-            if step.url is None
-            else evolve(step, url=checked_url(self.callbacks, step.url, f"steps[{at}].url"))
-            for at, step in enumerate(checked_steps(workflow.steps, workflow.triggers))
-        )
-        return evolve(workflow, name=checked_name(workflow.name), steps=steps)
+        steps = list(checked_steps(workflow.steps, workflow.triggers))
+        for at, step in enumerate(steps):
+            if step.url is not None:
+                steps[at] = evolve(step, url=checked_url(self.callbacks, step.url, f"steps[{at}].url"))
+        return evolve(workflow, name=checked_name(workflow.name), steps=tuple(steps))

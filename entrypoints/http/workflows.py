@@ -8,7 +8,7 @@ from attrs import frozen
 from mailward.domain.accounts import OwnerCaller
 from mailward.domain.usecases.paging import Page, PageRequest
 from mailward.domain.usecases.workflows import NewWorkflow, WorkflowChanges
-from mailward.domain.workflows import Step, StepResult, Trigger, WorkflowState
+from mailward.domain.workflows import ActorType, Step, StepResult, Trigger, WorkflowState
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.http.views import page_of, view
 from mailward.entrypoints.services import Services
@@ -36,7 +36,7 @@ class WorkflowRunView:
     inbound_id: UUID
     created_at: datetime
     state: WorkflowState
-    actor_type: str
+    actor_type: ActorType
     idempotency_key: str
     payload: Mapping[str, object]
     steps: tuple[Step, ...]
