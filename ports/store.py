@@ -123,3 +123,8 @@ class Store(Protocol):
 
 def by_key(records: Sequence[R], field: str = "id") -> dict[Any, R]:
     return {getattr(record, field): record for record in records}
+
+
+def place_in_time(record: Any) -> tuple[datetime, UUID]:
+    """What `newest` and `oldest` order by."""
+    return record.created_at, record.id

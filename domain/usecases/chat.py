@@ -16,7 +16,7 @@ from mailward.domain.text import one_line
 from mailward.domain.usecases import messages, runs
 from mailward.domain.usecases.core import Core, found
 from mailward.domain.usecases.paging import Page, PageRequest, newest_page
-from mailward.ports.store import Containing, OneOf, Reader, after, newest
+from mailward.ports.store import Containing, OneOf, Reader, after, newest, place_in_time
 
 TITLE_LENGTH = 80
 
@@ -31,12 +31,18 @@ class Chat:
 async def create(core: Core, owner_id: UUID, agent_id: UUID, title: str) -> Chat:
     async with core.locked(owner_id) as work:
         await work.owned(Agent, agent_id, "agent")
-        title = one_line(title, TITLE_LENGTH)
         conversation = Conversation(
-            work.new_id(), owner_id, agent_id, Subtype.STANDARD, work.now, False, work.now, title
+            id=work.new_id(),
+            owner_id=owner_id,
+            agent_id=agent_id,
+            subtype=Subtype.STANDARD,
+            created_at=work.now,
+            hidden=False,
+            read_at=work.now,
+            title=one_line(title, TITLE_LENGTH),
         )
         work.tx.add(conversation)
-        return Chat(conversation, 0, None)
+        return Chat(conversation, unread=0, active_run_id=None)
 
 
 async def page(core: Core, owner_id: UUID, words: str, request: PageRequest) -> Page[Chat]:
@@ -71,7 +77,7 @@ async def transcript(core: Core, owner_id: UUID, conversation_id: UUID) -> list[
     async with core.store.read() as reader:
         await _standard(reader, owner_id, conversation_id)
         said = await reader.find(Message, conversation_id=conversation_id)
-    return sorted(said, key=lambda message: (message.created_at, message.id))
+    return sorted(said, key=place_in_time)
 
 
 async def post(core: Core, owner_id: UUID, conversation_id: UUID, posting: messages.Posting) -> Message:
@@ -129,9 +135,7 @@ async def _with_state(reader: Reader, *conversations: Conversation) -> tuple[Cha
         Run, conversation_id=OneOf([each.id for each in conversations]), state=OneOf(LIVE)
     )
     active = {run.conversation_id: run.id for run in live}
+    counts = [await count for count in unread]
     return tuple(
-        [
-            Chat(each, await count, active.get(each.id))
-            for each, count in zip(conversations, unread, strict=True)
-        ]
+        Chat(each, count, active.get(each.id)) for each, count in zip(conversations, counts, strict=True)
     )

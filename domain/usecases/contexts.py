@@ -10,7 +10,7 @@ from mailward.domain.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes import Inbox
 from mailward.domain.replies import Reply
 from mailward.domain.usecases.core import found
-from mailward.ports.store import Not, OneOf, Reader, by_key, newest
+from mailward.ports.store import Not, OneOf, Reader, by_key, newest, place_in_time
 
 # One more than fits, so that the context can say that something was left out.
 _ENOUGH = newest(MAX_ROWS + 1)
@@ -43,7 +43,7 @@ async def _mail_rows(reader: Reader, mails: Mapping[UUID, InboundEmail], selecte
     small = OneOf([mail.id for mail in mails.values() if mail.size <= _SMALL_BYTES])
     contents = by_key(await reader.find(MailContent, mail_id=small), "mail_id")
     rows: list[Row] = []
-    for mail in sorted(mails.values(), key=lambda mail: (mail.created_at, mail.id), reverse=True):
+    for mail in sorted(mails.values(), key=place_in_time, reverse=True):
         full = sum(len(row.text) for row in rows if row.id != selected_id) > MAX_CHARACTERS
         if mail.id == selected_id or not full:
             content = contents.get(mail.id) or found(await reader.get(MailContent, mail.id), "mail")

@@ -15,7 +15,7 @@ from mailward.domain.usecases import messages, runs
 from mailward.domain.usecases.core import Core, Work, found, inbox_of
 from mailward.domain.usecases.dispatch import Dispatcher, add_anchor
 from mailward.domain.usecases.paging import Page, PageRequest
-from mailward.ports.store import Reader, newest
+from mailward.ports.store import Reader, newest, place_in_time
 
 _RUNS_SHOWN = 20
 
@@ -41,10 +41,8 @@ async def ensure_session(core: Core, thread: ThreadRef) -> None:
 async def timeline(core: Core, thread: ThreadRef, request: PageRequest) -> Page[tuple[Message, Reply | None]]:
     async with core.store.read() as reader:
         inbox = await inbox_of(reader, thread.owner_id, thread.agent_id)
-        found(
-            await reader.first(InboundEmail, newest(1), inbox_id=inbox.id, thread_key=thread.thread_key),
-            "thread",
-        )
+        if not await reader.first(InboundEmail, newest(1), inbox_id=inbox.id, thread_key=thread.thread_key):
+            raise not_found("thread")
         return await messages.timeline(reader, thread.thread_key, request)
 
 
@@ -79,10 +77,7 @@ async def _open(work: Work, inbox: Inbox, thread_key: UUID) -> tuple[ThreadSessi
     everything = await work.tx.find(InboundEmail, inbox_id=inbox.id, thread_key=thread_key)
     if not everything:
         raise not_found("thread")
-    mails = sorted(
-        (mail for mail in everything if mail.status is Status.DISPATCHED),
-        key=lambda mail: (mail.created_at, mail.id),
-    )
+    mails = sorted((mail for mail in everything if mail.status is Status.DISPATCHED), key=place_in_time)
     if not mails:
         raise conflict("This thread has no dispatched mail, so there is nothing to discuss with the agent.")
     dispatcher = await Dispatcher.load(work.tx, {work.owner.id: work}, [inbox], [thread_key])

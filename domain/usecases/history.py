@@ -1,8 +1,7 @@
-"""Bringing an existing mailbox in as history, and taking an inbox's mail out again."""
+"""Bringing an existing mailbox in as history."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from uuid import UUID
 
 from attrs import define, evolve, field, frozen
@@ -10,19 +9,19 @@ from attrs import define, evolve, field, frozen
 from mailward.domain import admission, history, threads
 from mailward.domain.accounts import OwnerCaller
 from mailward.domain.conversations import Conversation, Message, Origin, Subtype
-from mailward.domain.history import Archived, Chains, Mark, Name, Skipped
+from mailward.domain.history import Archived, Chains, Name, Skipped
 from mailward.domain.inbound import Arrival, InboundEmail, Status, content_of, new_mail, unreadable
 from mailward.domain.inboxes import Alias, Inbox, Tally
 from mailward.domain.mail import Delivery, UnreadableMail
 from mailward.domain.reasons import Reason
-from mailward.domain.replies import Reply, ReplyState
+from mailward.domain.replies import Reply
 from mailward.domain.text import storable
 from mailward.domain.threads import ThreadLink
 from mailward.domain.usecases.core import Core, Work, found, inbox_of
 from mailward.domain.usecases.reply_records import restate
 from mailward.domain.windows import DAY
 from mailward.ports.mail import MailReader
-from mailward.ports.store import OneOf, by_key, oldest
+from mailward.ports.store import OneOf, by_key, place_in_time
 
 # Live mail waits for the owner's lock while a batch is written.
 BATCH_MAILS = 100
@@ -76,48 +75,18 @@ async def import_mail(
     archive.advance(summary.drafts)
     importing = _Import(ours, summary, Chains(received, sent), history.reply_routes(received))
     # Answers go last, when all that they may answer is there.
-    for batch, step in (
-        *((batch, importing.take_received) for batch in _batches(received)),
-        *((batch, importing.take_sent) for batch in _batches(sent)),
-    ):
-        read = await _read(reader, archive, batch, summary)
-        async with core.locked(caller.owner_id) as work:
-            await step(work, await work.owned(Inbox, inbox.id, "inbox"), read)
-            work.announce_counts(inbox.id)
-        archive.advance(len(batch))
+    for entries, take in ((received, importing.take_received), (sent, importing.take_sent)):
+        for batch in _batches(entries):
+            read = await _read(reader, archive, batch, summary)
+            async with core.locked(caller.owner_id) as work:
+                await take(work, await work.owned(Inbox, inbox.id, "inbox"), read)
+                work.announce_counts(inbox.id)
+            archive.advance(len(batch))
     async with core.locked(caller.owner_id) as work:
         work.audit(
             caller, "history.imported", inbox.id, f"{summary.imported} mails, {summary.replies} replies"
         )
     return summary
-
-
-async def export_mail(
-    core: Core, caller: OwnerCaller, agent_id: UUID
-) -> AsyncIterator[tuple[Mark, datetime, bytes | Reply]]:
-    """All mail as it arrived, oldest first, each followed by the replies that were sent to it."""
-    async with core.locked(caller.owner_id) as work:
-        inbox = await work.inbox(agent_id)
-        work.audit(caller, "history.exported", inbox.id)
-    position = None
-    while True:
-        async with core.store.read() as store:
-            mails = await store.find(InboundEmail, oldest(BATCH_MAILS, position), inbox_id=inbox.id)
-            replies = await store.find(Reply, inbound_id=OneOf(by_key(mails)), state=ReplyState.SENT)
-        if not mails:
-            return
-        replies.sort(key=lambda reply: (reply.created_at, reply.id))
-        for mail in mails:
-            async with core.store.read() as store:
-                raw = await store.raw_mail(mail.id)
-            if raw is None:
-                continue  # deleted meanwhile
-            reason = None if mail.status is Status.DISPATCHED else mail.reason
-            yield Mark(mail.thread_key, mail.id, mail.status, reason), mail.created_at, raw
-            for reply in replies:
-                if reply.inbound_id == mail.id:
-                    yield Mark(mail.thread_key, mail.id), reply.sent_at or reply.created_at, reply
-        position = (mails[-1].created_at, mails[-1].id)
 
 
 def _batches(entries: Sequence[Archived]) -> Iterator[list[Archived]]:
@@ -187,9 +156,11 @@ class _Import:
     _renamed: dict[UUID, UUID] = field(factory=dict)
 
     async def take_received(self, work: Work, inbox: Inbox, batch: list[_Read]) -> None:
-        tx, keys = work.tx, [history.import_key(inbox.id, entry, arrival) for entry, arrival in batch]
+        tx = work.tx
+        keys = [history.import_key(inbox.id, entry, arrival) for entry, arrival in batch]
         headings = [entry.heading for entry, _ in batch]
-        asked_tally, earlier = tx.get(Tally, inbox.id), tx.find(InboundEmail, delivery_key=OneOf(keys))
+        asked_tally = tx.get(Tally, inbox.id)
+        earlier = tx.find(InboundEmail, delivery_key=OneOf(keys))
         exported = tx.find(InboundEmail, id=OneOf([entry.mark.mail_id for entry, _ in batch if entry.mark]))
         links = await _Links.load(work, inbox, [(h.sender, name) for h in headings for name in h.chain])
         live = await tx.find(
@@ -244,7 +215,7 @@ class _Import:
             header_id=OneOf({header_id for _, header_id in names}),
             status=Status.DISPATCHED,
         )
-        parents.sort(key=lambda mail: (mail.created_at, mail.id), reverse=True)
+        parents.sort(key=place_in_time, reverse=True)
         by_name = {(mail.sender, mail.header_id): mail for mail in parents}
         by_id = by_key([*parents, *await marked])
         replies = await work.tx.find(Reply, inbound_id=OneOf(by_id))
@@ -299,11 +270,15 @@ class _Import:
             self._renamed[entry.mark.mail_id] = mail.id
 
     def _count(self, work: Work, mail: InboundEmail) -> None:
-        summary, days = self._summary, work.limits.retention_days
-        summary.imported += mail.status is Status.DISPATCHED
-        summary.failed += mail.status is Status.FAILED
-        summary.held += mail.status in (Status.QUARANTINED, Status.DISCARDED)
-        summary.past_retention += bool(days) and mail.created_at < work.now - days * DAY
+        if mail.status is Status.DISPATCHED:
+            self._summary.imported += 1
+        elif mail.status is Status.FAILED:
+            self._summary.failed += 1
+        else:
+            self._summary.held += 1
+        days = work.limits.retention_days
+        if days and mail.created_at < work.now - days * DAY:
+            self._summary.past_retention += 1
 
 
 def _likeness(mail: InboundEmail) -> tuple[object, ...]:
@@ -318,7 +293,13 @@ async def _legacy_conversation(work: Work, inbox: Inbox) -> UUID:
         work.tx.save(evolve(conversation, read_at=work.now))
     else:
         conversation = Conversation(
-            work.new_id(), inbox.owner_id, inbox.agent_id, Subtype.EMAIL_LEGACY, work.now, True, work.now
+            id=work.new_id(),
+            owner_id=inbox.owner_id,
+            agent_id=inbox.agent_id,
+            subtype=Subtype.EMAIL_LEGACY,
+            created_at=work.now,
+            hidden=True,
+            read_at=work.now,
         )
         work.tx.save(conversation, evolve(inbox, conversation_id=conversation.id))
     return conversation.id
@@ -326,7 +307,7 @@ async def _legacy_conversation(work: Work, inbox: Inbox) -> UUID:
 
 def _with_entry(work: Work, mail: InboundEmail, legacy_id: UUID) -> InboundEmail:
     entry = Message(
-        work.new_id(), mail.owner_id, legacy_id, mail.created_at, Origin.INBOUND_EMAIL, "", mail.id
+        work.new_id(), mail.owner_id, legacy_id, mail.created_at, Origin.INBOUND_EMAIL, inbound_id=mail.id
     )
     work.tx.add(entry)
     return evolve(mail, message_id=entry.id)

@@ -20,7 +20,7 @@ from mailward.domain.usecases.core import Core, Work
 from mailward.domain.usecases.deletion import remove_threads
 from mailward.domain.usecases.runs import reconcile, take_up
 from mailward.domain.windows import DAY
-from mailward.ports.store import Between, Not, OneOf, oldest, until
+from mailward.ports.store import Between, Not, OneOf, oldest, place_in_time, until
 
 # Small enough that the owner's lock is never held for long.
 _AT_ONCE = 500
@@ -92,7 +92,7 @@ async def _older_than(
         if not mails:
             return
         yield mails
-        position = (mails[-1].created_at, mails[-1].id)
+        position = place_in_time(mails[-1])
 
 
 async def _without_mail_since(work: Work, thread_keys: set[UUID], moment: datetime | None) -> set[UUID]:

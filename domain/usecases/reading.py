@@ -13,7 +13,7 @@ from mailward.domain.replies import Reply
 from mailward.domain.usecases.core import Core, found, inbox_of
 from mailward.domain.usecases.paging import Page, PageRequest, newest_page
 from mailward.ports.mail import MailReader
-from mailward.ports.store import OneOf, Reader, by_key
+from mailward.ports.store import OneOf, Reader, by_key, place_in_time
 
 
 @frozen
@@ -78,7 +78,7 @@ async def _whole(store: Reader, mails: Sequence[InboundEmail]) -> tuple[WholeMai
     ids = OneOf([mail.id for mail in mails])
     asked = store.find(Reply, inbound_id=ids)
     contents = by_key(await store.find(MailContent, mail_id=ids), "mail_id")
-    replies = sorted(await asked, key=lambda reply: (reply.created_at, reply.id))
+    replies = sorted(await asked, key=place_in_time)
     return tuple(
         WholeMail(mail, contents[mail.id], tuple(reply for reply in replies if reply.inbound_id == mail.id))
         for mail in mails

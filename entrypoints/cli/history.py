@@ -15,7 +15,7 @@ from mailward.domain.addresses import normal_address
 from mailward.domain.errors import invalid
 from mailward.domain.history import Archived, Skipped
 from mailward.domain.replies import Reply, as_outgoing
-from mailward.domain.usecases import history, inboxes
+from mailward.domain.usecases import export, history, inboxes
 from mailward.domain.usecases.history import Archive, Summary
 from mailward.entrypoints.cli.lookup import at_inbox, inbox_option
 from mailward.entrypoints.cli.running import Answer, asynchronous, json_option, with_services
@@ -100,7 +100,7 @@ async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool)
         tally = (await inboxes.overview(services.core, caller.owner_id, agent_id)).tally
         with _written(None if piped else file) as output, _progress() as progress:
             bar = progress.add_task("Exporting", total=tally.dispatched + tally.held)
-            async for mark, filed_at, content in history.export_mail(services.core, caller, agent_id):
+            async for mark, filed_at, content in export.export_mail(services.core, caller, agent_id):
                 try:
                     raw = compose(as_outgoing(content)) if isinstance(content, Reply) else content
                 except Unsendable as error:  # an imported answer can have an address that we never write
@@ -110,9 +110,8 @@ async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool)
                 counts["replies" if isinstance(content, Reply) else "mails"] += 1
                 progress.update(bar, completed=counts["mails"])
     if not piped:
-        Answer(counts, f"Wrote {counts['mails']} mails and {counts['replies']} replies to {file}.").show(
-            as_json
-        )
+        told = f"Wrote {counts['mails']} mails and {counts['replies']} replies to {file}."
+        Answer(counts, told).show(as_json)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from mailward.domain.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes import Tally
 from mailward.domain.reasons import Reason
 from mailward.domain.replies import Reply, ReplySlot, ReplyState, as_outgoing, fingerprint
-from mailward.domain.usecases import chat, deletion, discussion, history
+from mailward.domain.usecases import chat, deletion, discussion, export, history
 from mailward.domain.usecases.messages import Posting
 from mailward.domain.usecases.paging import PageRequest
 from tests.support.mails import CUSTOMER, compose
@@ -68,7 +68,7 @@ async def import_file(world, desk, path, own=(), advance=lambda _: None):
 
 async def export_file(world, desk, path):
     with path.open("wb") as file:
-        async for mark, at, content in history.export_mail(world.core, desk.owner, desk.agent.id):
+        async for mark, at, content in export.export_mail(world.core, desk.owner, desk.agent.id):
             raw = compose_reply(as_outgoing(content)) if isinstance(content, Reply) else content
             file.write(archives.mbox_entry(mark, at, raw))
     return path
