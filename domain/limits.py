@@ -1,49 +1,44 @@
 """Prices and limits that the operator can change while the service runs."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from attrs import evolve, field, fields_dict, frozen
 
 from mailward.domain.errors import invalid
-from mailward.domain.wire import camel
+from mailward.domain.wire import camel, spec
 
 MAX_AMOUNT = 10**15
 DOLLAR = 1_000_000
 
 
-def _about(meaning: str) -> Mapping[str, Any]:
-    return {"meaning": meaning}
-
-
 @frozen
 class Limits:
-    inbound_price: int = field(default=1, metadata=_about("Points for a dispatched mail."))
-    reply_price: int = field(default=1, metadata=_about("Points for a reply."))
-    message_price: int = field(default=1, metadata=_about("Points for a discussion or chat message."))
-    vanity_address_price: int = field(default=2_000, metadata=_about("Paid points for a custom address."))
-    replies_per_inbox_hour: int = field(default=20, metadata=_about("Replies from an inbox in any hour."))
+    inbound_price: int = field(default=1, metadata=spec("Points for a dispatched mail."))
+    reply_price: int = field(default=1, metadata=spec("Points for a reply."))
+    message_price: int = field(default=1, metadata=spec("Points for a discussion or chat message."))
+    vanity_address_price: int = field(default=2_000, metadata=spec("Paid points for a custom address."))
+    replies_per_inbox_hour: int = field(default=20, metadata=spec("Replies from an inbox in any hour."))
     replies_per_recipient_day: int = field(
-        default=5, metadata=_about("Replies from an owner to one recipient in any 24 hours.")
+        default=5, metadata=spec("Replies from an owner to one recipient in any 24 hours.")
     )
     runs_per_sender_day: int = field(
-        default=10, metadata=_about("Agent runs in any 24 hours for one sender admitted by `*`.")
+        default=10, metadata=spec("Agent runs in any 24 hours for one sender admitted by `*`.")
     )
-    workflow_runs_per_hour: int = field(default=10, metadata=_about("Runs of one workflow in any hour."))
-    budget_run: int = field(default=DOLLAR // 2, metadata=_about("Millionths of a dollar for a run."))
+    workflow_runs_per_hour: int = field(default=10, metadata=spec("Runs of one workflow in any hour."))
+    budget_run: int = field(default=DOLLAR // 2, metadata=spec("Millionths of a dollar for a run."))
     budget_day: int = field(
-        default=10 * DOLLAR, metadata=_about("Millionths of a dollar for an owner in a UTC day.")
+        default=10 * DOLLAR, metadata=spec("Millionths of a dollar for an owner in a UTC day.")
     )
     budget_month: int = field(
-        default=100 * DOLLAR, metadata=_about("Millionths of a dollar for an owner in any 30 days.")
+        default=100 * DOLLAR, metadata=spec("Millionths of a dollar for an owner in any 30 days.")
     )
-    quarantine_mails: int = field(default=20_000, metadata=_about("Held mails in an inbox."))
-    quarantine_bytes: int = field(default=2 * 1024**3, metadata=_about("Bytes of held mail in an inbox."))
+    quarantine_mails: int = field(default=20_000, metadata=spec("Held mails in an inbox."))
+    quarantine_bytes: int = field(default=2 * 1024**3, metadata=spec("Bytes of held mail in an inbox."))
     quarantine_days: int = field(
-        default=30, metadata=_about("Days until untrusted, failed and discarded mail is deleted. 0 is never.")
+        default=30, metadata=spec("Days until untrusted, failed and discarded mail is deleted. 0 is never.")
     )
     retention_days: int = field(
-        default=0, metadata=_about("Days after its last mail until a thread is deleted. 0 is never.")
+        default=0, metadata=spec("Days after its last mail until a thread is deleted. 0 is never.")
     )
 
 

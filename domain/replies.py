@@ -40,7 +40,8 @@ class ReplyState(StrEnum):
 
 # Not yet charged, and not yet counted against a limit.
 UNSENT = (ReplyState.PENDING_APPROVAL, ReplyState.LIMITED, ReplyState.INSUFFICIENT_CREDIT)
-_UNSETTLED = (*UNSENT, ReplyState.SENDING, ReplyState.TRANSIENT_ERROR)
+# Those that could still go out.
+UNSETTLED = (*UNSENT, ReplyState.SENDING, ReplyState.TRANSIENT_ERROR)
 
 
 class Hold(StrEnum):
@@ -131,7 +132,7 @@ def replayed(replies: Sequence[Reply], wanted: UUID, now: datetime) -> Reply | N
     for reply in replies:
         moments = (reply.created_at, reply.first_attempt_at, reply.sent_at)
         recent = any(moment and moment > now - DAY for moment in moments)
-        if reply.fingerprint == wanted and (recent or reply.state in _UNSETTLED):
+        if reply.fingerprint == wanted and (recent or reply.state in UNSETTLED):
             return reply
     return None
 
@@ -262,5 +263,5 @@ def in_light_of(mail: InboundEmail, replies: Sequence[Reply], escalation: str | 
     if mail.answered or not replies:
         return mail.because(None if mail.answered else Reason.AGENT_DECLINED)
     # One that may still go out says more than a later one that never will.
-    newest = max(replies, key=lambda reply: (reply.state in _UNSETTLED, reply.created_at, reply.id))
+    newest = max(replies, key=lambda reply: (reply.state in UNSETTLED, reply.created_at, reply.id))
     return mail.because(_reason(newest), newest.detail)

@@ -36,7 +36,7 @@ def most_that_fit(count: int, room: int, render: Callable[[int], str]) -> int:
 
 def element(name: str, text: str, /, **attributes: str) -> str:
     """Nothing in the text or the attributes can close it or open another."""
-    pairs = "".join(f' {key.rstrip("_")}="{escape(visible(value))}"' for key, value in attributes.items())
+    pairs = "".join(f' {key}="{escape(visible(value))}"' for key, value in attributes.items())
     return f"<{name}{pairs}>\n{escape(visible(text), quote=False)}\n</{name}>"
 
 

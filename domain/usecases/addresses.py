@@ -109,20 +109,18 @@ class Addresses:
 
     async def _offer(self, reader: Reader, inbox: Inbox | None, slug: str, price: int) -> Offer:
         if reason := objection(slug, self.reserved_names):
-            return Offer(slug, False, reason, price)
+            return Offer(slug, available=False, reason=reason, price=price)
         holders = await self._holders(reader, f"{slug}@{self.core.domain}")
         if holders - {inbox and inbox.id}:
-            return Offer(slug, False, Unavailable.TAKEN, price)
+            return Offer(slug, available=False, reason=Unavailable.TAKEN, price=price)
         held_before = inbox is not None and await reader.count(AddressRight, id=_right(inbox, slug).id)
-        return Offer(slug, True, None, 0 if held_before else price)
+        return Offer(slug, available=True, reason=None, price=0 if held_before else price)
 
     async def _holders(self, reader: Reader, address: str) -> set[UUID]:
         slugs = OneOf([address.rpartition("@")[0]] if domain_of(address) == self.core.domain else [])
         # One statement, so that a name on its way from current to retired cannot be missed in both.
-        current, retired = (
-            reader.ids(Inbox, "id", slug=slugs),
-            reader.ids(RetiredAddress, "inbox_id", slug=slugs),
-        )
+        current = reader.ids(Inbox, "id", slug=slugs)
+        retired = reader.ids(RetiredAddress, "inbox_id", slug=slugs)
         return {*await reader.ids(Alias, "inbox_id", address=address), *await current, *await retired}
 
     def _whole(self, typed: str) -> str:

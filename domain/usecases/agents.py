@@ -27,8 +27,14 @@ class Agents:
         async with self.core.locked(caller.owner_id) as work:
             if await work.tx.count(Agent, owner_id=caller.owner_id) >= MAX_AGENTS:
                 raise conflict(f"An owner can have at most {MAX_AGENTS} agents.")
-            secret = new_signing_secret() if runtime is Runtime.WEBHOOK else None
-            agent = Agent(work.new_id(), caller.owner_id, checked_name(name), runtime, work.now, None, secret)
+            agent = Agent(
+                id=work.new_id(),
+                owner_id=caller.owner_id,
+                name=checked_name(name),
+                runtime=runtime,
+                created_at=work.now,
+                webhook_secret=new_signing_secret() if runtime is Runtime.WEBHOOK else None,
+            )
             agent = self._with_url(agent, webhook_url)
             work.tx.add(agent)
             work.audit(caller, "agent.created", agent.id, agent.name)

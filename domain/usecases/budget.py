@@ -31,21 +31,26 @@ async def standing(work: Work) -> Standing:
     first_whole_hour = budget.hour_of(month_start) + HOUR
     today, whole_hours = Between(budget.day_of(work.now)), Between(first_whole_hour)
     edge = Between(after(month_start).start, first_whole_hour)
-    sums = (
-        tx.total(Task, "reservation", owner_id=mine, live=True),
-        tx.total(SpendingHour, "actual", owner_id=mine, hour=today),
-        tx.total(SpendingHour, "estimated", owner_id=mine, hour=today),
-        tx.total(SpendingHour, "actual", owner_id=mine, hour=whole_hours),
-        tx.total(SpendingHour, "estimated", owner_id=mine, hour=whole_hours),
-        tx.total(Task, "actual_cost", owner_id=mine, admitted_at=edge),
-        tx.total(Task, "budget_charge", owner_id=mine, admitted_at=edge, actual_cost=None),
-    )
-    reserved, day_actual, day_estimated, actual, estimated, edge_actual, edge_estimated = [
-        await s for s in sums
-    ]
+    reserved = tx.total(Task, "reservation", owner_id=mine, live=True)
+    day_actual = tx.total(SpendingHour, "actual", owner_id=mine, hour=today)
+    day_estimated = tx.total(SpendingHour, "estimated", owner_id=mine, hour=today)
+    hours_actual = tx.total(SpendingHour, "actual", owner_id=mine, hour=whole_hours)
+    hours_estimated = tx.total(SpendingHour, "estimated", owner_id=mine, hour=whole_hours)
+    edge_actual = tx.total(Task, "actual_cost", owner_id=mine, admitted_at=edge)
+    edge_estimated = tx.total(Task, "budget_charge", owner_id=mine, admitted_at=edge, actual_cost=None)
     return Standing(
-        day=Period(work.limits.budget_day, day_actual, day_estimated, reserved),
-        month=Period(work.limits.budget_month, actual + edge_actual, estimated + edge_estimated, reserved),
+        day=Period(
+            limit=work.limits.budget_day,
+            actual=await day_actual,
+            estimated=await day_estimated,
+            reserved=await reserved,
+        ),
+        month=Period(
+            limit=work.limits.budget_month,
+            actual=await hours_actual + await edge_actual,
+            estimated=await hours_estimated + await edge_estimated,
+            reserved=await reserved,
+        ),
         run_limit=work.limits.budget_run,
     )
 

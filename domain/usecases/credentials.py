@@ -34,9 +34,16 @@ def issue(
     lifetime: timedelta | None = None,
 ) -> Issued:
     token = f"mw_{kind}_{secrets.token_urlsafe(32)}"
-    expires_at = work.now + lifetime if lifetime else None
     credential = Credential(
-        work.new_id(), work.owner.id, kind, token_hash(token), work.now, name, agent_id, run_id, expires_at
+        id=work.new_id(),
+        owner_id=work.owner.id,
+        kind=kind,
+        token_hash=token_hash(token),
+        created_at=work.now,
+        name=name,
+        agent_id=agent_id,
+        run_id=run_id,
+        expires_at=work.now + lifetime if lifetime else None,
     )
     work.tx.add(credential)
     return Issued(credential, token)
@@ -63,10 +70,8 @@ async def create_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, nam
     async with core.locked(caller.owner_id) as work:
         if agent_id:
             await work.owned(Agent, agent_id, "agent")
-        if (
-            await work.tx.count(Credential, owner_id=caller.owner_id, agent_id=agent_id, kind=kind)
-            >= MAX_KEYS
-        ):
+        keys = await work.tx.count(Credential, owner_id=caller.owner_id, agent_id=agent_id, kind=kind)
+        if keys >= MAX_KEYS:
             raise conflict(f"There are already {MAX_KEYS} keys. Revoke one first.")
         issued = issue(work, kind, name=name.strip(), agent_id=agent_id)
         work.audit(caller, "key.created", issued.credential.id, issued.credential.name)

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import TypeVar
 from uuid import UUID
 
-from attrs import define, evolve, field, frozen
+from attrs import asdict, define, evolve, field, frozen
 
 from mailward.domain.accounts import AgentCaller
 from mailward.domain.addresses import MAX_ADDRESS_LENGTH
@@ -136,7 +136,8 @@ class Discovery:
             AttachmentLabel(each.id, _short(each.name), _short(each.content_type), each.size)
             for each in content.attachments[:_MOST_ATTACHMENTS]
         ]
-        return MailPage(*_shown(mail, part, _within(labels, MAX_RESULT_LENGTH // 3)), next_offset)
+        shown = _shown(mail, part, _within(labels, MAX_RESULT_LENGTH // 3))
+        return MailPage(**asdict(shown, recurse=False), next_offset=next_offset)
 
     async def _page(
         self, caller: AgentCaller, request: ListInbound, only: Sequence[UUID] | None
@@ -150,12 +151,12 @@ class Discovery:
             where = wanted if only is None else {**visible, "id": OneOf(only)}
             mails = await store.find(InboundEmail, order, **where)
             listed = [
-                AgentMail(*_shown(mail, label(mail.preview, PREVIEW_LENGTH), None))
-                for mail in mails[: request.limit]
+                _shown(mail, label(mail.preview, PREVIEW_LENGTH), None) for mail in mails[: request.limit]
             ]
             if not (items := _within(listed, _LIST_ROOM)):
                 return InboundList((), None, None if request.newest_first else request.cursor)
-            last, more = mails[len(items) - 1].dispatch_seq or 0, len(mails) > len(items)
+            last = mails[len(items) - 1].dispatch_seq or 0
+            more = len(mails) > len(items)
             if only is not None:
                 more = bool(await store.first(InboundEmail, evolve(order, limit=1, after=(last,)), **wanted))
         position = encode_cursor(filters, last)
@@ -182,24 +183,21 @@ def _within(items: Sequence[T], room: int) -> tuple[T, ...]:
     return tuple(items[: most_that_fit(len(items), room, lambda some: tool_result(wire[:some]))])
 
 
-def _shown(
-    mail: InboundEmail, text: str, attachments: tuple[AttachmentLabel, ...] | None
-) -> tuple[UUID, UUID, datetime, bool, Automatic | None, bool, Reason | None, int, Untrusted]:
-    content = Untrusted(
-        label(mail.sender, MAX_ADDRESS_LENGTH),
-        _short(mail.sender_name),
-        _short(mail.subject),
-        text,
-        attachments,
-    )
-    return (
-        mail.id,
-        mail.thread_key,
-        mail.created_at,
-        mail.authenticated,
-        mail.automatic,
-        mail.answered,
-        mail.reason,
-        mail.attachment_count,
-        content,
+def _shown(mail: InboundEmail, text: str, attachments: tuple[AttachmentLabel, ...] | None) -> AgentMail:
+    return AgentMail(
+        id=mail.id,
+        thread_key=mail.thread_key,
+        received_at=mail.created_at,
+        authenticated=mail.authenticated,
+        automatic=mail.automatic,
+        answered=mail.answered,
+        reason=mail.reason,
+        attachment_count=mail.attachment_count,
+        untrusted=Untrusted(
+            from_=label(mail.sender, MAX_ADDRESS_LENGTH),
+            from_name=_short(mail.sender_name),
+            subject=_short(mail.subject),
+            text=text,
+            attachments=attachments,
+        ),
     )

@@ -7,14 +7,13 @@ from attrs import frozen
 from mailward.domain.accounts import Owner
 from mailward.domain.budget import SpendingHour, Task, day_of
 from mailward.domain.inboxes import Tally
-from mailward.domain.replies import UNSENT, Reply, ReplyState
+from mailward.domain.replies import UNSETTLED, Reply, ReplyState
 from mailward.domain.runs import LIVE, Run
 from mailward.domain.usecases.core import Core
 from mailward.domain.windows import DAY
 from mailward.ports.store import Between, OneOf
 
 _TALLIED = ("dispatched", "queued", "needs_owner", "answered", "held")
-_OPEN = (*UNSENT, ReplyState.SENDING, ReplyState.TRANSIENT_ERROR)
 
 
 @frozen
@@ -39,7 +38,7 @@ async def figures(core: Core) -> Figures:
         runs = {state.value: reader.count(Run, owner_id=owners, state=state) for state in LIVE}
         replies = {
             state.value: reader.count(
-                Reply, owner_id=owners, state=state, **({} if state in _OPEN else recent)
+                Reply, owner_id=owners, state=state, **({} if state in UNSETTLED else recent)
             )
             for state in ReplyState
         }
@@ -49,7 +48,11 @@ async def figures(core: Core) -> Figures:
             "reserved": reader.total(Task, "reservation", owner_id=owners, live=True),
         }
         return Figures(
-            await _all(mails), await held_bytes, await _all(runs), await _all(replies), await _all(spending)
+            mails=await _all(mails),
+            held_bytes=await held_bytes,
+            live_runs=await _all(runs),
+            replies=await _all(replies),
+            spending=await _all(spending),
         )
 
 

@@ -58,9 +58,14 @@ class Lookups:
                 raise conflict("This inbox already has a tool with that name.")
             if len(others) >= MAX_LOOKUP_TOOLS:
                 raise conflict(f"An inbox can have at most {MAX_LOOKUP_TOOLS} tools.")
-            url = checked_url(self.callbacks, url, "url")
             tool = LookupTool(
-                work.new_id(), inbox.id, work.now, name, description.strip(), url, new_signing_secret()
+                id=work.new_id(),
+                inbox_id=inbox.id,
+                created_at=work.now,
+                name=name,
+                description=description.strip(),
+                url=checked_url(self.callbacks, url, "url"),
+                secret=new_signing_secret(),
             )
             work.tx.add(tool)
             work.audit(caller, "tool.created", tool.id, name)

@@ -69,11 +69,10 @@ async def post(
 async def _require_budget(work: Work) -> None:
     """Holds of other runs will be released, so only what is spent refuses a message outright."""
     await reconcile(work)
-    now = await standing(work)
-    if not budget.runs_that_fit(
-        evolve(now, day=evolve(now.day, reserved=0), month=evolve(now.month, reserved=0))
-    ):
-        raise budget.refusal(now)
+    books = await standing(work)
+    spent = evolve(books, day=evolve(books.day, reserved=0), month=evolve(books.month, reserved=0))
+    if not budget.runs_that_fit(spent):
+        raise budget.refusal(books)
 
 
 async def timeline(

@@ -56,10 +56,8 @@ class Routes:
         addresses = spellings(recipient, domain)
         slugs = [each.rpartition("@")[0] for each in addresses if domain_of(each) == domain]
         async with self._core.store.read() as reader:
-            aliases, inboxes = (
-                reader.find(Alias, address=OneOf(addresses)),
-                reader.find(Inbox, slug=OneOf(slugs)),
-            )
+            aliases = reader.find(Alias, address=OneOf(addresses))
+            inboxes = reader.find(Inbox, slug=OneOf(slugs))
             for address in addresses:
                 for inbox in await inboxes:
                     if inbox.address(domain) == address:

@@ -79,14 +79,12 @@ async def end_run(
     await explain_run(work, run, reason, detail)
     await close_task(work, run.id, save_run(work, ended))
     tx = work.tx
-    waiting = (
-        tx.count(InboundEmail, thread_key=run.conversation_id, reason=WAKEABLE),
-        tx.count(Message, conversation_id=run.conversation_id, reason=WAKEABLE),
-    )
+    waiting_mails = tx.count(InboundEmail, thread_key=run.conversation_id, reason=WAKEABLE)
+    waiting_messages = tx.count(Message, conversation_id=run.conversation_id, reason=WAKEABLE)
     mail_ids = OneOf([run.inbound_id] if run.inbound_id else [])
     workflow_runs = tx.ids(WorkflowRun, "id", inbound_id=mail_ids, state=WorkflowState.RUNNING)
     await take_up(work)
-    if await waiting[0] or await waiting[1]:
+    if await waiting_mails or await waiting_messages:
         work.enqueue(JobKind.WAKE, run.conversation_id)
     for workflow_run_id in await workflow_runs:
         work.enqueue(JobKind.WORKFLOW, workflow_run_id)

@@ -125,8 +125,8 @@ async def _waiting(work: Work, conversation_id: UUID) -> tuple[Conversation, lis
 
 async def _set_aside_next(work: Work, conversation_id: UUID) -> None:
     conversation, subjects = await _waiting(work, conversation_id)
-    for subject in subjects[:1]:
-        explain(work, subject, surface_of(conversation), Reason.INTERRUPTED, _OUR_FAULT)
+    if subjects:
+        explain(work, subjects[0], surface_of(conversation), Reason.INTERRUPTED, _OUR_FAULT)
 
 
 async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | None]:
@@ -148,8 +148,8 @@ async def _obstacle(
         runs = await work.tx.find(Run, newest(cap), capped_sender=sender)
         if until := next_opening((run.created_at for run in runs), cap, DAY, work.now):
             return Obstacle(Reason.SENDER_CAP, f"It runs at {until:%Y-%m-%d %H:%M} UTC.", until)
-    if agent.runtime is Runtime.MODEL and not budget.runs_that_fit(now := await standing(work)):
-        return Obstacle(Reason.BUDGET, budget.refusal(now).message)
+    if agent.runtime is Runtime.MODEL and not budget.runs_that_fit(books := await standing(work)):
+        return Obstacle(Reason.BUDGET, budget.refusal(books).message)
     return None
 
 
