@@ -5,8 +5,6 @@ into any supported PostgreSQL, older or newer, under any role, and needs no prog
 """
 
 import json
-import os
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,8 +17,8 @@ import psycopg
 from attrs import asdict, frozen
 from psycopg.sql import SQL, Composed, Identifier
 
+from mailward.adapters.files import whole_file
 from mailward.adapters.postgres.database import CONNECTION_OPTIONS, cause_of
-from mailward.adapters.postgres.locks import opened
 from mailward.adapters.postgres.migrate import (
     applied_migrations,
     apply_missing,
@@ -74,7 +72,7 @@ def back_up(url: str, path: Path) -> dict[str, int]:
         columns = dict(connection.execute(_TABLES).fetchall())
         # Keeps an upgrade from changing the tables under us.
         connection.execute(SQL("LOCK TABLE {} IN ACCESS SHARE MODE").format(_listed(list(columns))))
-        with _whole_file(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        with _writing(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
             rows = {table: _copy_out(connection, table, names, archive) for table, names in columns.items()}
             manifest = _Manifest(
                 sorted(migrations), columns, rows, dict(connection.execute(_SEQUENCES).fetchall())
@@ -174,20 +172,13 @@ def _listed(names: list[str]) -> Composed:
 
 
 @contextmanager
-def _whole_file(typed: Path) -> Iterator[IO[bytes]]:
-    """Written aside with the mode 0600, and given its name only once it is all on disk."""
+def _writing(typed: Path) -> Iterator[IO[bytes]]:
     path = typed.resolve()
     if path.exists() and not path.is_file():
         raise Refusal(Code.INVALID, f"{typed} is not a regular file.")
     try:
-        with tempfile.TemporaryDirectory(prefix=".mailward-partial-", dir=path.parent) as aside:
-            with tempfile.NamedTemporaryFile(dir=aside, delete=False) as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            Path(file.name).replace(path)
-        with opened(path.parent, os.O_RDONLY) as folder:
-            os.fsync(folder)
+        with whole_file(path) as file:
+            yield file
     except OSError as error:
         raise Refusal(Code.INVALID, f"Cannot write {typed}: {error.strerror}.") from error
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from attrs import frozen
 from psycopg import pq
 
+from mailward.adapters.files import sync_folder
 from mailward.adapters.postgres.account import Account, account_for
 from mailward.adapters.postgres.locks import opened, try_lock
 from mailward.adapters.postgres.programs import installation
@@ -66,7 +67,8 @@ class Cluster:
         """Returns once it accepts connections, whatever state it was left in."""
         if not self.folder.exists():
             self._create()
-        started, log_start, began, warned = None, 0, time.monotonic(), False
+        started, log_start = None, 0
+        began, warned = time.monotonic(), False
         while self._ping() != pq.Ping.OK:
             if started is None:
                 log_start = self._rotated_log_size()
@@ -159,8 +161,7 @@ class Cluster:
         account.give(draft)
         _initialize(draft, programs, account)
         draft.rename(self.folder)
-        with opened(self.folder.parent, os.O_RDONLY) as parent:
-            os.fsync(parent)
+        sync_folder(self.folder.parent)
 
 
 def _initialize(draft: Path, programs: Path, account: Account) -> None:

@@ -1,16 +1,15 @@
 """Bringing an existing mailbox in, and writing an inbox out."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, BinaryIO
+from typing import IO, TYPE_CHECKING
 
 import click
 
+from mailward.adapters.files import whole_file
 from mailward.domain.addresses import normal_address
 from mailward.domain.errors import invalid
 from mailward.domain.history import Archived, Skipped
@@ -115,20 +114,13 @@ async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool)
 
 
 @contextmanager
-def _written(file: Path | None) -> Iterator[BinaryIO]:
-    """A file appears only once it is whole, and only its owner can read it."""
+def _written(file: Path | None) -> Iterator[IO[bytes]]:
     if file is None:
         yield sys.stdout.buffer
         return
     try:
-        with TemporaryDirectory(dir=file.parent, prefix=".export-") as folder:
-            draft = Path(folder, "mbox")
-            draft.touch(mode=0o600)
-            with draft.open("wb") as output:
-                yield output
-                output.flush()
-                os.fsync(output.fileno())
-            draft.replace(file)
+        with whole_file(file) as output:
+            yield output
     except OSError as error:
         raise click.ClickException(f"Cannot write {file}: {error.strerror}.") from error
 

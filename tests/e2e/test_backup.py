@@ -10,7 +10,7 @@ import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from mailward.adapters.postgres import backup, migrate
+from mailward.adapters.postgres import migrate
 from mailward.adapters.postgres.embedded import embedded_database
 from tests.support.cli import Cli
 from tests.support.postgres import sql
@@ -184,7 +184,7 @@ def test_a_failed_backup_leaves_the_old_file_and_nothing_else(source, target, tm
     def full(_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(backup.os, "fsync", full)
+    monkeypatch.setattr("os.fsync", full)
     assert "No space left" in cli.refusal("backup", file, "--yes")
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [
         ("backup.zip", "the one before")
