@@ -11,10 +11,7 @@ from psycopg.conninfo import make_conninfo
 
 from mailward.adapters.postgres.cluster import NAME, PORT, SOCKET, Cluster
 from mailward.adapters.postgres.locks import alone, opened, try_lock
-from mailward.adapters.postgres.programs import program
 from mailward.domain.errors import TryLater
-
-__all__ = ["embedded_database", "ensure_running", "program"]
 
 # The shortest limit among the systems that we run on.
 _SOCKET_PATH_BYTES = 103

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from mailward.adapters.postgres.account import Account, account_for
+from mailward.adapters.postgres.account import Account
 from mailward.adapters.postgres.download import downloaded
-from mailward.domain.errors import Code, Refusal, TryLater, misconfigured
+from mailward.domain.errors import Code, Refusal, misconfigured
 
 # A folder of programs, or "download" to pass over the machine's own.
 SETTING = "MAILWARD_POSTGRES_BIN"
@@ -32,17 +32,6 @@ _USUAL_FOLDERS = (
 class Installation:
     folder: Path
     major: int
-
-
-def program(name: str, *, major: int | None = None) -> Path:
-    """Such as pg_dump, of the given major version or else of any that we support. It may be downloaded."""
-    try:
-        path = installation(account_for(), major).folder / name
-    except OSError as error:
-        raise TryLater(f"Cannot get PostgreSQL's {name}: {error}") from error
-    if not path.exists():
-        raise Refusal(Code.NOT_CONFIGURED, f"PostgreSQL's {name} is missing from {path.parent}.")
-    return path
 
 
 def installation(account: Account, major: int | None) -> Installation:

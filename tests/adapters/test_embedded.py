@@ -12,7 +12,9 @@ import psutil
 import psycopg
 import pytest
 
-from mailward.adapters.postgres.embedded import embedded_database, ensure_running, program
+from mailward.adapters.postgres.account import account_for
+from mailward.adapters.postgres.embedded import embedded_database, ensure_running
+from mailward.adapters.postgres.programs import installation
 from mailward.domain.errors import Refusal
 
 USER = """
@@ -222,4 +224,5 @@ def test_the_callers_own_errors_pass_through_and_stop_it(data_dir):
 def test_pg_dump_of_the_servers_version_reads_it(data_dir):
     with embedded_database(data_dir) as conninfo:
         major = int(sql(conninfo, "SHOW server_version_num")) // 10_000
-        assert b"public.notes" in subprocess.check_output([program("pg_dump", major=major), conninfo])
+        pg_dump = installation(account_for(), major).folder / "pg_dump"
+        assert b"public.notes" in subprocess.check_output([pg_dump, conninfo])
