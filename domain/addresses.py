@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from base64 import b32encode
+from ipaddress import ip_address
 
 import idna
 
@@ -53,3 +54,10 @@ def spellings(recipient: str, own_domain: str) -> tuple[str, ...]:
 def random_slug(entropy: bytes) -> str:
     """The hyphen keeps it apart from every custom slug."""
     return "agent-" + b32encode(entropy).decode().lower().rstrip("=")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

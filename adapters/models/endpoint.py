@@ -7,6 +7,7 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from attrs import field, frozen
 
+from mailward.domain.addresses import is_loopback
 from mailward.domain.errors import misconfigured
 
 URL_SETTING = "MAILWARD_MODEL_URL"
@@ -34,8 +35,7 @@ class Endpoint:
 
     @property
     def is_loopback(self) -> bool:
-        address = _address(self.host)
-        return address.is_loopback if address else self.host == "localhost"
+        return is_loopback(self.host)
 
 
 def endpoint(vendor: str, url: str | None, key: str | None) -> Endpoint:
@@ -54,7 +54,15 @@ def endpoint(vendor: str, url: str | None, key: str | None) -> Endpoint:
         raise misconfigured(key_setting, "the key holds a line break or a character that is not ASCII.")
     base = f"{parts.scheme}://{parts.netloc}{_api_path(vendor, parts)}"
     query = dict(parse_qsl(parts.query))
-    return Endpoint(base, query, key or None, key_setting, parts.hostname or "", is_vendor, is_ambient)
+    return Endpoint(
+        url=base,
+        query=query,
+        key=key or None,
+        key_setting=key_setting,
+        host=parts.hostname or "",
+        is_vendor=is_vendor,
+        is_ambient=is_ambient,
+    )
 
 
 def _parsed(url: str, setting: str) -> SplitResult:

@@ -3,7 +3,8 @@
 import ssl
 from functools import cached_property
 
-from mailward.adapters.providers.urls import ProviderUrl, Server, is_loopback
+from mailward.adapters.providers.urls import ProviderUrl, Server
+from mailward.domain.addresses import is_loopback
 from mailward.domain.errors import TryLater
 
 

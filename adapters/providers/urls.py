@@ -1,12 +1,12 @@
 """A provider's URL, read so that a secret works as it was pasted. No error quotes any part of it."""
 
-import ipaddress
 import re
 from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 
 from attrs import field, frozen
 
+from mailward.domain.addresses import is_loopback
 from mailward.domain.errors import Refusal, misconfigured
 
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]{0,30})://")
@@ -14,13 +14,6 @@ _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]{0,30})://")
 _OPTIONS = re.compile(r"\?(?=[a-zA-Z_]+=)")
 _SERVER = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|((?:[\w-]{1,63}\.)*[\w-]{1,63}\.?))(?::([0-9]{1,5}))?/?")
 _KEY = re.compile(r"[\w+/=.~-]+", re.ASCII)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @frozen

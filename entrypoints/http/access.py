@@ -22,17 +22,15 @@ async def identify(request: web.Request, kind: object) -> OwnerCaller | AgentCal
     if kind is AgentCaller:
         return await agent_caller(request)
     credential = await owner_credential(request)
-    if (
-        kind is Operator
-        and not (await get_owner(request.app[SERVICES].core, credential.owner_id)).is_operator
-    ):
+    core = request.app[SERVICES].core
+    if kind is Operator and not (await get_owner(core, credential.owner_id)).is_operator:
         raise Refusal(Code.FORBIDDEN, "Only an operator can do this.")
     return OwnerCaller(credential.owner_id, f"{credential.kind}:{credential.id}")
 
 
 async def agent_caller(request: web.Request) -> AgentCaller:
     kinds = (CredentialKind.AGENT, CredentialKind.THREAD)
-    credential = await authenticate(request.app[SERVICES].core, _bearer(request), *kinds)
+    credential = await authenticate(request.app[SERVICES].core, _required_token(request), *kinds)
     assert credential.agent_id is not None
     return AgentCaller(credential.owner_id, credential.agent_id, credential.run_id)
 
@@ -40,11 +38,10 @@ async def agent_caller(request: web.Request) -> AgentCaller:
 async def owner_credential(request: web.Request) -> Credential:
     core, cookie = request.app[SERVICES].core, request.cookies.get(SESSION_COOKIE)
     if cookie is None or "Authorization" in request.headers:
-        return await authenticate(core, _bearer(request), CredentialKind.OWNER)
+        return await authenticate(core, _required_token(request), CredentialKind.OWNER)
     credential = await authenticate(core, cookie, CredentialKind.BROWSER)
-    if request.method not in ("GET", "HEAD") and not is_csrf_token(
-        request.headers.get(CSRF_HEADER, ""), cookie
-    ):
+    only_reads = request.method in ("GET", "HEAD")
+    if not only_reads and not is_csrf_token(request.headers.get(CSRF_HEADER, ""), cookie):
         raise Refusal(Code.FORBIDDEN, f"The {CSRF_HEADER} header is missing or wrong. Reload the page.")
     return credential
 
@@ -64,8 +61,13 @@ def check_origin(request: web.Request) -> None:
         raise Refusal(Code.FORBIDDEN, "The request comes from another site.")
 
 
-def _bearer(request: web.Request) -> str:
+def bearer_token(request: web.Request) -> str:
+    """Empty if there is none."""
     scheme, _, token = request.headers.get("Authorization", "").strip().partition(" ")
-    if scheme.lower() != "bearer" or not token.strip():
-        raise Refusal(Code.UNAUTHORIZED, "Send a token as `Authorization: Bearer TOKEN`.")
-    return token.strip()
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def _required_token(request: web.Request) -> str:
+    if token := bearer_token(request):
+        return token
+    raise Refusal(Code.UNAUTHORIZED, "Send a token as `Authorization: Bearer TOKEN`.")

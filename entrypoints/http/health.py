@@ -10,7 +10,7 @@ from mailward.domain.accounts import token_hash
 from mailward.domain.errors import TryLater
 from mailward.domain.usecases.figures import Figures, figures
 from mailward.domain.usecases.settings import current_limits
-from mailward.entrypoints.http.access import Operator, identify
+from mailward.entrypoints.http.access import Operator, bearer_token, identify
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.services import Services
 
@@ -60,10 +60,7 @@ async def _stored(app: Services) -> tuple[Figures, float]:
 
 
 def _has_token(request: web.Request, token: str | None) -> bool:
-    scheme, _, given = request.headers.get("Authorization", "").strip().partition(" ")
-    if token is None or scheme.lower() != "bearer":
-        return False
-    return hmac.compare_digest(token_hash(given.strip()), token_hash(token))
+    return token is not None and hmac.compare_digest(token_hash(bearer_token(request)), token_hash(token))
 
 
 async def _within(seconds: float, reading: Awaitable[R]) -> R | None:
