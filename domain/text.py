@@ -20,3 +20,7 @@ def one_line(text: str, limit: int) -> str:
 def tidy(text: str) -> str:
     """The same for text that differs only in line ends and in space at the end of lines."""
     return "\n".join(line.rstrip() for line in text.splitlines()).strip()
+
+
+def quote_prefix(depth: int) -> str:
+    return ">" * depth + " " if depth else ""

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 from uuid import UUID
 
@@ -110,7 +109,8 @@ def _spans(file: int, size: int, envelope: bytes, start: int) -> Iterator[tuple[
                 yield envelope, start, max(start, base + line.end())
                 envelope, start = line["rest"], following
     tail = os.pread(file, 3, max(start, size - 3))
-    yield envelope, start, size - (2 if tail == b"\n\r\n" else tail.endswith(b"\n\n"))
+    closing_blank_line = 2 if tail == b"\n\r\n" else 1 if tail.endswith(b"\n\n") else 0
+    yield envelope, start, size - closing_blank_line
 
 
 def _separates(line: re.Match[bytes]) -> bool:
@@ -121,12 +121,10 @@ def _separates(line: re.Match[bytes]) -> bool:
 
 
 def _filed_at(envelope: bytes) -> datetime | None:
-    with suppress(ValueError, OverflowError, IndexError):
+    with suppress(UnicodeDecodeError):
         if found := _ENVELOPE.match(envelope):
             # Google Takeout puts the zone before the year.
-            text = re.sub(r"([+-]\d{4}) (\d{4})", r"\2 \1", found["date"].decode())
-            moment = parsedate_to_datetime(text)
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            return headers.read_date(re.sub(r"([+-]\d{4}) (\d{4})", r"\2 \1", found["date"].decode()))
     return None
 
 
@@ -155,7 +153,16 @@ def _entry(
         fields = headers.read_headers(headers.head_of(headers.without_preamble(top)))
         heading, labels = _heading(fields), headers.first(fields, "x-gmail-labels")
     is_draft = is_draft or not _DRAFT_NAMES.isdisjoint(labels.lower().split(","))
-    entry = Archived(str(path), start, end - start, heading, filed_at, number, is_draft and not mark, mark)
+    entry = Archived(
+        path=str(path),
+        start=start,
+        size=end - start,
+        heading=heading,
+        filed_at=filed_at,
+        number=number,
+        is_draft=is_draft and not mark,
+        mark=mark,
+    )
     if entry.size > MAX_MAIL_BYTES:
         return Skipped(entry.place, f"The mail is larger than {MAX_MAIL_BYTES // 1024**2} MiB.")
     return entry
@@ -163,7 +170,12 @@ def _entry(
 
 def _heading(fields: headers.Headers) -> Heading:
     bare = ParsedMail(
-        headers.authors(fields), "", "", b"", headers.own_id(fields), headers.references(fields)
+        authors=headers.authors(fields),
+        subject="",
+        text="",
+        content_digest=b"",
+        header_id=headers.own_id(fields),
+        references=headers.references(fields),
     )
     return Heading(
         sender=sole_author(bare) or "",

@@ -6,7 +6,7 @@ from mailward.adapters.mail import headers
 from mailward.adapters.mail.mime import Part
 from mailward.domain.mail import Attachment
 from mailward.domain.quoting import ATTACHED_MARK
-from mailward.domain.text import storable
+from mailward.domain.text import quote_prefix, storable
 
 PLAIN, HTML, CALENDAR = "text/plain", "text/html", "text/calendar"
 _TEXT_OF_LAST_RESORT = (PLAIN, HTML, CALENDAR, "text/enriched", "text/markdown")
@@ -133,7 +133,7 @@ def _unflowed(text: str, *, delete_space: bool) -> str:
         depth = len(line) - len(words)
         words = words.removeprefix(" ")
         if depth != open_depth or words in ("-- ", ""):
-            pieces.append("\n" + ">" * depth + " " * bool(depth and words))
+            pieces.append("\n" + (quote_prefix(depth) if words else ">" * depth))
         flows = words.endswith(" ") and words != "-- "
         pieces.append(words[:-1] if flows and delete_space else words)
         open_depth = depth if flows else None

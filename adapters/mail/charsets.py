@@ -40,9 +40,9 @@ def decoded(content: bytes, charset: str) -> str:
 def lenient_base64(encoded: bytes) -> bytes:
     """What can be read of base64 that is unpadded, cut short, or padded line by line."""
     pieces = encoded.translate(None, _NOT_BASE64).split(b"=")
-    return b"".join(
-        binascii.a2b_base64(piece[: len(piece) - (len(piece) % 4 == 1)] + b"==") for piece in pieces
-    )
+    # One character left over holds less than a byte.
+    readable = (piece[:-1] if len(piece) % 4 == 1 else piece for piece in pieces)
+    return b"".join(binascii.a2b_base64(piece + b"==") for piece in readable)
 
 
 def decoded_words(value: str) -> str:

@@ -26,7 +26,9 @@ def canonical_body(raw: bytes, start: int, *, relaxed: bool, step: int = SLICE_B
     # Line ends and a space count only if something follows them, so they are held back.
     held_lines, held_space, empty = 0, b"", True
     while start < len(raw):
-        end = start + step + raw.startswith(b"\r\n", start + step - 1)
+        end = start + step
+        if raw.startswith(b"\r\n", end - 1):
+            end += 1  # a line end stays in one slice
         text = held_space + raw[start:end].replace(b"\r\n", b"\n")
         start = end
         if relaxed:

@@ -196,8 +196,13 @@ def references(headers: Headers) -> tuple[str, ...]:
 
 
 def sent_at(headers: Headers) -> datetime | None:
+    return read_date(first(headers, "date")[:100])
+
+
+def read_date(text: str) -> datetime | None:
+    """In UTC, which is also how a date with no zone is taken."""
     try:
-        moment = parsedate_to_datetime(first(headers, "date")[:100])
+        moment = parsedate_to_datetime(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, IndexError):
         return None

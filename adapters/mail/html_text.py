@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from mailward.adapters.mail.html_style import Look, Styles, is_removed, look_of
 from mailward.domain.mail import UnreadableMail
 from mailward.domain.quoting import is_forward_marker
-from mailward.domain.text import storable
+from mailward.domain.text import quote_prefix, storable
 
 MAX_HTML_NESTING = 2_000
 _DEEPEST_QUOTE = 10
@@ -80,7 +80,7 @@ class _Page:
                 if self._gap and self.lines:
                     above = self.lines[-1]
                     self.lines.append(">" * min(self._depth, len(above) - len(above.lstrip(">"))))
-                self.lines.append(">" * self._depth + " " * bool(self._depth) + self._lead + line)
+                self.lines.append(quote_prefix(self._depth) + self._lead + line)
                 self._lead = ""
             self._gap = not line
         self._gap = self._gap or gap
@@ -134,10 +134,11 @@ def _context_inside(node: LexborNode, tag: str, outer: _Context, styles: Styles)
     if "hidden" in attributes or (tag == "dialog" and "open" not in attributes) or is_removed(style):
         return None
     look = look_of(style, attributes, tag, outer.look)
-    depth = min(outer.quote_depth + _is_quote(node, tag, attributes, style), _DEEPEST_QUOTE)
-    keeps_lines = style.get("white-space", "pre" if tag == "pre" or outer.keeps_lines else "").startswith(
-        "pre"
-    )
+    depth = outer.quote_depth
+    if _is_quote(node, tag, attributes, style):
+        depth = min(depth + 1, _DEEPEST_QUOTE)
+    inherited = "pre" if tag == "pre" or outer.keeps_lines else ""
+    keeps_lines = style.get("white-space", inherited).startswith("pre")
     return _Context(look, look.legible, depth, keeps_lines)
 
 
@@ -193,9 +194,8 @@ def _close(page: _Page, node: LexborNode, tag: str, context: _Context, writes: i
     elif tag == "a" and writes:
         link = (node.attributes.get("href") or "").strip()
         shown = page.latest.strip().rstrip("/")
-        same = link.rstrip("/") in (
-            shown,
-            *(scheme + shown for scheme in ("http://", "https://", "mailto:", "tel:")),
-        )
+        same = link.rstrip("/") in [
+            scheme + shown for scheme in ("", "http://", "https://", "mailto:", "tel:")
+        ]
         if not same and len(link) <= _LONGEST_LINK and _LINK.fullmatch(link):
             page.write(f" <{link}>", context.quote_depth)

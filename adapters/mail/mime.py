@@ -92,9 +92,8 @@ class Part:
             return lenient_base64(node.content or b"")
 
     def text(self) -> str:
-        charset = self.parameters.get("charset") or self._source.parameters(self._path[:-1]).get(
-            "charset", ""
-        )
+        parent = self._path[:-1]
+        charset = self.parameters.get("charset") or self._source.parameters(parent).get("charset", "")
         return clean_text(decoded(self.content(), charset.strip("'\" ")))
 
 

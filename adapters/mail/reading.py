@@ -82,6 +82,7 @@ class _Message:
         subject = headers.readable(headers.first(fields, "subject"), headers.MAX_SUBJECT_CHARS)
         text = self.text()
         part_types = frozenset([part.type for part in root.own_parts()])
+        report_type = root.parameters.get("report-type", "") if root.type == "multipart/report" else ""
         automatic = automatic_kind(
             MailFacts(
                 headers=fields,
@@ -89,9 +90,7 @@ class _Message:
                 author=authors[0] if authors else Mailbox(""),
                 subject=subject,
                 content_type=root.type,
-                report_type=root.parameters.get("report-type", "").lower()
-                if root.type == "multipart/report"
-                else "",
+                report_type=report_type.lower(),
                 part_types=part_types,
                 opening=text[:_OPENING_CHARS],
             )

@@ -108,13 +108,13 @@ def _system_resolver() -> dns.asyncresolver.Resolver:
 
 def _resolver_at(server: str) -> dns.asyncresolver.Resolver:
     resolver = dns.asyncresolver.Resolver(configure=False)
-    host, resolver.port = _host_and_port(server.strip())
+    host, resolver.port = host_and_port(server.strip())
     resolver.nameservers = [host]
     resolver.use_edns(payload=_UDP_PAYLOAD)
     return resolver
 
 
-def _host_and_port(server: str) -> tuple[str, int]:
+def host_and_port(server: str) -> tuple[str, int]:
     bare_ipv6 = server.count(":") > 1 and not server.startswith("[")
     try:
         parts = urlsplit(f"//[{server}]" if bare_ipv6 else f"//{server}")

@@ -4,7 +4,7 @@ from time import monotonic
 
 import pytest
 
-from mailward.adapters.mail.resolver import Resolver, _host_and_port
+from mailward.adapters.mail.resolver import Resolver, host_and_port
 from mailward.domain.errors import Refusal, TryLater
 from tests.support.dns import DnsServer, dns_server, zone  # noqa: F401
 
@@ -93,7 +93,7 @@ async def test_the_test_server_falls_back_to_the_benchmark_answers():
     ],
 )
 def test_a_server_is_read_as_people_type_it(typed, read):
-    assert _host_and_port(typed) == read
+    assert host_and_port(typed) == read
 
 
 @pytest.mark.parametrize("typed", ["dns.example.com:53", "127.0.0.1:port", "127.0.0.1:70000", "[::1"])
