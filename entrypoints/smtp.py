@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from ipaddress import IPv4Network, IPv6Network
 from time import monotonic
 
-from mailward.entrypoints.smtp_session import LINGER_SECONDS, Intake, Session, Shared, SmtpLimits
-
-__all__ = ["Intake", "SmtpLimits", "SmtpListener"]
+from mailward.entrypoints.smtp_session import LINGER_SECONDS, Session
+from mailward.entrypoints.smtp_shared import Intake, Shared, SmtpLimits
 
 _STOP_POLL_SECONDS = 0.01
 

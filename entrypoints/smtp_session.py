@@ -2,18 +2,17 @@
 
 import asyncio
 import logging
-import re
 import ssl
 from collections.abc import Callable, Coroutine, Sequence
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from time import monotonic
-from typing import ClassVar, Protocol, cast
-
-from attrs import Factory, define, frozen
+from typing import ClassVar, cast
 
 from mailward.domain.errors import QuarantineFull, TryLater
-from mailward.domain.mail import MAX_MAIL_BYTES, Client, Delivery
+from mailward.domain.mail import Client, Delivery
+from mailward.entrypoints.smtp_arguments import MAIL_PARAMETER, printable, read_path
 from mailward.entrypoints.smtp_data import DataReader
+from mailward.entrypoints.smtp_shared import Shared
 
 log = logging.getLogger(__name__)
 
@@ -27,59 +26,9 @@ _TRY_LATER = b"451 4.3.0 Temporary failure; try again later\r\n"
 _NOT_HTTP = b"421 4.7.0 This is not a web server\r\n"
 _SHUTTING_DOWN = b"421 4.3.2 Shutting down; try again later\r\n"
 
-# A source route is read and dropped (RFC 5321 4.1.1.3). Some devices leave out the angle brackets.
-_ADDRESS = r'(?:"(?:[^"\\]|\\.)*+")?+[^\s"<>]*+'
-_PATH = re.compile(rf"(?i:(FROM|TO)): *+(?:<(?:@[^:<>\s]*+:)?({_ADDRESS})>|(?=[^ ])({_ADDRESS}))(?: +(.*))?")
-_MAIL_PARAMETER = re.compile(r"SIZE=([0-9]{1,20})|BODY=(?:7BIT|8BITMIME)|SMTPUTF8|AUTH=\S+")
-_CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 # What a client may send ahead while it waits for an answer, before we stop reading.
 _READ_AHEAD_BYTES = 64 * 1024
 LINGER_SECONDS = 1.0
-
-
-class Intake(Protocol):
-    """Both calls may raise TryLater."""
-
-    async def hosts(self, recipient: str) -> bool: ...
-
-    async def deliver(self, delivery: Delivery) -> Sequence[object]:
-        """Returns after the commit. Empty means that no recipient exists any more."""
-
-
-@frozen
-class SmtpLimits:
-    # Below the usual 1,024 open files, so that the database and HTTP still get theirs.
-    connections: int = 800
-    # An IPv6 address counts as its /64.
-    connections_per_address: int = 300
-    recipients: int = 100
-    mail_bytes: int = MAX_MAIL_BYTES
-    # Of all mail that is being read or stored, across connections.
-    buffered_bytes: int = 4 * MAX_MAIL_BYTES
-    command_bytes: int = 2_048
-    # Commands since the last accepted mail.
-    commands: int = 2_000
-    # Permanent refusals in one session.
-    errors: int = 100
-    idle_seconds: float = 300
-    # For one DATA, and again for all the commands that lead up to it.
-    data_seconds: float = 900
-    stop_seconds: float = 10
-
-
-@define
-class Shared:
-    """What the sessions of one listener have in common."""
-
-    intake: Intake
-    hostname: str
-    tls: ssl.SSLContext | None
-    trusted_relays: Sequence[tuple[IPv4Network | IPv6Network, str]]
-    limits: SmtpLimits
-    sessions: set["Session"] = Factory(set)
-    per_address: dict[bytes, int] = Factory(dict)
-    buffered_bytes: int = 0
-    stopping: bool = False
 
 
 class Session(asyncio.Protocol):
@@ -116,9 +65,8 @@ class Session(asyncio.Protocol):
         neighbours = shared.per_address.get(self._origin, 0)
         if shared.stopping:
             return self.close(_SHUTTING_DOWN)
-        if len(shared.sessions) >= self._limits.connections or (
-            neighbours >= self._limits.connections_per_address
-        ):
+        full = len(shared.sessions) >= self._limits.connections
+        if full or neighbours >= self._limits.connections_per_address:
             return self.close(b"421 4.7.0 Too many connections; try again later\r\n")
         shared.sessions.add(self)
         shared.per_address[self._origin] = neighbours + 1
@@ -193,9 +141,13 @@ class Session(asyncio.Protocol):
                 if self._input_ended:
                     self.close()
                 break
-        if self._reading != (len(self._input) < _READ_AHEAD_BYTES) and not self._closed:
-            self._reading = not self._reading
-            (self._transport.resume_reading if self._reading else self._transport.pause_reading)()
+        has_room = len(self._input) < _READ_AHEAD_BYTES
+        if self._reading != has_room and not self._closed:
+            self._reading = has_room
+            if has_room:
+                self._transport.resume_reading()
+            else:
+                self._transport.pause_reading()
 
     def _read_command(self) -> bool:
         end = self._input.find(b"\n", 0, self._limits.command_bytes)
@@ -210,7 +162,7 @@ class Session(asyncio.Protocol):
             self.close(b"421 4.7.0 Too many commands without a mail\r\n")
         elif (command := self._COMMANDS.get(verb.upper())) is None:
             self._reply(b"502 5.5.1 Command not implemented\r\n")
-        elif (text := _printable(argument)) is None:
+        elif (text := printable(argument)) is None:
             self._reply(_SYNTAX)
         elif answer := command(self, text):
             self._reply(answer)
@@ -303,11 +255,11 @@ class Session(asyncio.Protocol):
             return b"503 5.5.1 Send EHLO first\r\n"
         if self._return_path is not None:
             return b"503 5.5.1 A mail is already under way\r\n"
-        if (path := _read_path(argument, "FROM")) is None:
+        if (path := read_path(argument, "FROM")) is None:
             return _SYNTAX
         address, parameters = path
         for parameter in parameters.upper().split():
-            if not (known := _MAIL_PARAMETER.fullmatch(parameter)):
+            if not (known := MAIL_PARAMETER.fullmatch(parameter)):
                 return _UNKNOWN_PARAMETER
             if known[1] and int(known[1]) > self._limits.mail_bytes:
                 return _TOO_LARGE
@@ -317,7 +269,7 @@ class Session(asyncio.Protocol):
     def _rcpt(self, argument: str) -> bytes | None:
         if self._return_path is None:
             return b"503 5.5.1 Send MAIL first\r\n"
-        address, parameters = _read_path(argument, "TO") or ("", "")
+        address, parameters = read_path(argument, "TO") or ("", "")
         if not address:
             return _SYNTAX
         if parameters:
@@ -420,18 +372,3 @@ class Session(asyncio.Protocol):
 def _peer_address(host: str) -> IPv4Address | IPv6Address:
     address = ip_address(host.partition("%")[0])
     return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
-
-
-def _printable(argument: bytes) -> str | None:
-    try:
-        return None if _CONTROL.search(argument) else argument.decode().strip()
-    except UnicodeDecodeError:
-        return None
-
-
-def _read_path(argument: str, keyword: str) -> tuple[str, str] | None:
-    """The address and the parameters after it."""
-    path = _PATH.fullmatch(argument)
-    if path is None or path[1].upper() != keyword:
-        return None
-    return path[2] or path[3] or "", path[4] or ""
