@@ -139,9 +139,8 @@ def _report(mail: InboundEmail, joined: bool, entries: list[Message], replies: l
     yield f"{mail.status}: the sender is authenticated{', and it joins their thread' if joined else ''}."
     for entry in entries:
         if entry.origin is Origin.ACTION:
-            yield f"the agent calls {entry.text}" + (
-                f", and is refused: {entry.detail}" if entry.detail else ""
-            )
+            refusal = f", and is refused: {entry.detail}" if entry.detail else ""
+            yield f"the agent calls {entry.text}{refusal}"
         else:
             yield f"the agent notes: {one_line(entry.text, 200)}"
     for reply in replies:

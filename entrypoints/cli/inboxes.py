@@ -174,7 +174,8 @@ async def add_alias(app: Services, address: str, inbox: str | None) -> Answer:
 @with_services
 async def list_aliases(app: Services) -> Answer:
     """List all aliases."""
-    page, inboxes = Page(tuple(await app.addresses.aliases())), by_key(await directory.every(app.core, Inbox))
+    page = Page(tuple(await app.addresses.aliases()))
+    inboxes = by_key(await directory.every(app.core, Inbox))
     return listing(
         page, ("alias", "inbox"), lambda each: (each.address, inboxes[each.inbox_id].address(app.core.domain))
     )

@@ -87,9 +87,10 @@ async def delete_agent(app: Services, caller: OwnerCaller, agent_id: UUID) -> No
 @route("POST", AGENT + "/keys", status=201)
 async def create_key(app: Services, caller: OwnerCaller, agent_id: UUID, body: NewKey) -> IssuedKey:
     """Make a key that reads the agent's whole inbox, over HTTP or MCP."""
-    issued, url = await credentials.create_key(app.core, caller, agent_id, body.name), app.settings.base_url
-    connect = {"mcp_url": f"{url}/mcp", "mcp_command": mcp_command(url, issued.token)}
-    return view(IssuedKey, issued.credential, token=issued.token, **connect)
+    issued = await credentials.create_key(app.core, caller, agent_id, body.name)
+    url = f"{app.settings.base_url}/mcp"
+    command = mcp_command(app.settings.base_url, issued.token)
+    return view(IssuedKey, issued.credential, token=issued.token, mcp_url=url, mcp_command=command)
 
 
 @route("GET", AGENT + "/keys")

@@ -106,8 +106,10 @@ class _Feed:
                 await self._close_if_signed_out()
             else:
                 await self._send(event, at)
-        for event in await catch_up.unread_counts(self._core, self._owner_id, recount) if recount else ():
-            await self._send(event, waiting[-1][1])
+        if recount:
+            _, latest = waiting[-1]
+            for event in await catch_up.unread_counts(self._core, self._owner_id, recount):
+                await self._send(event, latest)
 
     async def _send(self, event: Event, at: datetime) -> None:
         async with asyncio.timeout(_SEND_SECONDS):

@@ -97,7 +97,13 @@ def inbox_view(overview: Overview, domain: str) -> InboxView:
         address_history=tuple(
             view(FormerAddress, old, address=f"{old.slug}@{domain}") for old in overview.retired
         ),
-        counts=Counts(tally.dispatched, tally.unread, tally.needs_owner, tally.held, tally.answered),
+        counts=Counts(
+            inbox=tally.dispatched,
+            unread=tally.unread,
+            needs_you=tally.needs_owner,
+            quarantine=tally.held,
+            sent=tally.answered,
+        ),
     )
 
 
