@@ -12,7 +12,7 @@ from mailward.domain.usecases import discussion, messages, triage
 @contextmanager
 def refused(code, saying=None):
     with pytest.raises(Refusal, match=saying) as caught:
-        yield
+        yield caught
     assert caught.value.code is Code(code), caught.value.message
 
 

@@ -1,7 +1,6 @@
 """A loopback DNS server whose records a test sets. Other names get the benchmark stub's answers."""
 
 import socketserver
-import threading
 
 import dns.flags
 import dns.message
@@ -14,9 +13,10 @@ import pytest
 from dns.rdtypes.ANY.TXT import TXT
 
 from tests.benchmarks import dnsstub
+from tests.support.threaded import InThread
 
 
-class DnsServer:
+class DnsServer(InThread):
     """Use as a context manager, and give `address` to a Resolver or to MAILWARD_DNS_SERVER."""
 
     def __init__(self, *, fallback=True):
@@ -32,14 +32,6 @@ class DnsServer:
 
         self._server = socketserver.UDPServer(("127.0.0.1", 0), Handler)
         self.address = f"127.0.0.1:{self._server.server_address[1]}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
     def reset(self):
         self.records = {}

@@ -17,6 +17,8 @@ from uuid import uuid4
 
 from attrs import Factory, frozen
 
+from tests.support.threaded import InThread
+
 
 class Fault(StrEnum):
     SILENCE = auto()  # Not even headers.
@@ -62,7 +64,7 @@ class Request:
     headers: Mapping[str, str]
 
 
-class ModelServer:
+class ModelServer(InThread):
     """`respond` may be replaced at any time, and may block: each connection has a thread."""
 
     def __init__(self, respond: Callable[[dict], Answer] = lambda body: Answer("OK")):
@@ -76,16 +78,14 @@ class ModelServer:
         self.closing = threading.Event()
 
     def __enter__(self):
-        self._http = _Server(("127.0.0.1", 0), _Handler)
-        self._http.owner = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
-        return self
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.owner = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        return super().__enter__()
 
     def __exit__(self, *_):
         self.closing.set()
-        self._http.shutdown()
-        self._http.server_close()
+        super().__exit__()
 
 
 class _Server(ThreadingHTTPServer):

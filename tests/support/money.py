@@ -1,14 +1,13 @@
 """Looking at an owner's books, and stopping a run or a send half way."""
 
 import asyncio
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from uuid import UUID
 
 import pytest
 from attrs import frozen
 
 from mailward.domain.accounts import Owner
-from mailward.domain.errors import Refusal
 from mailward.domain.inboxes import ReplyPolicy
 from mailward.domain.model import FailureKind, ModelFailure, Usage
 from mailward.domain.outgoing import Outcome, SendResult
@@ -133,10 +132,6 @@ async def grant(world, desk, paid=0, free=0, key=None):
     )
 
 
-async def reason(world, subject):
-    return (await world.fresh(subject)).reason
-
-
 async def reply(world, desk, mail, text="It ships today."):
     """As an outside agent writes it."""
     receipt = await world.act(desk.key, "reply", inboundId=mail.id, text=text)
@@ -151,13 +146,6 @@ async def only(world, kind, **where):
 async def auto_desk(world, points=100, **changes):
     """For an outside agent, whose replies leave by themselves."""
     return await world.desk("mcp", owner=await world.owner(points), reply_policy=ReplyPolicy.AUTO, **changes)
-
-
-@contextmanager
-def refused(code):
-    with pytest.raises(Refusal) as caught:
-        yield caught
-    assert caught.value.code is code, caught.value.message
 
 
 async def entries(world, kind):

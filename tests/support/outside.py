@@ -1,15 +1,16 @@
 """What an owner runs beside the product: an HTTP endpoint on loopback, and an MCP client."""
 
 import json
-import threading
 from contextlib import asynccontextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 from standardwebhooks import Webhook
 
+from tests.support.threaded import InThread
 
-class Endpoint:
+
+class Endpoint(InThread):
     """Answers a POST with the JSON that `respond` makes of its JSON, and keeps the request."""
 
     def __init__(self, respond=lambda body: {}):
@@ -36,14 +37,6 @@ class Endpoint:
     def verified(self, secret):
         """The data of each request. A wrong signature raises."""
         return [Webhook(secret).verify(raw, headers)["data"] for raw, headers in list(self.requests)]
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
 
 @asynccontextmanager

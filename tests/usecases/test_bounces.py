@@ -14,6 +14,7 @@ from mailward.domain.reasons import Reason
 from mailward.domain.replies import ReplyState, Suppression
 from mailward.domain.usecases import suppressions, triage
 from mailward.domain.usecases.paging import PageRequest
+from tests.support.agents import reason_of, refused
 from tests.support.mails import CUSTOMER
 from tests.support.money import (
     ACCEPTED,
@@ -24,8 +25,6 @@ from tests.support.money import (
     entries,
     only,
     pass_time,
-    reason,
-    refused,
     reply,
     start_send,
 )
@@ -108,7 +107,7 @@ async def test_a_report_updates_its_reply_once_however_often_it_comes(
             await event(world, sent, trouble)
 
     sent, bounced = await world.fresh(sent), trouble is Trouble.HARD_BOUNCE
-    assert (sent.state, sent.trouble, sent.refunded, await reason(world, mail)) == (
+    assert (sent.state, sent.trouble, sent.refunded, await reason_of(world, mail)) == (
         state,
         trouble,
         bounced,
@@ -173,7 +172,7 @@ async def test_any_report_ends_the_doubt_about_an_unknown_outcome(world, parts, 
 
     known = await world.fresh(unknown)
     assert (known.state, known.outcome_unknown) == (state, False)
-    assert await reason(world, mail) is not Reason.DELIVERY_UNKNOWN
+    assert await reason_of(world, mail) is not Reason.DELIVERY_UNKNOWN
 
 
 async def test_a_bounce_that_overtakes_the_transports_answer_stands(world):
@@ -192,7 +191,7 @@ async def test_a_suppressed_address_gets_nothing_until_its_owner_clears_it(world
     hosted, stranger = await world.desk(owner=desk.owner), await auto_desk(world)
     mail = await world.receive(hosted)
     await world.run_jobs()
-    assert (await reason(world, mail), len(world.transport.attempts)) == (Reason.SUPPRESSED, 1)
+    assert (await reason_of(world, mail), len(world.transport.attempts)) == (Reason.SUPPRESSED, 1)
     assert (await reply(world, stranger, await world.receive(stranger))).state is ReplyState.SENT
     entry = await only(world, Suppression)
     with refused(Code.NOT_FOUND):

@@ -15,6 +15,7 @@ from mailward.domain.reasons import Reason
 from mailward.domain.runs import Run, RunState
 from mailward.domain.usecases import budget, deletion, discussion, housekeeping
 from mailward.domain.usecases.messages import Posting
+from tests.support.agents import reason_of, refused
 from tests.support.money import (
     CALL_COST,
     RESERVATION,
@@ -24,8 +25,6 @@ from tests.support.money import (
     in_turn,
     only,
     pass_time,
-    reason,
-    refused,
     standing,
     start_run,
 )
@@ -68,7 +67,7 @@ async def test_a_new_terminal_failure_is_charged_its_reservation_and_keeps_its_e
     assert task.reservation == RESERVATION
     assert (attempt.failure, attempt.usage, attempt.cost) == (FailureKind.TIMEOUT, Usage(100, 1), 315)
     assert figures((await standing(world, desk)).day) == (0, RESERVATION, 0)
-    assert await reason(world, mail) is Reason.MODEL_FAILURE
+    assert await reason_of(world, mail) is Reason.MODEL_FAILURE
 
 
 async def test_an_old_terminal_failure_is_closed_in_its_own_day_before_the_next_admission(world):
@@ -102,7 +101,7 @@ async def test_cancellation_leaves_usage_unknown_and_stops_the_call(world):
 
     assert accounting(await only(world, Task)) == (False, None, RESERVATION, ChargeReason.CANCELLED)
     assert figures((await standing(world, desk)).day) == (0, RESERVATION, 0)
-    assert await reason(world, mail) is Reason.CANCELLED
+    assert await reason_of(world, mail) is Reason.CANCELLED
     assert world.transport.attempts == []
 
 
@@ -159,7 +158,7 @@ async def test_same_day_exhaustion_ends_at_utc_midnight_with_no_second_debit(wor
     assert "Today: $1.00 of $1.00 is counted, of which $1.00 is estimated" in waiting.reason_detail
     midnight = datetime(2030, 1, 16, tzinfo=UTC)
     await pass_time(world, seconds=(midnight - world.clock.now()).total_seconds() - 0.001)
-    assert (await reason(world, mail), len(world.model.prompts)) == (Reason.BUDGET, 2)
+    assert (await reason_of(world, mail), len(world.model.prompts)) == (Reason.BUDGET, 2)
 
     await pass_time(world, milliseconds=1)
     assert (await world.fresh(mail)).answered
@@ -182,7 +181,7 @@ async def test_rolling_month_exhaustion_lasts_until_the_window_expires(world):
     await pass_time(world, seconds=(expiry - world.clock.now()).total_seconds() - 0.001)
     before = await standing(world, desk)
     assert (figures(before.day), figures(before.month)) == ((0, 0, 0), (0, 2 * RESERVATION, 0))
-    assert await reason(world, mail) is Reason.BUDGET
+    assert await reason_of(world, mail) is Reason.BUDGET
 
     await pass_time(world, milliseconds=1)
     assert figures((await standing(world, desk)).month) == (CALL_COST, RESERVATION, 0)
@@ -246,7 +245,7 @@ async def test_the_operators_settlement_frees_allowance_and_the_first_one_wins(w
     await world.run_jobs()
     task, mail = await only(world, Task), await world.receive(desk)
     await world.run_jobs()
-    assert await reason(world, mail) is Reason.BUDGET
+    assert await reason_of(world, mail) is Reason.BUDGET
 
     for _ in range(2):
         await budget.settle(world.core, desk.owner, task.id, 7)
@@ -280,7 +279,7 @@ async def test_an_active_run_holds_across_midnight_and_its_end_lets_the_next_in(
     await pass_time(world)
 
     assert figures((await standing(world, desk)).day) == (0, 0, RESERVATION)
-    assert await reason(world, second) is Reason.BUDGET
+    assert await reason_of(world, second) is Reason.BUDGET
 
     await call.finish(fails())
     await world.run_jobs()
@@ -298,7 +297,7 @@ async def test_only_as_much_refused_mail_as_fits_is_taken_up_oldest_first(world)
     await world.set_limits(desk, budget_day=2 * RESERVATION)
     await pass_time(world)
 
-    reasons = [await reason(world, mail) for mail in mails]
+    reasons = [await reason_of(world, mail) for mail in mails]
     assert reasons == [Reason.MODEL_FAILURE, Reason.MODEL_FAILURE, Reason.BUDGET]
 
 

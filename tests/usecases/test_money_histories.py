@@ -22,17 +22,8 @@ from mailward.domain.inbound import InboundEmail
 from mailward.domain.model import FailureKind, Usage
 from mailward.domain.runs import LIVE, Run
 from mailward.domain.usecases import budget, deletion, discussion, hosted_agent, housekeeping
-from tests.support.money import (
-    ACCEPTED,
-    PERMANENT,
-    Halted,
-    balance,
-    fails,
-    figures,
-    grant,
-    refused,
-    start_call,
-)
+from tests.support.agents import refused
+from tests.support.money import ACCEPTED, PERMANENT, Halted, balance, fails, figures, grant, start_call
 from tests.support.world import World, calls, says
 
 DAY_LIMIT, MONTH_LIMIT = 1_700_000, 2_600_000

@@ -12,18 +12,9 @@ from mailward.domain.reasons import Reason
 from mailward.domain.usecases import discussion, points, settings, triage
 from mailward.domain.usecases.mail_lists import Folder, GroupBy, MailQuery
 from mailward.domain.usecases.messages import Posting
+from tests.support.agents import refused
 from tests.support.mails import compose
-from tests.support.money import (
-    PERMANENT,
-    auto_desk,
-    balance,
-    entries,
-    grant,
-    pass_time,
-    refused,
-    reply,
-    start_send,
-)
+from tests.support.money import PERMANENT, auto_desk, balance, entries, grant, pass_time, reply, start_send
 from tests.support.world import FORGED, says
 
 

@@ -20,6 +20,7 @@ from mailward.domain.replies import MAX_UNSENT_PER_MAIL, Hold, Reply, ReplySlot,
 from mailward.domain.usecases import deletion, discussion, history, triage
 from mailward.domain.usecases.messages import Posting
 from mailward.domain.usecases.paging import PageRequest
+from tests.support.agents import reason_of, refused
 from tests.support.mails import CUSTOMER, compose
 from tests.support.money import (
     ACCEPTED,
@@ -33,8 +34,6 @@ from tests.support.money import (
     in_turn,
     only,
     pass_time,
-    reason,
-    refused,
     replies_with,
     reply,
     start_run,
@@ -68,12 +67,12 @@ async def test_the_row_the_debit_and_the_attempt_are_committed_before_the_mail_l
     sending = await start_send(world, reply(world, desk, mail))
     row = await only(world, Reply)
     assert (row.state, row.attempts, await balance(world, desk)) == (ReplyState.SENDING, 1, 98)
-    assert await reason(world, mail) is Reason.SENDING
+    assert await reason_of(world, mail) is Reason.SENDING
     assert await reply(world, desk, mail) == row, "a repeat meanwhile starts nothing"
 
     assert (await sending.finish(ACCEPTED)).state is ReplyState.SENT
     await pass_time(world, hours=1)
-    assert (len(world.transport.attempts), await reason(world, mail)) == (1, None)
+    assert (len(world.transport.attempts), await reason_of(world, mail)) == (1, None)
 
 
 async def test_a_fingerprint_is_one_reply_for_24_hours_even_at_a_limit(world):
@@ -154,7 +153,7 @@ async def test_a_reply_without_credit_is_kept_uncharged_and_reused_after_a_top_u
             await reply(world, desk, mail)
     kept = await only(world, Reply)
     assert caught.value.details["replyId"] == str(kept.id)
-    assert (kept.state, await reason(world, mail)) == (
+    assert (kept.state, await reason_of(world, mail)) == (
         ReplyState.INSUFFICIENT_CREDIT,
         Reason.INSUFFICIENT_CREDIT,
     )
@@ -173,7 +172,7 @@ async def test_a_reply_without_credit_is_kept_uncharged_and_reused_after_a_top_u
 async def test_the_hosted_agents_reply_without_credit_goes_at_the_owners_word(world):
     desk = await world.desk(owner=await world.owner(1))
     mail, kept = await hosted_reply(world, desk)
-    assert (len(world.model.prompts), await reason(world, mail)) == (1, Reason.INSUFFICIENT_CREDIT)
+    assert (len(world.model.prompts), await reason_of(world, mail)) == (1, Reason.INSUFFICIENT_CREDIT)
 
     await grant(world, desk, free=1)
 
@@ -202,7 +201,7 @@ async def test_each_default_limit_rolls_and_comes_before_the_debit(world, limit,
         await reply(world, desk, over)
     assert caught.value.details == {"retryAt": opening.isoformat(), "retryAfterSeconds": 1}
     assert (await balance(world, desk), len(await world.all(Reply))) == (before, limit)
-    assert (len(world.transport.attempts), await reason(world, over)) == (limit, Reason.REPLY_LIMIT)
+    assert (len(world.transport.attempts), await reason_of(world, over)) == (limit, Reason.REPLY_LIMIT)
 
     world.advance(microseconds=1)
     assert (await reply(world, desk, over)).state is ReplyState.SENT
@@ -248,7 +247,7 @@ async def limited_reply(world):
 
 async def test_the_hosted_agents_limited_reply_stays_visible_and_goes_when_the_limit_opens(world):
     desk, mail, kept = await limited_reply(world)
-    assert (kept.state, await reason(world, mail)) == (ReplyState.LIMITED, Reason.REPLY_LIMIT)
+    assert (kept.state, await reason_of(world, mail)) == (ReplyState.LIMITED, Reason.REPLY_LIMIT)
     assert await balance(world, desk) == 997
     with refused(Code.CONFLICT):
         await retry(world, desk, kept)
@@ -284,7 +283,7 @@ async def test_a_change_to_review_covers_replies_that_were_held_up(world):
     await pass_time(world, hours=1)
 
     assert (await reply(world, broke, unpaid)).hold is (await world.fresh(kept)).hold is Hold.REVIEW
-    assert (len(world.transport.sent), await reason(world, mail)) == (1, Reason.PENDING_APPROVAL)
+    assert (len(world.transport.sent), await reason_of(world, mail)) == (1, Reason.PENDING_APPROVAL)
 
 
 @pytest.mark.parametrize("policy", ReplyPolicy)
@@ -316,7 +315,7 @@ async def test_a_draft_is_charged_and_sent_once_at_approval_and_only_by_its_owne
     mail, draft = await hosted_reply(world, desk)
     world.advance(days=2)
     assert await reply(world, desk, mail, draft.text) == draft, "writing it again does not approve it"
-    assert (await reason(world, mail), await balance(world, desk)) == (Reason.PENDING_APPROVAL, 999)
+    assert (await reason_of(world, mail), await balance(world, desk)) == (Reason.PENDING_APPROVAL, 999)
     with refused(Code.NOT_FOUND):
         await approve(world, other, draft)
     with refused(Code.CONFLICT):
@@ -326,7 +325,7 @@ async def test_a_draft_is_charged_and_sent_once_at_approval_and_only_by_its_owne
     await reply(world, desk, mail, draft.text)
 
     assert [sent.text for sent in world.transport.sent] == [draft.text]
-    assert (await reason(world, mail), await balance(world, desk)) == (None, 998)
+    assert (await reason_of(world, mail), await balance(world, desk)) == (None, 998)
     with refused(Code.CONFLICT):
         await reject(world, desk, draft)
 
@@ -381,7 +380,7 @@ async def test_a_rejected_draft_never_goes_and_costs_nothing(world):
     await pass_time(world, hours=1)
 
     assert (world.transport.attempts, await balance(world, desk)) == ([], 999)
-    assert await reason(world, mail) is Reason.REPLY_REJECTED
+    assert await reason_of(world, mail) is Reason.REPLY_REJECTED
 
 
 @pytest.mark.parametrize(
@@ -396,7 +395,7 @@ async def test_a_redraft_runs_the_agent_again_with_no_second_debit(world, text, 
     await world.run_jobs()
 
     assert "rejected" in world.model.prompts[1].turns[0].text
-    assert (await reason(world, mail), await balance(world, desk)) == (why, 999)
+    assert (await reason_of(world, mail), await balance(world, desk)) == (why, 999)
 
 
 async def test_a_redraft_that_is_asked_for_before_the_run_has_ended_is_not_lost(world):
@@ -420,7 +419,7 @@ async def test_a_second_reply_to_answered_mail_can_be_redrafted(world):
     await reject(world, desk, await reply(world, desk, mail, "One more thing."), redraft=True)
     await world.run_jobs()
 
-    assert (len(world.model.prompts), await reason(world, mail)) == (2, None)
+    assert (len(world.model.prompts), await reason_of(world, mail)) == (2, None)
 
 
 async def test_blank_replies_replies_to_robots_and_a_pile_of_drafts_are_refused(world):
@@ -446,13 +445,16 @@ async def test_a_transient_failure_backs_off_and_sends_the_same_mail_for_one_deb
 
     for made, wait in enumerate((5, 20, 90), 1):
         await pass_time(world, seconds=wait - 0.5)
-        assert (len(world.transport.attempts), await reason(world, mail)) == (made, Reason.DELIVERY_DELAYED)
+        assert (len(world.transport.attempts), await reason_of(world, mail)) == (
+            made,
+            Reason.DELIVERY_DELAYED,
+        )
         await pass_time(world, seconds=0.5)
         assert len(world.transport.attempts) == made + 1
 
     await pass_time(world, days=1)
     assert world.transport.attempts == world.transport.sent * 4
-    assert (await reason(world, mail), await balance(world, desk)) == (None, 98)
+    assert (await reason_of(world, mail), await balance(world, desk)) == (None, 98)
 
 
 async def test_retries_end_within_a_day_in_a_refund(world):
@@ -466,7 +468,7 @@ async def test_retries_end_within_a_day_in_a_refund(world):
 
     failed = await world.fresh(delayed)
     assert (failed.state, failed.refunded, failed.due_at) == (ReplyState.PERMANENT_ERROR, True, None)
-    assert (await reason(world, mail), await balance(world, desk)) == (Reason.DELIVERY_FAILED, 99)
+    assert (await reason_of(world, mail), await balance(world, desk)) == (Reason.DELIVERY_FAILED, 99)
 
 
 async def test_a_permanent_failure_is_refunded_once_and_never_tried_again(world):
@@ -506,7 +508,7 @@ async def test_a_reply_on_its_way_explains_the_mail_rather_than_a_later_failure(
     await reply(world, desk, mail, "One.")
     await reply(world, desk, mail, "Two.")
 
-    assert await reason(world, mail) is Reason.DELIVERY_DELAYED
+    assert await reason_of(world, mail) is Reason.DELIVERY_DELAYED
 
 
 async def unknown_reply(world, *, deduplicates):
@@ -526,7 +528,7 @@ async def test_an_unknown_outcome_keeps_its_debit_and_goes_again_only_at_the_own
     with refused(Code.CONFLICT) as caught:
         await retry(world, desk, unknown)
     assert caught.value.details == {"field": "confirmDuplicate"}
-    assert (len(world.transport.attempts), await reason(world, mail)) == (1, Reason.DELIVERY_UNKNOWN)
+    assert (len(world.transport.attempts), await reason_of(world, mail)) == (1, Reason.DELIVERY_UNKNOWN)
 
     sent = await retry(world, desk, unknown, even_if_unknown=True)
     assert (sent.state, sent.outcome_unknown, await balance(world, desk)) == (ReplyState.SENT, False, 98)
@@ -541,7 +543,7 @@ async def test_a_later_refusal_does_not_prove_that_an_unknown_attempt_failed(wor
     await pass_time(world, hours=1)
 
     assert (len(world.transport.attempts), await balance(world, desk)) == (2, 98)
-    assert await reason(world, mail) is Reason.DELIVERY_UNKNOWN
+    assert await reason_of(world, mail) is Reason.DELIVERY_UNKNOWN
 
 
 async def test_an_unknown_outcome_is_retried_through_a_transport_that_deduplicates(world):
@@ -550,7 +552,7 @@ async def test_an_unknown_outcome_is_retried_through_a_transport_that_deduplicat
     await pass_time(world, seconds=5)
 
     assert (len(world.transport.attempts), len(world.transport.sent)) == (2, 1)
-    assert (await reason(world, mail), await balance(world, desk)) == (None, 98)
+    assert (await reason_of(world, mail), await balance(world, desk)) == (None, 98)
 
 
 @pytest.mark.parametrize("change", ["another provider", "a day later"])
@@ -562,7 +564,7 @@ async def test_deduplication_is_not_trusted_where_the_key_is_not_remembered(worl
     await pass_time(world, hours=23 if change == "a day later" else 1)
     await reply(world, desk, mail)
 
-    assert (len(world.transport.attempts), await reason(world, mail)) == (1, Reason.DELIVERY_UNKNOWN)
+    assert (len(world.transport.attempts), await reason_of(world, mail)) == (1, Reason.DELIVERY_UNKNOWN)
 
 
 async def test_an_old_draft_whose_unknown_outcome_was_let_rest_still_blocks_its_fingerprint(world):
@@ -589,11 +591,11 @@ async def test_a_sender_that_died_leaves_an_unknown_outcome(world, deduplicates,
     await (await start_send(world, reply(world, desk, mail))).die()
 
     await pass_time(world, seconds=39)
-    assert await reason(world, mail) is Reason.SENDING
+    assert await reason_of(world, mail) is Reason.SENDING
     for _ in range(2):
         await pass_time(world, minutes=10)
 
-    assert (len(world.transport.attempts), await reason(world, mail)) == (attempts, why)
+    assert (len(world.transport.attempts), await reason_of(world, mail)) == (attempts, why)
     assert await balance(world, desk) == 98
 
 
@@ -608,7 +610,7 @@ async def test_a_sender_that_was_taken_for_dead_still_records_its_success(world,
 
     sent = await sending.finish(ACCEPTED)
 
-    assert (sent.state, sent.outcome_unknown, await reason(world, mail)) == (ReplyState.SENT, False, None)
+    assert (sent.state, sent.outcome_unknown, await reason_of(world, mail)) == (ReplyState.SENT, False, None)
 
 
 async def test_cancelling_a_run_cannot_recall_its_send(world):
@@ -619,7 +621,7 @@ async def test_cancelling_a_run_cannot_recall_its_send(world):
     await discussion.cancel(world.core, desk.owner, desk.thread(mail))
     await sending.finish(ACCEPTED)
 
-    assert ((await only(world, Reply)).state, await reason(world, mail)) == (ReplyState.SENT, None)
+    assert ((await only(world, Reply)).state, await reason_of(world, mail)) == (ReplyState.SENT, None)
 
 
 async def test_a_reply_in_the_maildir_is_not_delivered_and_can_be_sent_later(database_url, tmp_path):
@@ -629,7 +631,7 @@ async def test_a_reply_in_the_maildir_is_not_delivered_and_can_be_sent_later(dat
         desk = await bare.desk()
         mail, kept = await hosted_reply(bare, desk)
         await reply(bare, desk, mail)
-        assert (kept.state, await reason(bare, mail)) == (ReplyState.NOT_DELIVERED, Reason.NOT_DELIVERED)
+        assert (kept.state, await reason_of(bare, mail)) == (ReplyState.NOT_DELIVERED, Reason.NOT_DELIVERED)
         assert [each["Message-ID"] for each in mailbox.Maildir(tmp_path)] == [kept.header_id]
         assert not (await bare.fresh(mail)).answered
 

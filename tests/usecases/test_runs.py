@@ -15,6 +15,7 @@ from mailward.domain.replies import Reply
 from mailward.domain.runs import LEASE, MAX_MODEL_CALLS, MAX_RUNS_LOST, Run, RunState
 from mailward.domain.usecases import discussion, hosted_agent, housekeeping, triage
 from mailward.domain.usecases.messages import Posting
+from tests.support.agents import reason_of
 from tests.support.mails import CUSTOMER
 from tests.support.money import (
     CALL_COST,
@@ -25,7 +26,6 @@ from tests.support.money import (
     in_turn,
     only,
     pass_time,
-    reason,
     standing,
     start_run,
     start_send,
@@ -43,16 +43,16 @@ async def state_and_hold(world, desk):
 async def test_a_run_keeps_its_hold_in_every_live_state_however_old_it_gets(world):
     desk = await world.desk()
     mail = await world.receive(desk)
-    assert await reason(world, mail) is Reason.QUEUED
+    assert await reason_of(world, mail) is Reason.QUEUED
     call = await start_run(world)
     assert await state_and_hold(world, desk) == (RunState.RUNNING, RESERVATION)
-    assert await reason(world, mail) is Reason.RUNNING
+    assert await reason_of(world, mail) is Reason.RUNNING
 
     await world.change(desk, paused=True)
     await call.finish(calls("arinova_email_reply", inboundId=mail.id, text="It ships today."))
     await pass_time(world, days=45)
     assert await state_and_hold(world, desk) == (RunState.SUSPENDED, RESERVATION)
-    assert (await reason(world, mail), world.transport.attempts) == (Reason.PAUSED, [])
+    assert (await reason_of(world, mail), world.transport.attempts) == (Reason.PAUSED, [])
 
     await world.change(desk, paused=False)
     world.advance(days=45)
@@ -66,7 +66,7 @@ async def test_a_run_keeps_its_hold_in_every_live_state_however_old_it_gets(worl
     await world.run_jobs()
     assert await state_and_hold(world, desk) == (RunState.COMPLETED, 0)
     assert (await only(world, Task)).actual_cost == 2 * CALL_COST
-    assert (await reason(world, mail), len(world.transport.sent)) == (None, 1)
+    assert (await reason_of(world, mail), len(world.transport.sent)) == (None, 1)
 
 
 async def test_a_failure_before_output_is_retried_inside_the_same_reservation(world):
@@ -107,7 +107,7 @@ async def test_how_often_a_failing_model_is_called(world, failure, calls_made):
 
     assert len(world.model.prompts) == calls_made
     assert await state_and_hold(world, desk) == (RunState.FAILED, 0)
-    assert await reason(world, mail) is Reason.MODEL_FAILURE
+    assert await reason_of(world, mail) is Reason.MODEL_FAILURE
 
 
 async def test_a_retry_that_would_not_fit_in_the_reservation_is_not_made(world):
@@ -122,7 +122,7 @@ async def test_a_retry_that_would_not_fit_in_the_reservation_is_not_made(world):
 
     (cap,) = world.model.output_caps
     assert cap * 15 < (await only(world, Attempt)).ceiling <= 50_000
-    assert await reason(world, mail) is Reason.RUN_LIMIT
+    assert await reason_of(world, mail) is Reason.RUN_LIMIT
     assert figures((await standing(world, desk)).day) == (0, 50_000, 0)
 
 
@@ -131,7 +131,7 @@ async def test_a_run_that_cannot_afford_one_call_costs_nothing_and_can_be_tried_
     await world.set_limits(desk, budget_run=100)
     mail = await world.receive(desk)
     await world.run_jobs()
-    assert (await reason(world, mail), world.model.prompts) == (Reason.RUN_LIMIT, [])
+    assert (await reason_of(world, mail), world.model.prompts) == (Reason.RUN_LIMIT, [])
     assert figures((await standing(world, desk)).day) == (0, 0, 0)
 
     await world.set_limits(desk, budget_run=None)
@@ -156,7 +156,7 @@ async def test_a_model_that_never_stops_is_stopped_within_its_reservation(world,
 
     assert 1 < len(world.model.prompts) <= MAX_MODEL_CALLS
     assert (await only(world, Task)).actual_cost <= RESERVATION
-    assert await reason(world, mail) is why
+    assert await reason_of(world, mail) is why
 
 
 async def test_a_cancelled_run_that_waited_to_retry_is_not_resumed(world):
@@ -168,7 +168,7 @@ async def test_a_cancelled_run_that_waited_to_retry_is_not_resumed(world):
     await discussion.cancel(world.core, desk.owner, desk.thread(mail))
     await pass_time(world, minutes=1)
 
-    assert (len(world.model.prompts), await reason(world, mail)) == (1, Reason.CANCELLED)
+    assert (len(world.model.prompts), await reason_of(world, mail)) == (1, Reason.CANCELLED)
     assert (await only(world, Task)).budget_charge_reason is ChargeReason.CANCELLED
 
 
@@ -182,7 +182,7 @@ async def test_a_retry_and_the_mail_behind_it_wait_for_a_paused_inbox(world):
 
     await pass_time(world, hours=1)
     assert len(world.model.prompts) == 1
-    assert await reason(world, mail) is await reason(world, behind) is Reason.PAUSED
+    assert await reason_of(world, mail) is await reason_of(world, behind) is Reason.PAUSED
 
     await world.change(desk, paused=False)
     await world.run_jobs()
@@ -203,11 +203,11 @@ async def test_resuming_one_inbox_leaves_what_waits_in_another(world):
 
     await world.change(other, paused=False)
     await world.run_jobs()
-    assert await reason(world, note) is Reason.PAUSED
+    assert await reason_of(world, note) is Reason.PAUSED
 
     await world.change(desk, paused=False)
     await world.run_jobs()
-    assert await reason(world, note) is None
+    assert await reason_of(world, note) is None
 
 
 async def test_mail_that_was_queued_when_the_inbox_paused_waits_without_a_hold(world):
@@ -215,7 +215,7 @@ async def test_mail_that_was_queued_when_the_inbox_paused_waits_without_a_hold(w
     mail = await world.receive(desk)
     await world.change(desk, paused=True)
     await world.run_jobs()
-    assert (await reason(world, mail), await world.all(Task)) == (Reason.PAUSED, [])
+    assert (await reason_of(world, mail), await world.all(Task)) == (Reason.PAUSED, [])
 
     await world.change(desk, paused=False)
     await world.run_jobs()
@@ -230,12 +230,12 @@ async def test_a_lost_run_is_made_again_under_a_new_reservation_but_not_for_ever
         await (await start_run(world)).die()
         world.advance(seconds=19)
         await housekeeping.recover(world.core)
-        assert await reason(world, mail) is Reason.RUNNING
+        assert await reason_of(world, mail) is Reason.RUNNING
         world.advance(seconds=1)
         await housekeeping.recover(world.core)
 
     assert await start_run(world) is None
-    assert await reason(world, mail) is Reason.INTERRUPTED
+    assert await reason_of(world, mail) is Reason.INTERRUPTED
     assert figures((await standing(world, desk)).day) == (0, MAX_RUNS_LOST * RESERVATION, 0)
 
 
@@ -276,7 +276,7 @@ async def test_a_run_that_died_after_replying_is_not_made_again(world):
 
     assert len(world.model.prompts) == len(world.transport.attempts) == 1
     assert await state_and_hold(world, desk) == (RunState.LOST, 0)
-    assert await reason(world, mail) is Reason.DELIVERY_UNKNOWN
+    assert await reason_of(world, mail) is Reason.DELIVERY_UNKNOWN
 
 
 async def test_a_repeated_wakeup_starts_no_second_run(world):
@@ -291,7 +291,7 @@ async def test_a_repeated_wakeup_starts_no_second_run(world):
     await world.services.wakeups.wake(run.owner_id, mail.thread_key)
 
     assert len(world.model.prompts) == len(await world.all(Task)) == 1
-    assert await reason(world, mail) is Reason.AGENT_DECLINED
+    assert await reason_of(world, mail) is Reason.AGENT_DECLINED
 
 
 async def test_mail_behind_a_run_in_its_thread_is_woken_when_that_run_ends(world):
@@ -300,7 +300,7 @@ async def test_mail_behind_a_run_in_its_thread_is_woken_when_that_run_ends(world
     call = await start_run(world)
     second = await world.receive(desk, after=first)
     await world.run_jobs()
-    assert await reason(world, second) is Reason.QUEUED
+    assert await reason_of(world, second) is Reason.QUEUED
 
     await call.finish(fails())
     await world.run_jobs()
@@ -317,10 +317,10 @@ async def test_a_stranger_over_the_cap_waits_and_nobody_else_does(world):
         mails.append(await world.receive(desk, sender))
         await world.run_jobs()
     capped = mails[2]
-    assert [await reason(world, mail) for mail in mails] == [None, None, Reason.SENDER_CAP, *[None] * 4]
+    assert [await reason_of(world, mail) for mail in mails] == [None, None, Reason.SENDER_CAP, *[None] * 4]
 
     await pass_time(world, days=1, seconds=-7)
-    assert await reason(world, capped) is Reason.SENDER_CAP
+    assert await reason_of(world, capped) is Reason.SENDER_CAP
     await pass_time(world, seconds=1)
     assert (await world.fresh(capped)).answered
     assert len(await entries(world, EntryKind.INBOUND)) == 7
@@ -336,7 +336,7 @@ async def test_a_capped_thread_is_still_open_to_its_owner_and_is_woken_again(wor
     note = await discussion.post(world.core, desk.thread(mail), Posting("What is this?"))
     await world.run_jobs()
 
-    assert (await reason(world, note), await reason(world, mail)) == (None, Reason.SENDER_CAP)
+    assert (await reason_of(world, note), await reason_of(world, mail)) == (None, Reason.SENDER_CAP)
     world.advance(days=1)
     assert world.take_job().kind is JobKind.WAKE
 
@@ -351,7 +351,7 @@ async def test_an_escalation_an_outside_agent_and_automatic_mail_each_have_their
     waiting = await world.receive(polled)
     await world.run_jobs()
 
-    assert [await reason(world, mail) for mail in (escalated, automatic, waiting)] == [
+    assert [await reason_of(world, mail) for mail in (escalated, automatic, waiting)] == [
         Reason.ESCALATED,
         Reason.AUTOMATIC,
         Reason.AWAITING_AGENT,
