@@ -12,12 +12,10 @@ import aiohttp
 import uvloop
 
 from mailward.adapters.mail.signing import DkimSigner, generate_dkim_key
-from mailward.entrypoints.http.access import SESSION_COOKIE
 from tests.benchmarks import mailload
 from tests.benchmarks.agents import Mcp
 from tests.benchmarks.rig import Caller, caller_of, median_ms, seconds, send, send_spread, until_searchable
 from tests.support.mails import CUSTOMER, compose
-from tests.support.product import Api
 
 WEBHOOK_SOURCE = "postmark://bench:only-on-loopback-0123456789"
 FILTERS = (
@@ -130,26 +128,14 @@ def large_mail(product):
     return rows
 
 
-def _browser(product):
-    """The first owner, signed in as a browser does it."""
-    link = re.search(r"/signin\S+", product.cli("login").stdout)[0]
-    with Api(product.url) as browser:
-        form = browser.get(link, follow_redirects=True).text
-        csrf = re.search(r'name="csrf" value="(\w+)"', form)[1]
-        browser.post("/signin", data={"method": "link", "csrf": csrf})
-        return Caller(
-            product.settings["http_port"], Cookie=f"{SESSION_COOKIE}={browser.cookies[SESSION_COOKIE]}"
-        )
-
-
 def reads(product, desk):
     """Milliseconds, by name."""
-    api, browser, mcp = caller_of(product, desk.api), _browser(product), Mcp(product, desk)
+    api, mcp = caller_of(product, desk.api), Mcp(product, desk)
     mail = max(api.json(f"{desk.path}/emails")["items"], key=lambda item: item["inboundCount"])
     page = f"/email?tab=inbox&inbox={desk.inbox_id}"
     return {
-        "Mailbox page": browser.median_ms(page),
-        "Mailbox page with a thread open": browser.median_ms(f"{page}&email={mail['id']}&view=mail"),
+        "Mailbox page": api.median_ms(page),
+        "Mailbox page with a thread open": api.median_ms(f"{page}&email={mail['id']}&view=mail"),
         "One mail": api.median_ms(f"{desk.path}/emails/{mail['id']}"),
         "Folder counts": api.median_ms(desk.path),
         "Points history": api.median_ms("/api/points/history"),
