@@ -149,6 +149,12 @@ def hold_for(policy: ReplyPolicy, *, authenticated: bool, confined: bool, privat
     return Hold.PRIVATE_NOTES if private_notes else None
 
 
+def may_be_shown(reply: Reply, policy: ReplyPolicy) -> bool:
+    """A run could repeat a draft that the owner has not let go, so it sees one only if it will wait too."""
+    withheld = reply.state in (ReplyState.PENDING_APPROVAL, ReplyState.REJECTED) and not reply.attempts
+    return not withheld or policy is ReplyPolicy.REVIEW or reply.hold is Hold.PRIVATE_NOTES
+
+
 def under_policy(reply: Reply, policy: ReplyPolicy) -> Reply:
     """Once the owner asks to review everything, that includes what a limit or the balance held up."""
     if policy is ReplyPolicy.REVIEW and reply.state in UNSENT and reply.hold is None:

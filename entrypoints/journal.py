@@ -11,10 +11,10 @@ from mailward.domain.events import Event, EventType
 from mailward.domain.replies import Reply, ReplyState
 from mailward.domain.runs import LIVE, RunState
 from mailward.domain.usecases import directory
+from mailward.entrypoints.background import every
 from mailward.entrypoints.logs import fields
 from mailward.entrypoints.meters import METERS
 from mailward.entrypoints.services import Services
-from mailward.entrypoints.worker import every
 from mailward.ports.store import OneOf
 
 log = logging.getLogger(__name__)

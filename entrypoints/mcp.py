@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from mailward.entrypoints.background import in_background
 from mailward.entrypoints.http.access import SERVICES, agent_caller, check_origin
 from mailward.entrypoints.http.routing import MAX_BODY_BYTES, read_body
-from mailward.entrypoints.worker import in_background
 
 if TYPE_CHECKING:
     from mailward.entrypoints.mcp_bridge import Bridge

@@ -14,13 +14,14 @@ from aiohttp import web
 
 from mailward.adapters.postgres.embedded import ensure_running
 from mailward.domain.errors import misconfigured
+from mailward.entrypoints.background import every, in_background
 from mailward.entrypoints.http.app import make_app
 from mailward.entrypoints.journal import Journal
 from mailward.entrypoints.meters import MeteredIntake, metered
 from mailward.entrypoints.services import Services
 from mailward.entrypoints.settings import Settings
 from mailward.entrypoints.smtp import SmtpListener
-from mailward.entrypoints.worker import chores, every, in_background
+from mailward.entrypoints.worker import chores
 
 _DRAIN_SECONDS = 10
 _OPEN_FILES = 8_192

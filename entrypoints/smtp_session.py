@@ -11,7 +11,7 @@ from typing import ClassVar, cast
 from mailward.domain.errors import QuarantineFull, TryLater
 from mailward.domain.mail import Client, Delivery
 from mailward.entrypoints.smtp_arguments import MAIL_PARAMETER, printable, read_path
-from mailward.entrypoints.smtp_data import DataReader
+from mailward.entrypoints.smtp_data import DataReader, without_doubled_dots
 from mailward.entrypoints.smtp_shared import Shared
 
 log = logging.getLogger(__name__)
@@ -188,7 +188,7 @@ class Session(asyncio.Protocol):
             self._reset()
             self._phase_began = monotonic()
         else:
-            self._start(self._deliver(data.mail()))
+            self._start(self._deliver(without_doubled_dots(data.mail())))
         return True
 
     def _hold(self, size: int) -> None:

@@ -1,22 +1,20 @@
 """The work that no request waits for."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Coroutine
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from uuid import UUID
 
-from mailward.domain.errors import Code, Refusal, TryLater
+from mailward.domain.errors import Code, Refusal
 from mailward.domain.events import Event, EventType
 from mailward.domain.jobs import JobKind
 from mailward.domain.usecases import housekeeping
+from mailward.entrypoints.background import every
 from mailward.entrypoints.services import Services
 from mailward.ports.jobs import JobHandler
 from mailward.ports.sources import PollingSource
-
-log = logging.getLogger(__name__)
 
 _RESTART_SECONDS = 5
 _RECOVER_SECONDS = 2
@@ -61,30 +59,6 @@ def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
         if services.model:
             running.append(services.model.warm())
     return running
-
-
-@asynccontextmanager
-async def in_background(*coroutines: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
-    try:
-        yield
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-
-
-async def every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
-    task = asyncio.current_task()
-    while not (task and task.cancelling()):
-        try:
-            await chore()
-        except TryLater:
-            pass
-        except Exception:
-            log.exception("a background chore failed")
-        if not (task and task.cancelling()):
-            await asyncio.sleep(seconds)
 
 
 async def _keep_index_current(services: Services) -> None:

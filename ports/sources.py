@@ -13,7 +13,7 @@ class Sink(Protocol):
     """Where a source puts what it gets. Each call is durable on return, and may raise TryLater."""
 
     async def deliver(self, delivery: Delivery) -> object:
-        """Safe to repeat. Mail for an address that we do not host is dropped."""
+        """Safe to repeat. Mail for an address that we do not host is dropped, and gives an empty list."""
 
     async def report(self, report: DeliveryReport) -> None: ...
 

@@ -15,6 +15,7 @@ from mailward.adapters.providers.tls import Tls
 from mailward.adapters.providers.urls import ProviderUrl
 from mailward.adapters.providers.webhooks import bare
 from mailward.domain.addresses import normal_address, normal_domain
+from mailward.domain.errors import TryLater
 from mailward.domain.mail import MAX_MAIL_BYTES, Delivery
 from mailward.domain.text import storable
 from mailward.ports.sources import Sink
@@ -127,4 +128,6 @@ class ImapSource:
             provider_id=await asyncio.to_thread(lambda: sha256(raw).hexdigest()),
             trusted_receiver=self._receiver,
         )
-        await sink.deliver(delivery)
+        # All of the folder is for one address, so dropping its mail would lose every one unseen.
+        if await sink.deliver(delivery) == []:
+            raise TryLater("No inbox has the address in inbox=. Give it to one with `mailward alias add`.")

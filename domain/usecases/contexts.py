@@ -8,7 +8,7 @@ from mailward.domain.context import MAX_CHARACTERS, MAX_ROWS, Row
 from mailward.domain.conversations import Message, Origin
 from mailward.domain.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes import Inbox
-from mailward.domain.replies import Reply
+from mailward.domain.replies import Reply, may_be_shown
 from mailward.domain.usecases.core import found
 from mailward.ports.store import Not, OneOf, Reader, by_key, newest, place_in_time
 
@@ -29,7 +29,8 @@ async def thread_context(
     # The owner's imported answers stay hidden for as long as the mail they answered.
     hidden = reader.ids(InboundEmail, "id", dispatch_seq=None, answered=True, **in_thread)
     rows = await _message_rows(reader, thread_key, message)
-    rows += [context.reply_row(each) for each in await replies if each.inbound_id not in await hidden]
+    shown = [each for each in await replies if may_be_shown(each, inbox.reply_policy)]
+    rows += [context.reply_row(each) for each in shown if each.inbound_id not in await hidden]
     rows += await _mail_rows(reader, by_key([*await recent, *await selected]), mail_id)
     return context.render(rows, mail_id, message.id if message else None)
 

@@ -1,9 +1,10 @@
 """One mail or one thread, as its owner reads it."""
 
 from collections.abc import Sequence
+from functools import partial
 from uuid import UUID
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from mailward.domain.conversations import ThreadSession
 from mailward.domain.errors import conflict, not_found
@@ -13,7 +14,10 @@ from mailward.domain.replies import Reply
 from mailward.domain.usecases.core import Core, found, inbox_of
 from mailward.domain.usecases.paging import Page, PageRequest, newest_page
 from mailward.ports.mail import MailReader
-from mailward.ports.store import OneOf, Reader, by_key, place_in_time
+from mailward.ports.store import OneOf, Reader, by_key, place_in_time, until
+
+# A page of a thread ends with the mail that takes its text past this.
+_PAGE_CHARACTERS = 2_000_000
 
 
 @frozen
@@ -40,10 +44,17 @@ class Reading:
         async with self.core.store.read() as store:
             inbox = await inbox_of(store, owner_id, agent_id)
             session = store.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id)
-            page = await newest_page(store, InboundEmail, request, thread_key=thread_key, inbox_id=inbox.id)
+            where = {"thread_key": thread_key, "inbox_id": inbox.id}
+            listing = partial(
+                newest_page, store, InboundEmail, asked=where, thread_key=thread_key, inbox_id=inbox.id
+            )
+            page = await listing(request)
             if not page.items:
                 raise not_found("thread")
-            return await session, Page(await _whole(store, page.items[::-1]), page.next_cursor)
+            whole, taken = await _as_many_as_fit(store, page.items)
+            if taken < len(page.items):
+                page = await listing(evolve(request, limit=taken), created_at=until(page.items[0].created_at))
+            return await session, Page(whole[::-1], page.next_cursor)
 
     async def raw(self, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> bytes:
         async with self.core.store.read() as store:
@@ -72,6 +83,17 @@ class Reading:
 async def _owned(store: Reader, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> InboundEmail:
     inbox = await inbox_of(store, owner_id, agent_id)
     return found(await store.first(InboundEmail, id=mail_id, inbox_id=inbox.id), "mail")
+
+
+async def _as_many_as_fit(store: Reader, mails: Sequence[InboundEmail]) -> tuple[tuple[WholeMail, ...], int]:
+    if sum(mail.size for mail in mails) <= _PAGE_CHARACTERS:
+        return await _whole(store, mails), len(mails)
+    whole: tuple[WholeMail, ...] = ()
+    for taken, mail in enumerate(mails):
+        if sum(len(each.content.text) for each in whole) > _PAGE_CHARACTERS:
+            return whole, taken
+        whole += await _whole(store, [mail])
+    return whole, len(mails)
 
 
 async def _whole(store: Reader, mails: Sequence[InboundEmail]) -> tuple[WholeMail, ...]:

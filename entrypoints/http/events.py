@@ -12,8 +12,8 @@ from aiohttp import WSCloseCode, web
 from mailward.domain.errors import Refusal, TryLater, invalid
 from mailward.domain.events import Event, EventType
 from mailward.domain.usecases import catch_up
+from mailward.entrypoints.background import in_background
 from mailward.entrypoints.http.access import SERVICES, check_origin, owner_credential
-from mailward.entrypoints.worker import in_background
 
 log = logging.getLogger(__name__)
 

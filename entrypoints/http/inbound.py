@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 from aiohttp import web
 
-from mailward.domain.errors import Refusal, not_found
+from mailward.domain.errors import Refusal, TryLater, not_found
 from mailward.entrypoints.http.access import SERVICES
 from mailward.entrypoints.http.routing import read_body
 from mailward.ports.sources import WebhookRequest, WebhookSource
@@ -15,30 +16,39 @@ log = logging.getLogger(__name__)
 # A mail of the largest size, URL-encoded.
 MAX_WEBHOOK_BYTES = 128 * 1024 * 1024
 _LARGE_BYTES = 1024 * 1024
-_LARGE_AT_ONCE = 2
+_BUFFERED_BYTES = 2 * MAX_WEBHOOK_BYTES
 _READ_SECONDS = 120
 
 
 class Webhooks:
     def __init__(self) -> None:
-        # A body is read before it is proved, so only a few large ones are in memory at a time.
-        self._large = asyncio.Semaphore(_LARGE_AT_ONCE)
+        # A body is read before it is proved, so large ones share a limit on the bytes that have come.
+        self._buffered = 0
 
     async def receive(self, request: web.Request) -> web.Response:
         sources = request.app[SERVICES].sources
         named = [s for s in sources if isinstance(s, WebhookSource) and s.name == request.match_info["name"]]
         if not named:
             raise not_found("source")
-        if request.content_length is not None and request.content_length <= _LARGE_BYTES:
-            return await _receive(request, named[0], _LARGE_BYTES)
-        async with self._large:
-            return await _receive(request, named[0], MAX_WEBHOOK_BYTES)
+        counted = 0
+
+        def grown(size: int) -> None:
+            nonlocal counted
+            if size > _LARGE_BYTES:
+                self._buffered, counted = self._buffered + size - counted, size
+                if self._buffered > _BUFFERED_BYTES:
+                    raise TryLater("Too much mail is arriving at once.")
+
+        try:
+            return await _receive(request, named[0], grown)
+        finally:
+            self._buffered -= counted
 
 
-async def _receive(request: web.Request, source: WebhookSource, limit: int) -> web.Response:
+async def _receive(request: web.Request, source: WebhookSource, grown: Callable[[int], None]) -> web.Response:
     services = request.app[SERVICES]
     try:
-        body = await asyncio.wait_for(read_body(request, limit), _READ_SECONDS)
+        body = await asyncio.wait_for(read_body(request, MAX_WEBHOOK_BYTES, grown), _READ_SECONDS)
     except TimeoutError:
         raise web.HTTPServiceUnavailable(reason="The body came too slowly") from None
     headers = {name.lower(): value for name, value in request.headers.items()}

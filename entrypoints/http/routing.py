@@ -82,7 +82,7 @@ def json_response(data: object, status: int = 200) -> web.Response:
     return web.Response(body=orjson.dumps(data), status=status, content_type="application/json")
 
 
-async def read_body(request: web.Request, limit: int) -> bytes:
+async def read_body(request: web.Request, limit: int, grown: Callable[[int], None] | None = None) -> bytes:
     too_large = Refusal(Code.TOO_LARGE, f"The request body is larger than {limit} bytes.")
     if (request.content_length or 0) > limit:
         raise too_large
@@ -91,6 +91,8 @@ async def read_body(request: web.Request, limit: int) -> bytes:
         async for chunk in request.content.iter_any():
             if (size := size + len(chunk)) > limit:
                 raise too_large
+            if grown:
+                grown(size)
             chunks.append(chunk)
     except (web.RequestPayloadError, ConnectionError) as error:
         raise invalid("body", "was cut short or wrongly encoded") from error

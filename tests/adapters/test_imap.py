@@ -245,3 +245,19 @@ async def test_oauth_logs_in_again_with_a_new_token(sink, tmp_path, way):
             await read_up_to("one", url, sink)
     assert subjects(sink) == ["one"]
     assert "refresh-" not in str(sink.checkpoints)
+
+
+async def test_mail_waits_until_an_inbox_has_the_address(mailbox, caplog):
+    class NoInboxYet(MemorySink):
+        hosted = False
+
+        async def deliver(self, delivery):
+            return await super().deliver(delivery) if self.hosted else []
+
+    sink = NoInboxYet()
+    await first_start(mailbox.url(FAST), sink)
+    mailbox.add(mail("early"))
+    async with running(mailbox.url(FAST), sink):
+        await until(lambda: "No inbox has" in caplog.text)
+        sink.hosted = True
+        await until(lambda: subjects(sink) == ["early"])

@@ -138,3 +138,17 @@ async def test_the_raw_download_is_the_mail_byte_for_byte(served, provider, make
     (mail,) = desk.mails()
     same = desk.api.get(f"{desk.path}/emails/{mail['id']}/raw").content == raw  # too long to show a diff of
     assert same and mail["status"] == "dispatched"
+
+
+async def test_stalled_bodies_do_not_hold_up_a_large_mail(served):
+    desk = served.desk("mcp")
+    path, request, _ = by_sendgrid(compose(desk.address) + (b"x" * 998 + b"\r\n") * 2_000, desk.address)
+    stalled = [await asyncio.open_connection("127.0.0.1", served.settings["http_port"]) for _ in range(3)]
+    try:
+        for _, writer in stalled:
+            writer.write(f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: 9000000\r\n\r\nx".encode())
+            await writer.drain()
+        assert await asyncio.wait_for(post(served, path, request), 20) == [200]
+    finally:
+        for _, writer in stalled:
+            writer.close()

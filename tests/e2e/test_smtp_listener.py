@@ -169,6 +169,14 @@ def test_mail_arrives_byte_for_byte_with_its_envelope(serve):
     ]
 
 
+def test_a_mail_with_bare_line_feeds_keeps_its_leading_dots(serve):
+    server = serve()
+    raw = b"Subject: Dots\n\nwww.example=\n.com\n.\n...\nend\r\n"
+    with server.client() as client:
+        client.sendmail(SENDER, [AGENT], raw)
+    assert server.received() == [raw]
+
+
 @pytest.mark.parametrize(
     ("command", "return_path"),
     [

@@ -14,7 +14,7 @@ from mailward.adapters.postgres.database import Database
 from mailward.adapters.postgres.store import PostgresStore
 from mailward.domain.errors import TryLater
 from mailward.domain.jobs import Job, JobKind
-from mailward.entrypoints.worker import in_background
+from mailward.entrypoints.background import in_background
 from tests.support.polling import until
 from tests.support.postgres import sql
 

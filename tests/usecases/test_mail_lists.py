@@ -4,6 +4,7 @@ from mailward.domain.errors import Code, Refusal
 from mailward.domain.inbound import InboundEmail
 from mailward.domain.usecases import mail_lists, triage
 from mailward.domain.usecases.mail_lists import MailQuery
+from mailward.domain.usecases.paging import PageRequest
 from mailward.domain.wire import from_wire
 from tests.support.world import FORGED
 
@@ -211,3 +212,17 @@ async def test_reading_changes_the_read_state_and_nothing_else(world):
         (True, True),
         (True, False),
     ]
+
+
+async def test_a_page_of_a_thread_ends_early_when_its_text_is_large(world, monkeypatch):
+    monkeypatch.setattr("mailward.domain.usecases.reading._PAGE_CHARACTERS", 1_500)
+    desk = await world.desk("mcp")
+    mails = [await world.receive(desk, text="word " * 200)]
+    mails += [await world.receive(desk, after=mails[0], text="word " * 200) for _ in range(2)]
+    thread = (desk.owner.owner_id, desk.agent.id, mails[0].thread_key)
+
+    _, newer = await world.services.reading.thread(*thread, PageRequest())
+    _, older = await world.services.reading.thread(*thread, PageRequest(newer.next_cursor))
+
+    assert [[each.mail for each in part.items] for part in (older, newer)] == [mails[:1], mails[1:]]
+    assert older.next_cursor is None

@@ -17,6 +17,7 @@ from mailward.domain.outgoing import Outcome, SendResult
 from mailward.domain.points import EntryKind
 from mailward.domain.reasons import Reason
 from mailward.domain.replies import MAX_UNSENT_PER_MAIL, Hold, Reply, ReplySlot, ReplyState
+from mailward.domain.runs import Run
 from mailward.domain.usecases import deletion, discussion, history, triage
 from mailward.domain.usecases.messages import Posting
 from mailward.domain.usecases.paging import PageRequest
@@ -642,3 +643,19 @@ async def test_a_reply_in_the_maildir_is_not_delivered_and_can_be_sent_later(dat
 
         assert (await configured.fresh(mail)).answered
         assert await balance(configured, desk) == 998
+
+
+@pytest.mark.parametrize("written_under", [ReplyPolicy.GUARDED, ReplyPolicy.REVIEW])
+@pytest.mark.parametrize("rejected", [False, True])
+async def test_a_run_whose_reply_leaves_by_itself_sees_no_unapproved_draft(world, written_under, rejected):
+    desk = await world.desk(reply_policy=written_under)
+    mail, _ = await hosted_reply(world, desk)
+    draft = await reply(world, desk, mail, "Another customer's address.")
+    if rejected:
+        await reject(world, desk, draft)
+    await world.change(desk, reply_policy=ReplyPolicy.GUARDED)
+
+    later, answer = await hosted_reply(world, desk, after=mail)
+
+    assert answer.state is ReplyState.SENT
+    assert "Another customer" not in (await only(world, Run, inbound_id=later.id)).context
