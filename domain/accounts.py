@@ -58,6 +58,10 @@ class Credential:
     run_id: UUID | None = None
     expires_at: datetime | None = None
 
+    @property
+    def caller(self) -> "OwnerCaller":
+        return OwnerCaller(self.owner_id, f"{self.kind}:{self.id}")
+
 
 @frozen
 class OwnerCaller:

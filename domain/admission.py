@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from mailward.domain.inboxes import Tally
 from mailward.domain.limits import Limits
@@ -42,6 +42,12 @@ def reason_to_hold(facts: Facts) -> Reason | None:
     return None
 
 
-def quarantine_has_room(tally: Tally, size: int, limits: Limits) -> bool:
-    """A full quarantine defers new mail. Evicting would let a flood destroy accepted mail."""
-    return tally.held < limits.quarantine_mails and tally.held_bytes + size <= limits.quarantine_bytes
+def holding(tally: Tally, size: int, limits: Limits) -> Tally | None:
+    """The tally with one more held mail, or None if it does not fit.
+
+    Nothing is evicted to make room, which would let a flood destroy accepted mail.
+    """
+    more = evolve(tally, held=tally.held + 1, held_bytes=tally.held_bytes + size)
+    return (
+        more if more.held <= limits.quarantine_mails and more.held_bytes <= limits.quarantine_bytes else None
+    )

@@ -79,3 +79,12 @@ def surface_of(conversation: Conversation | None) -> Surface:
     """The one visibility rule: only what is known to be a standard conversation counts as chat."""
     is_chat = conversation is not None and conversation.subtype is Subtype.STANDARD
     return Surface.CHAT if is_chat else Surface.EMAIL
+
+
+def reason_on_hand_over(session: ThreadSession | None, *, agent_polls: bool, automatic: bool) -> Reason:
+    """What a mail shows once it is the agent's. Only a queued one needs a wakeup."""
+    if session and session.escalated_mail_id:
+        return Reason.ESCALATED
+    if agent_polls:
+        return Reason.AUTOMATIC if automatic else Reason.AWAITING_AGENT
+    return Reason.QUEUED

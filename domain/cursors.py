@@ -5,6 +5,7 @@ from base64 import b64decode, urlsafe_b64encode
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
+from typing import Any
 from uuid import UUID
 
 from mailward.domain.errors import invalid
@@ -25,7 +26,7 @@ def encode_cursor(filters: object, *position: Part) -> str:
     return urlsafe_b64encode(text.encode()).decode().rstrip("=")
 
 
-def decode_cursor(cursor: str, filters: object, kinds: Sequence[type[Part]]) -> tuple[Part, ...]:
+def decode_cursor(cursor: str, filters: object, kinds: Sequence[type[Part]]) -> tuple[Any, ...]:
     try:
         if len(cursor) > MAX_CURSOR_LENGTH:
             raise ValueError

@@ -9,6 +9,7 @@ from attrs import evolve, field, frozen
 
 from mailward.domain.addresses import normal_address
 from mailward.domain.mail import Attachment, Authentication, Automatic, Delivery, Mailbox, ParsedMail
+from mailward.domain.quoting import new_text
 from mailward.domain.reasons import Reason
 from mailward.domain.text import one_line
 
@@ -143,13 +144,19 @@ def new_mail(
         sender_name=author.name,
         recipient=recipient,
         subject=parsed.subject,
-        preview=one_line(parsed.text, PREVIEW_LENGTH),
+        preview=_preview(parsed),
         header_id=parsed.header_id,
         size=len(arrival.delivery.raw),
         attachment_count=len(parsed.attachments),
         automatic=parsed.automatic,
         authenticated=arrival.authentication.proof is not None,
     )
+
+
+def _preview(parsed: ParsedMail) -> str:
+    """Only the start of an answer is searched for quoted history, since this is the hot path."""
+    start = parsed.text[: PREVIEW_LENGTH * 4]
+    return one_line(new_text(start) if parsed.references else start, PREVIEW_LENGTH)
 
 
 def content_of(arrival: Arrival, mail_id: UUID, envelope_recipient: str) -> MailContent:

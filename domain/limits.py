@@ -24,6 +24,9 @@ class Limits:
     runs_per_sender_day: int = field(
         default=10, metadata=spec("Agent runs in any 24 hours for one sender admitted by `*`.")
     )
+    runs_per_domain_day: int = field(
+        default=100, metadata=spec("The same for all such senders at one domain, except public mailboxes.")
+    )
     workflow_runs_per_hour: int = field(default=10, metadata=spec("Runs of one workflow in any hour."))
     budget_run: int = field(default=DOLLAR // 2, metadata=spec("Millionths of a dollar for a run."))
     budget_day: int = field(

@@ -60,7 +60,7 @@ EXPLANATIONS = {
     Reason.AWAITING_AGENT: "Your own agent has not answered yet.",
     Reason.BUDGET: "The model budget has no room for a run. It is taken up again when there is.",
     Reason.RUN_LIMIT: "The next model call would not fit in the budget for one run.",
-    Reason.SENDER_CAP: "This sender has had many runs in the last 24 hours, so this one waits.",
+    Reason.SENDER_CAP: "This sender or their domain has had many runs in 24 hours, so this one waits.",
     Reason.ESCALATED: "The agent handed this thread to you.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",
     Reason.AGENT_SILENT: "Your agent was woken, but neither replied nor finished in time.",

@@ -50,8 +50,9 @@ class Run:
     # What the agent is shown at the start.
     system: str = field(repr=False)
     context: str = field(repr=False)
-    # Set when the run counts against the cap for a stranger.
+    # Set when the run counts against the caps for a stranger.
     capped_sender: UUID | None = None
+    capped_domain: UUID | None = None
     # What came after the context, kept only while the run is suspended.
     turns: tuple[Turn, ...] = field(default=(), repr=False)
     # For a webhook agent: how often we tried to wake it, and whether it has heard.

@@ -6,7 +6,14 @@ from uuid import UUID
 from attrs import define, evolve
 
 from mailward.domain.accounts import Agent, Runtime
-from mailward.domain.conversations import Conversation, Message, Origin, Subtype, ThreadSession
+from mailward.domain.conversations import (
+    Conversation,
+    Message,
+    Origin,
+    Subtype,
+    ThreadSession,
+    reason_on_hand_over,
+)
 from mailward.domain.inbound import InboundEmail, Status
 from mailward.domain.inboxes import DeliveryMode, Inbox, Tally
 from mailward.domain.jobs import JobKind, fair_priority
@@ -81,23 +88,26 @@ class Dispatcher:
         self, work: Work, inbox: Inbox, mail: InboundEmail, attachments: Sequence[Attachment]
     ) -> InboundEmail:
         if inbox.delivery_mode is DeliveryMode.WORKFLOW:
-            return mail.because(
-                self.workflows.deliver(work, inbox, mail, [each.name for each in attachments])
-            )
-        session = self._sessions.get(mail.thread_key)
-        if session and session.escalated_mail_id:
-            return mail.because(Reason.ESCALATED)
-        if inbox.agent_id in self._polling_agents:
-            return mail.because(Reason.AUTOMATIC if mail.automatic else Reason.AWAITING_AGENT)
-        work.enqueue(JobKind.WAKE, mail.thread_key, priority=fair_priority(self._backlogs[work.owner.id]))
-        self._backlogs[work.owner.id] += 1
-        return mail.because(Reason.QUEUED)
+            names = [each.name for each in attachments]
+            return mail.because(self.workflows.deliver(work, inbox, mail, names))
+        session, polls = self._sessions.get(mail.thread_key), inbox.agent_id in self._polling_agents
+        reason = reason_on_hand_over(session, agent_polls=polls, automatic=mail.automatic is not None)
+        if reason is Reason.QUEUED:
+            work.enqueue(JobKind.WAKE, mail.thread_key, priority=fair_priority(self._backlogs[work.owner.id]))
+            self._backlogs[work.owner.id] += 1
+        return mail.because(reason)
 
     def ensure_session(self, work: Work, inbox: Inbox, thread_key: UUID) -> ThreadSession:
         if thread_key not in self._sessions:
             self._sessions[thread_key] = ThreadSession(thread_key, inbox.id, work.now)
             conversation = Conversation(
-                thread_key, inbox.owner_id, inbox.agent_id, Subtype.EMAIL_THREAD, work.now, True, work.now
+                id=thread_key,
+                owner_id=inbox.owner_id,
+                agent_id=inbox.agent_id,
+                subtype=Subtype.EMAIL_THREAD,
+                created_at=work.now,
+                hidden=True,
+                read_at=work.now,
             )
             work.tx.add(conversation, self._sessions[thread_key])
         return self._sessions[thread_key]
@@ -112,7 +122,7 @@ class Dispatcher:
 def add_anchor(work: Work, mail: InboundEmail) -> UUID:
     """The mail's entry in its thread's discussion."""
     anchor = Message(
-        work.new_id(), mail.owner_id, mail.thread_key, work.now, Origin.INBOUND_EMAIL, "", mail.id
+        work.new_id(), mail.owner_id, mail.thread_key, work.now, Origin.INBOUND_EMAIL, inbound_id=mail.id
     )
     work.tx.add(anchor)
     return anchor.id

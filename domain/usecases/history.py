@@ -184,8 +184,8 @@ class _Import:
             if mail.status is Status.DISPATCHED:
                 mail = _with_entry(work, mail, legacy_id)
                 links.add(mail, entry.heading.chain)
-            elif admission.quarantine_has_room(tally, mail.size, work.limits):
-                tally = evolve(tally, held=tally.held + 1, held_bytes=tally.held_bytes + mail.size)
+            elif fuller := admission.holding(tally, mail.size, work.limits):
+                tally = fuller
             else:
                 self._summary.skipped.append(Skipped(entry.place, "The quarantine has no room for it."))
                 continue

@@ -154,8 +154,10 @@ class _Batch:
         )
         pattern = matching_pattern(inbox.allowlist, mail.sender) if mail.sender else None
         if reason := admission.reason_to_hold(_facts(work, inbox, arrival, mail, pattern)):
-            if not self._make_room(work, inbox, mail.size):
+            tallies = self._dispatcher.tallies
+            if (fuller := admission.holding(tallies[inbox.id], mail.size, work.limits)) is None:
                 return QuarantineFull()
+            tallies[inbox.id] = fuller
             status = Status.FAILED if reason is Reason.UNREADABLE else Status.QUARANTINED
             mail = evolve(mail, status=status, matched_pattern=pattern).because(
                 reason, arrival.unreadable_because
@@ -174,14 +176,6 @@ class _Batch:
                     work.tx.add(ThreadLink(link, inbox.id, mail.thread_key))
         self._by_delivery_key[parcel.key] = mail
         return mail
-
-    def _make_room(self, work: Work, inbox: Inbox, size: int) -> bool:
-        tally = self._dispatcher.tallies[inbox.id]
-        if fits := admission.quarantine_has_room(tally, size, work.limits):
-            self._dispatcher.tallies[inbox.id] = evolve(
-                tally, held=tally.held + 1, held_bytes=tally.held_bytes + size
-            )
-        return fits
 
 
 def _facts(

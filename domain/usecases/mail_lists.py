@@ -3,7 +3,6 @@
 import re
 from datetime import UTC, date, datetime, time
 from enum import StrEnum
-from typing import cast
 from uuid import UUID
 
 from attrs import evolve, field, frozen
@@ -17,7 +16,7 @@ from mailward.domain.usecases.core import Core, inbox_of
 from mailward.domain.usecases.paging import Page, PageRequest
 from mailward.domain.windows import DAY
 from mailward.domain.wire import spec
-from mailward.ports.mailbox import Listed, Mailbox, Match, Position, Selection
+from mailward.ports.mailbox import Listed, Mailbox, Match, Selection
 from mailward.ports.store import Between, Not, OneOf
 
 # Matches are ranked this many at a time, newest first, so a common word costs no more than a rare one.
@@ -100,9 +99,7 @@ class MailLists:
         selection = filters
         if request.cursor:
             position = decode_cursor(request.cursor, filters, (datetime, UUID) * 2)
-            selection = evolve(
-                filters, up_to=cast(Position, position[:2]), before=cast(Position, position[2:])
-            )
+            selection = evolve(filters, up_to=position[:2], before=position[2:])
         listed = await self.mailbox.recent(selection, request.limit + 1)
         items = tuple(Found(each, each.mail.preview) for each in listed[: request.limit])
         if len(listed) <= request.limit:
@@ -115,14 +112,9 @@ class MailLists:
         """The cursor is an offset into one window. A window that starts at `up_to` is the first."""
         selection, offset = filters, 0
         if request.cursor:
-            *position, first, skip = decode_cursor(
-                request.cursor, (filters, query), (datetime, UUID) * 2 + (int, int)
-            )
-            before = None if first else cast(Position, tuple(position[2:]))
-            selection, offset = (
-                evolve(filters, up_to=cast(Position, tuple(position[:2])), before=before),
-                cast(int, skip),
-            )
+            at = decode_cursor(request.cursor, (filters, query), (datetime, UUID, datetime, UUID, int, int))
+            in_first_window, offset = at[4:]
+            selection = evolve(filters, up_to=at[:2], before=None if in_first_window else at[2:4])
         chosen: list[Match] = []
         while window := await self.mailbox.matches(selection, query, RANKING_WINDOW):
             up_to = selection.up_to or (window[0].created_at, window[0].id)

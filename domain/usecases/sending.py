@@ -26,11 +26,11 @@ from mailward.domain.replies import (
     suppression_id,
     under_policy,
 )
+from mailward.domain.usecases import rolling_limits
 from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.patience import patiently
 from mailward.domain.usecases.reply_records import remember_ids, save_reply
-from mailward.domain.windows import DAY, HOUR, next_opening
-from mailward.ports.store import after, newest
+from mailward.domain.windows import DAY, HOUR
 from mailward.ports.transport import SEND_TIMEOUT_SECONDS, Transport
 
 _ABANDONED_AFTER = timedelta(seconds=SEND_TIMEOUT_SECONDS + 10)
@@ -154,15 +154,11 @@ async def _limit_reached(work: Work, reply: Reply) -> tuple[datetime, str] | Non
         (hourly, HOUR, "from an inbox in an hour", {"inbox_id": reply.inbox_id}),
         (daily, DAY, "to one recipient in 24 hours", {"recipient_key": key}),
     )
-    counts = [
-        work.tx.count(ReplySlot, created_at=after(work.now - span), **where) for _, span, _, where in rules
+    openings = [
+        (opens_at, f"The limit is {limit} replies {words}.")
+        for limit, span, words, where in rules
+        if (opens_at := await rolling_limits.opening(work, ReplySlot, limit, span, **where))
     ]
-    openings = []
-    for (limit, span, words, where), count in zip(rules, counts, strict=True):
-        if await count >= limit:
-            slots = await work.tx.find(ReplySlot, newest(limit), **where)
-            if opening := next_opening((slot.created_at for slot in slots), limit, span, work.now):
-                openings.append((opening, f"The limit is {limit} replies {words}."))
     return max(openings, default=None)
 
 

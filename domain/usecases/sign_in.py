@@ -9,12 +9,11 @@ from mailward.domain.accounts import Credential, CredentialKind, Owner, OwnerCal
 from mailward.domain.addresses import normal_address
 from mailward.domain.errors import Code, Refusal, TryLater, invalid
 from mailward.domain.events import Event, EventType
-from mailward.domain.memos import Memo
 from mailward.domain.text import storable
 from mailward.domain.usecases.core import Core, Work
 from mailward.domain.usecases.credentials import MAX_KEYS, authenticate, issue
 from mailward.domain.usecases.owners import get_owner
-from mailward.domain.usecases.throttle import forgive, throttle
+from mailward.domain.usecases.throttle import forgive, throttle, uncount
 from mailward.ports.passwords import Passwords
 from mailward.ports.store import OneOf
 
@@ -60,7 +59,8 @@ async def by_password(core: Core, passwords: Passwords, email: str, password: st
         or not owner
     ):
         raise wrong
-    await _uncount(core, client)
+    # Only this one use: signing in to one account must not buy more guesses at the others.
+    await uncount(core, client)
     async with core.locked(owner.id) as work:
         if work.owner.password_hash != owner.password_hash:
             raise wrong
@@ -79,7 +79,7 @@ async def set_password(core: Core, passwords: Passwords, caller: OwnerCaller, pa
     hashed = await passwords.hash(_plain(password))
     async with core.locked(caller.owner_id) as work:
         work.tx.save(evolve(work.owner, password_hash=hashed))
-        await _close(work, [each for each in await _sessions(work) if _actor(each) != caller.actor])
+        await _close(work, [each for each in await _sessions(work) if each.caller != caller])
         work.audit(caller, "password.changed", None)
 
 
@@ -102,15 +102,6 @@ async def _matches(core: Core, passwords: Passwords, address: str, stored: str |
     return True
 
 
-async def _uncount(core: Core, key: str) -> None:
-    """Only this one use: signing in to one account must not buy more guesses at the others."""
-    name = f"throttle:{key}"
-    async with core.store.transaction() as tx:
-        await tx.lock_names([name])
-        if memo := await tx.get(Memo, name):
-            tx.save(evolve(memo, value=str(max(0, int(memo.value) - 1))))
-
-
 async def _link(core: Core, token: str) -> Credential:
     try:
         return await authenticate(core, token.strip(), CredentialKind.SIGN_IN)
@@ -127,7 +118,7 @@ def _spent_link() -> Refusal:
 async def _open_session(work: Work, visitor: Visitor, method: str) -> str:
     await _close(work, (await _sessions(work))[MAX_KEYS - 1 :])
     issued = issue(work, CredentialKind.BROWSER, name=visitor.browser, lifetime=SESSION_LIFETIME)
-    caller = OwnerCaller(work.owner.id, _actor(issued.credential))
+    caller = issued.credential.caller
     work.audit(caller, "browser.signed_in", issued.credential.id, f"by {method}")
     return issued.token
 
@@ -143,10 +134,6 @@ async def _sessions(work: Work) -> list[Credential]:
     """Newest first."""
     sessions = await work.tx.find(Credential, owner_id=work.owner.id, kind=CredentialKind.BROWSER)
     return sorted(sessions, key=lambda each: (each.created_at, each.id), reverse=True)
-
-
-def _actor(session: Credential) -> str:
-    return f"{session.kind}:{session.id}"
 
 
 def _plain(password: str) -> str:

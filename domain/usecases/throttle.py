@@ -5,10 +5,12 @@ from mailward.domain.errors import Code, Refusal
 from mailward.domain.memos import Memo
 from mailward.domain.usecases.core import Core
 
+_PREFIX = "throttle:"
+
 
 async def throttle(core: Core, key: str, limit: int, window: timedelta) -> None:
     """Counts one use, in every process alike, and refuses past the limit until the window ends."""
-    name = f"throttle:{key}"
+    name = _PREFIX + key
     async with core.store.transaction() as tx:
         await tx.lock_names([name])
         now, memo = core.clock.now(), await tx.get(Memo, name)
@@ -22,6 +24,13 @@ async def throttle(core: Core, key: str, limit: int, window: timedelta) -> None:
             raise Refusal(Code.RATE_LIMITED, message, {"retryAfterSeconds": seconds})
 
 
+async def uncount(core: Core, key: str) -> None:
+    async with core.store.transaction() as tx:
+        await tx.lock_names([_PREFIX + key])
+        if memo := await tx.get(Memo, _PREFIX + key):
+            tx.save(Memo(memo.key, str(max(0, int(memo.value) - 1)), memo.expires_at))
+
+
 async def forgive(core: Core, key: str) -> None:
     async with core.store.transaction() as tx:
-        await tx.delete(Memo, key=f"throttle:{key}")
+        await tx.delete(Memo, key=_PREFIX + key)

@@ -5,26 +5,25 @@ from uuid import UUID
 
 from attrs import frozen
 
-from mailward.domain import budget, context
+from mailward.domain import budget, context, strangers
 from mailward.domain.accounts import Agent, Runtime
-from mailward.domain.allowlist import ANYONE
 from mailward.domain.conversations import Conversation, Message, Surface, ThreadSession, surface_of
 from mailward.domain.errors import Refusal
 from mailward.domain.inbound import InboundEmail
 from mailward.domain.inboxes import Inbox
 from mailward.domain.jobs import JobKind
 from mailward.domain.reasons import Reason
-from mailward.domain.replies import recipient_key
 from mailward.domain.runs import LIVE, Run, RunState
 from mailward.domain.usecases.budget import standing
 from mailward.domain.usecases.contexts import chat_context, thread_context
 from mailward.domain.usecases.core import Core, Work, found
 from mailward.domain.usecases.hosted_agent import HostedAgent, ModelCall
+from mailward.domain.usecases.rolling_limits import opening
 from mailward.domain.usecases.runs import WAKEABLE, Subject, end_run, explain, explain_run, reconcile, suspend
 from mailward.domain.usecases.webhook_agent import Wakeup, WebhookAgent
-from mailward.domain.windows import DAY, next_opening
+from mailward.domain.windows import DAY
 from mailward.domain.workflows import StepType, WorkflowRun, WorkflowState
-from mailward.ports.store import OneOf, newest, oldest
+from mailward.ports.store import OneOf, oldest
 
 _NO_MODEL = "MAILWARD_MODEL is not set on the worker."
 _OUR_FAULT = "It could not start, because of a fault in Mailward that has been logged."
@@ -86,7 +85,7 @@ class Wakeups:
         # Subjects of one kind meet the same obstacle, so a flood in one thread costs one look.
         obstacles: dict[tuple[type, UUID | None], Obstacle | None] = {}
         for subject in subjects:
-            kind = type(subject), _capped_sender(subject)
+            kind = type(subject), strangers.sender_key(subject) if isinstance(subject, InboundEmail) else None
             if kind not in obstacles:
                 obstacles[kind] = await _obstacle(work, agent, thread_inbox, await session, subject)
             if (obstacle := obstacles[kind]) is None:
@@ -143,20 +142,20 @@ async def _obstacle(
         return Obstacle(Reason.PAUSED)
     if isinstance(subject, InboundEmail) and session and session.escalated_mail_id:
         return Obstacle(Reason.ESCALATED)
-    if sender := _capped_sender(subject):
-        cap = work.limits.runs_per_sender_day
-        runs = await work.tx.find(Run, newest(cap), capped_sender=sender)
-        if until := next_opening((run.created_at for run in runs), cap, DAY, work.now):
-            return Obstacle(Reason.SENDER_CAP, f"It runs at {until:%Y-%m-%d %H:%M} UTC.", until)
+    if isinstance(subject, InboundEmail) and (until := await _capped_until(work, subject)):
+        return Obstacle(Reason.SENDER_CAP, f"It runs at {until:%Y-%m-%d %H:%M} UTC.", until)
     if agent.runtime is Runtime.MODEL and not budget.runs_that_fit(books := await standing(work)):
         return Obstacle(Reason.BUDGET, budget.refusal(books).message)
     return None
 
 
-def _capped_sender(subject: Subject) -> UUID | None:
-    if isinstance(subject, InboundEmail) and subject.matched_pattern == ANYONE:
-        return recipient_key(subject.owner_id, subject.sender)
-    return None
+async def _capped_until(work: Work, mail: InboundEmail) -> datetime | None:
+    caps = (
+        ("capped_sender", strangers.sender_key(mail), work.limits.runs_per_sender_day),
+        ("capped_domain", strangers.domain_key(mail), work.limits.runs_per_domain_day),
+    )
+    openings = [await opening(work, Run, cap, DAY, **{field: key}) for field, key, cap in caps if key]
+    return max(filter(None, openings), default=None)
 
 
 async def _new_run(
@@ -184,7 +183,8 @@ async def _new_run(
         message_id=message.id if message else None,
         system=system,
         context=shown,
-        capped_sender=_capped_sender(subject),
+        capped_sender=strangers.sender_key(subject) if isinstance(subject, InboundEmail) else None,
+        capped_domain=strangers.domain_key(subject) if isinstance(subject, InboundEmail) else None,
     )
     work.tx.add(run)
     if agent.runtime is Runtime.MODEL:

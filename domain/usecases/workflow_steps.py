@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from mailward.domain.accounts import Agent, Runtime
 from mailward.domain.callbacks import ABANDONED_AFTER, CallResult, retry_delay
-from mailward.domain.conversations import ThreadSession
+from mailward.domain.conversations import ThreadSession, reason_on_hand_over
 from mailward.domain.inbound import InboundEmail
 from mailward.domain.inboxes import Inbox
 from mailward.domain.jobs import JobKind
@@ -117,14 +117,12 @@ async def _agent_step(work: Work, run: WorkflowRun) -> WorkflowRun | None:
 
 async def _hand_to_agent(work: Work, session: ThreadSession, mail: InboundEmail) -> InboundEmail:
     inbox = found(await work.tx.get(Inbox, mail.inbox_id), "inbox")
-    if session.escalated_mail_id:
-        mail = mail.because(Reason.ESCALATED)
-    elif (await work.owned(Agent, inbox.agent_id, "agent")).runtime is Runtime.MCP:
-        mail = mail.because(Reason.AUTOMATIC if mail.automatic else Reason.AWAITING_AGENT)
-    else:
+    polls = (await work.owned(Agent, inbox.agent_id, "agent")).runtime is Runtime.MCP
+    mail = mail.because(reason_on_hand_over(session, agent_polls=polls, automatic=mail.automatic is not None))
+    if mail.reason is Reason.QUEUED:
         queue(work, [mail])
-        return mail.because(Reason.QUEUED)
-    work.save_mail(mail)
+    else:
+        work.save_mail(mail)
     return mail
 
 

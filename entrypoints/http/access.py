@@ -25,7 +25,7 @@ async def identify(request: web.Request, kind: object) -> OwnerCaller | AgentCal
     core = request.app[SERVICES].core
     if kind is Operator and not (await get_owner(core, credential.owner_id)).is_operator:
         raise Refusal(Code.FORBIDDEN, "Only an operator can do this.")
-    return OwnerCaller(credential.owner_id, f"{credential.kind}:{credential.id}")
+    return credential.caller
 
 
 async def agent_caller(request: web.Request) -> AgentCaller:
@@ -37,7 +37,7 @@ async def agent_caller(request: web.Request) -> AgentCaller:
 
 async def owner_credential(request: web.Request) -> Credential:
     core, cookie = request.app[SERVICES].core, request.cookies.get(SESSION_COOKIE)
-    if cookie is None or "Authorization" in request.headers:
+    if cookie is None or bearer_token(request):
         return await authenticate(core, _required_token(request), CredentialKind.OWNER)
     credential = await authenticate(core, cookie, CredentialKind.BROWSER)
     only_reads = request.method in ("GET", "HEAD")

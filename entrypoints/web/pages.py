@@ -56,7 +56,7 @@ def _page(name: str, prepare: Prepare | None = None) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         try:
             credential = await owner_credential(request)
-            caller = OwnerCaller(credential.owner_id, f"{credential.kind}:{credential.id}")
+            caller = credential.caller
             data = await first_data.for_every_page(request.app[SERVICES], caller)
             data["inboxId"] = _chosen_inbox(request, [inbox["id"] for inbox in data["inboxes"]])
             more = await prepare(request, caller, data) if prepare else {}

@@ -27,7 +27,9 @@ from tests.support.relay import Relay
 
 SMALL = 1_000
 # Only what would stop a benchmark's own replies.
-NO_REPLY_LIMITS = {"repliesPerInboxHour": 10**6, "repliesPerRecipientDay": 10**6, "runsPerSenderDay": 10**6}
+NO_REPLY_LIMITS = dict.fromkeys(
+    ("repliesPerInboxHour", "repliesPerRecipientDay", "runsPerSenderDay", "runsPerDomainDay"), 10**6
+)
 
 
 def main():

@@ -250,6 +250,14 @@ async def test_unauthenticated_mail_is_shown_in_a_thread_but_decides_nothing(wor
     assert forged.thread_key == real.thread_key != later.thread_key
 
 
+async def test_an_answers_preview_leaves_out_what_it_quotes(world):
+    desk = await world.desk()
+    text = "Thanks,\nthat helps.\n\nOn Monday, Support wrote:\n" + "> It ships today.\n" * 100
+    mail = await world.receive(desk, text=text, In_Reply_To="<earlier@example.com>")
+
+    assert mail.preview == "Thanks, that helps."
+
+
 async def test_unreadable_mail_is_kept_whole_with_its_cause(world):
     desk = await world.desk()
     raw = FROM + multipart("mixed", *[plain("x")] * 2_000)

@@ -326,6 +326,21 @@ async def test_a_stranger_over_the_cap_waits_and_nobody_else_does(world):
     assert len(await entries(world, EntryKind.INBOUND)) == 7
 
 
+async def test_made_up_addresses_and_subdomains_share_their_domains_cap(world):
+    desk = await world.desk(allowlist=("*",))
+    await world.set_limits(desk, runs_per_domain_day=2)
+    one_stranger = ["a@example.co.uk", "b@one.example.co.uk", "c@two.example.co.uk"]
+    others = ["a@example.net", "a@example.org.uk", *(f"example.{number}@gmail.com" for number in range(3))]
+    mails = []
+    for sender in [*one_stranger, *others]:
+        mails.append(await world.receive(desk, sender))
+        await world.run_jobs()
+
+    assert [await reason_of(world, mail) for mail in mails] == [None, None, Reason.SENDER_CAP, *[None] * 5]
+    await pass_time(world, days=1)
+    assert (await world.fresh(mails[2])).answered
+
+
 async def test_a_capped_thread_is_still_open_to_its_owner_and_is_woken_again(world):
     desk = await world.desk(allowlist=("*",))
     await world.set_limits(desk, runs_per_sender_day=0)

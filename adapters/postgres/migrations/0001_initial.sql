@@ -113,6 +113,7 @@ CREATE TABLE agent_runs (
     system text NOT NULL,
     context text NOT NULL,
     capped_sender uuid,
+    capped_domain uuid,
     turns json NOT NULL,
     deliveries integer NOT NULL,
     delivered boolean NOT NULL,
@@ -126,6 +127,7 @@ CREATE UNIQUE INDEX ON agent_runs (conversation_id) WHERE state IN ('queued', 's
 CREATE INDEX ON agent_runs (owner_id) WHERE state IN ('queued', 'suspended', 'running', 'resumed');
 CREATE INDEX ON agent_runs (owner_id, ended_at, id) WHERE ended_at IS NOT NULL;
 CREATE INDEX ON agent_runs (capped_sender, created_at, id) WHERE capped_sender IS NOT NULL;
+CREATE INDEX ON agent_runs (capped_domain, created_at, id) WHERE capped_domain IS NOT NULL;
 
 CREATE TABLE credentials (
     id uuid PRIMARY KEY,
