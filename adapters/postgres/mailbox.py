@@ -39,7 +39,7 @@ class PostgresMailbox:
     async def matches(self, selection: Selection, query: Query, limit: int) -> list[Match]:
         bind = Parameters()
         phrases = f"to_tsquery('simple', {bind(_tsquery(query))})"
-        sender = bind("%" + re.sub(r"[%_\\]", r"\\\g<0>", query.sender_part) + "%")
+        sender = _sender_has(query.sender_part, bind)
         wanted = f"""
             s.inbox_id = {bind(selection.where["inbox_id"])}
             AND {_compared("s", "<=", selection.up_to, bind)}
@@ -47,10 +47,10 @@ class PostgresMailbox:
             AND {conditions(InboundEmail, selection.where, bind)}"""
         if selection.by_thread and selection.before:
             wanted += f""" AND NOT EXISTS (
-                SELECT FROM inbound_emails n JOIN mail_search ns USING (id)
+                SELECT FROM inbound_emails n JOIN mail_search s USING (id)
                 WHERE n.thread_key = t.thread_key AND {_compared("n", ">=", selection.before, bind)}
                     AND {_selected(selection, bind, "n", in_thread=True)}
-                    AND (ns.words @@ {phrases} OR ns.sender LIKE {sender})
+                    AND (s.words @@ {phrases} OR {sender})
                 OFFSET 0)"""
         text = statement("matches").format(phrases=phrases, sender=sender, wanted=wanted, limit=limit)
         # The best plan depends on how common the words are, so it is made anew each time.
@@ -105,6 +105,14 @@ def _compared(alias: str, sign: str, position: Position | None, bind: Parameters
     if position is None:
         return "true"
     return f"({alias}.created_at, {alias}.id) {sign} ({bind(position[0])}, {bind(position[1])})"
+
+
+def _sender_has(part: str, bind: Parameters) -> str:
+    # Given no trigram to look for, the trigram index would still be chosen, and read whole.
+    if not re.search(r"[^\W_]{3}", part):
+        return f"strpos(s.sender, {bind(part)}) > 0"
+    literal = re.sub(r"[%_\\]", r"\\\g<0>", part)
+    return f"s.sender LIKE {bind(f'%{literal}%')}"
 
 
 def _tsquery(query: Query) -> str:

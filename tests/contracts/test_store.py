@@ -1,6 +1,7 @@
 """What both stores promise."""
 
 import asyncio
+import re
 from datetime import timedelta
 from uuid import uuid4
 
@@ -14,7 +15,7 @@ from mailward.domain.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes import Inbox, Tally
 from mailward.domain.jobs import Job, JobKind
 from mailward.domain.memos import Memo
-from mailward.domain.reasons import NEEDS_OWNER, Reason
+from mailward.domain.reasons import NEEDS_OWNER, OPEN_TO_AGENT, Reason
 from mailward.ports.store import Between, Containing, Not, OneOf, after, newest, oldest, until
 from tests.support.polling import until as eventually
 from tests.support.postgres import sql
@@ -219,3 +220,9 @@ def test_the_migrations_add_up_to_the_records(database_url):
         assert {column for name, column in stored if name == table.name} == set(columns(kind))
         declared = {(field, TABLES[parent].name) for field, parent in table.belongs_to.items()}
         assert {(field, parent) for name, field, parent in cascades if name == table.name} == declared
+
+
+@pytest.mark.parametrize("reasons", [NEEDS_OWNER, OPEN_TO_AGENT])
+def test_an_index_lists_the_same_reasons_as_the_rule(database_url, reasons):
+    indexes = sql(database_url, "SELECT indexdef FROM pg_indexes WHERE tablename = 'inbound_emails'")
+    assert set(reasons) in [set(re.findall(r"'(\w+)'", definition)) for (definition,) in indexes]

@@ -244,7 +244,14 @@ CREATE TABLE inbound_emails (
 CREATE INDEX ON inbound_emails (inbox_id, created_at, id);
 CREATE INDEX ON inbound_emails (thread_key, created_at, id);
 CREATE INDEX ON inbound_emails (inbox_id, dispatch_seq) WHERE dispatch_seq IS NOT NULL;
+-- In a mailbox that is looked after, these two hold only the newest few.
+CREATE INDEX ON inbound_emails (inbox_id, created_at, id) WHERE read_at IS NULL;
+CREATE INDEX ON inbound_emails (inbox_id, dispatch_seq) WHERE reason IN (
+    'queued', 'running', 'awaiting_agent', 'budget', 'sender_cap', 'agent_silent', 'model_failure',
+    'webhook_failure', 'interrupted', 'reply_limit'
+);
 -- Ordinary new mail enters none of these.
+CREATE INDEX ON inbound_emails (inbox_id, created_at, id) WHERE read_at IS NOT NULL;
 CREATE INDEX ON inbound_emails (inbox_id, created_at, id) WHERE status <> 'dispatched';
 CREATE INDEX ON inbound_emails (inbox_id, created_at, id) WHERE answered;
 CREATE INDEX ON inbound_emails (inbox_id, created_at, id) WHERE attachment_count <> 0;

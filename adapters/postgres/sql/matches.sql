@@ -5,9 +5,9 @@ WITH hits AS (
     WHERE s.words @@ {phrases} AND {wanted} ORDER BY s.created_at DESC, s.id DESC LIMIT {limit:d})
     UNION
     (SELECT s.created_at, s.id, t.thread_key FROM mail_search s JOIN inbound_emails t USING (id)
-    WHERE s.sender LIKE {sender} AND {wanted} ORDER BY s.created_at DESC, s.id DESC LIMIT {limit:d})
+    WHERE {sender} AND {wanted} ORDER BY s.created_at DESC, s.id DESC LIMIT {limit:d})
     ORDER BY created_at DESC, id DESC LIMIT {limit:d}
 )
-SELECT hits.*, (SELECT ts_rank_cd(words, {phrases}) + (sender LIKE {sender})::int FROM mail_search WHERE id = hits.id)
+SELECT hits.*, (SELECT ts_rank_cd(s.words, {phrases}) + ({sender})::int FROM mail_search s WHERE s.id = hits.id)
 FROM hits
 ORDER BY created_at DESC, id DESC
