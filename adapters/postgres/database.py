@@ -62,17 +62,21 @@ class Database:
             reconnect_failed=AsyncConnectionPool.check,
             open=False,
         )
+        # The pool lends its connections in turn. Reusing the last one keeps its server process's caches warm.
+        self._warm: Connection | None = None
 
     async def open(self) -> None:
         await self._pool.open()
 
     async def close(self) -> None:
+        if warm := self._take_warm():
+            await self._pool.putconn(warm)
         await self._pool.close()
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
         try:
-            connection = await self._pool.getconn()
+            connection = self._take_warm() or await self._pool.getconn()
             if not _is_alive(connection):
                 await self._pool.putconn(connection)
                 await self._pool.drain()
@@ -80,12 +84,24 @@ class Database:
             try:
                 yield connection
             finally:
-                await self._pool.putconn(connection)
+                await self._give_back(connection)
         except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
             if (error.sqlstate or "").startswith(_PAST_A_LIMIT):
                 raise
             log.warning("the database did not answer: %s", cause_of(error))
             raise TryLater("The database is not available.") from error
+
+    def _take_warm(self) -> Connection | None:
+        warm, self._warm = self._warm, None
+        return warm
+
+    async def _give_back(self, connection: Connection) -> None:
+        reusable = connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE
+        spare: Connection | None = connection
+        if reusable and not self._pool.closed and not self._pool.get_stats()["requests_waiting"]:
+            spare, self._warm = self._warm, connection
+        if spare:
+            await self._pool.putconn(spare)
 
     async def connect(self) -> Connection:
         """A connection outside the pool, which the caller closes. Raises psycopg's own errors."""

@@ -18,7 +18,7 @@ _CHANNEL = "mailward_events"
 
 
 def notifications(events: Sequence[Event], bind: Parameters) -> str:
-    payloads = list(dict.fromkeys(to_json(event) for event in events))
+    payloads = list(dict.fromkeys(to_json(event).decode() for event in events))
     return f"SELECT count(pg_notify('{_CHANNEL}', payload)) FROM unnest({bind(payloads)}::text[]) AS payload"
 
 

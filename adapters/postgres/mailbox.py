@@ -6,7 +6,7 @@ from uuid import UUID
 import psycopg
 
 from mailward.adapters.postgres.database import Database, statement
-from mailward.adapters.postgres.records import Parameters, conditions, from_rows, to_json
+from mailward.adapters.postgres.records import Parameters, conditions, from_rows, json_parameter
 from mailward.domain.inbound import InboundEmail
 from mailward.domain.search import INDEXED_CHARACTERS, Query, sender_text, words
 from mailward.ports.mailbox import Listed, Match, Position, Selection
@@ -74,7 +74,9 @@ class PostgresMailbox:
                 )
                 taken, mails, _ = await cursor.fetchone() or (0, None, None)
                 if mails:
-                    await connection.execute(statement("index_mails"), [to_json([_split(m) for m in mails])])
+                    await connection.execute(
+                        statement("index_mails"), [json_parameter([_split(m) for m in mails])]
+                    )
         except psycopg.errors.ForeignKeyViolation:
             return True  # one of them was deleted meanwhile
         return bool(taken == _INDEX_BATCH)

@@ -10,6 +10,7 @@ from uuid import UUID
 
 import orjson
 from cattrs import Converter
+from psycopg.types.json import Json
 
 from mailward.adapters.tables import TABLES, columns
 from mailward.ports.store import Between, Containing, Not, OneOf, Order
@@ -27,8 +28,12 @@ def from_rows(kind: type[R], rows: list[Any] | None) -> list[R]:
     return [structure(row, kind) for row in rows or ()]
 
 
-def to_json(value: object) -> str:
-    return orjson.dumps(value, default=_as_row).decode()
+def to_json(value: object) -> bytes:
+    return orjson.dumps(value, default=_as_row)
+
+
+def json_parameter(value: object) -> Json:
+    return Json(value, dumps=to_json)
 
 
 def _as_row(record: object) -> dict[str, object]:

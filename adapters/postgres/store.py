@@ -8,7 +8,14 @@ import psycopg
 
 from mailward.adapters.postgres.database import Connection, Database, statement
 from mailward.adapters.postgres.events import notifications
-from mailward.adapters.postgres.records import Parameters, column, from_rows, insertion, selection, to_json
+from mailward.adapters.postgres.records import (
+    Parameters,
+    column,
+    from_rows,
+    insertion,
+    json_parameter,
+    selection,
+)
 from mailward.adapters.tables import key_name, key_of
 from mailward.domain.accounts import Owner
 from mailward.domain.events import Event
@@ -151,14 +158,16 @@ class PostgresTransaction(PostgresReader):
         """As one statement. Foreign keys are checked at its end, so the order does not matter."""
         bind = Parameters()
         inserts = [
-            insertion(kind, bind(to_json(list(records.values()))), replacing=replacing)
+            insertion(kind, bind(json_parameter(list(records.values()))), replacing=replacing)
             for (kind, replacing), records in sorted(self._records.items(), key=_in_fixed_order)
         ]
         if self._raw:
             inserts.append(_raw_insertion(self._raw, bind))
         calls = []
         if self._jobs:
-            calls.append(statement("enqueue").format(jobs=bind(to_json([_job_row(j) for j in self._jobs]))))
+            calls.append(
+                statement("enqueue").format(jobs=bind(json_parameter([_job_row(j) for j in self._jobs])))
+            )
         if self._events:
             calls.append(notifications(self._events, bind))
         self._records, self._raw, self._jobs, self._events = {}, {}, {}, []
@@ -177,7 +186,7 @@ def _raw_insertion(mails: dict[UUID, bytes], bind: Parameters) -> str:
     starts = accumulate(map(len, mails.values()), initial=0)
     places = [{"id": key, "start": next(starts), "length": len(raw)} for key, raw in mails.items()]
     return statement("add_raw_mails").format(
-        bytes=bind(b"".join(mails.values())), places=bind(to_json(places))
+        bytes=bind(b"".join(mails.values())), places=bind(json_parameter(places))
     )
 
 

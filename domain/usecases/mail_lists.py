@@ -20,7 +20,7 @@ from mailward.ports.mailbox import Listed, Mailbox, Match, Selection
 from mailward.ports.store import Between, Not, OneOf
 
 # Matches are ranked this many at a time, newest first, so a common word costs no more than a rare one.
-RANKING_WINDOW = 500
+RANKING_WINDOW = 250
 
 # With the year first, a date reads only one way, however it is punctuated.
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)")

@@ -27,7 +27,7 @@ def intake(product, desk, mailpit, count, seed):
     """The two take turns, so that a noisy minute hits both. Our time runs until the mail is searchable."""
     mails = mailload.generate(count, desk.address, seed)
     single = min(2_000, count // 10)
-    rounds = [(1, single), *((32, min(ROUND, count - at)) for at in range(single, count, ROUND))]
+    rounds = [*((32, min(ROUND, count - at)) for at in range(single, count, ROUND)), (1, single)]
     sent, ours, theirs, lag = Counter(), Counter(), Counter(), 0
     for connections, size in rounds:
         batch = list(islice(mails, size))
