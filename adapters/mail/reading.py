@@ -12,6 +12,9 @@ from mailward.domain.automatic import MailFacts, automatic_kind
 from mailward.domain.mail import Mailbox, ParsedMail, UnreadableMail
 from mailward.domain.quoting import with_forward_marked
 
+# Several long books. More would hold up other requests each time that the mail is stored or shown.
+MAX_TEXT_CHARS = 5_000_000
+TEXT_CUT = "\n[The text is cut here. The original mail has all of it.]"
 _OPENING_CHARS = 1_500
 _LIGHT_BYTES = 160 * 1024
 _LIGHT_FLOWED_BYTES = 16 * 1024
@@ -99,7 +102,7 @@ class _Message:
         return ParsedMail(
             authors=authors,
             subject=subject,
-            text=with_forward_marked(text, subject),
+            text=with_forward_marked(_bounded(text), subject),
             content_digest=headers.content_digest(self.raw, self.head),
             header_id=headers.own_id(fields),
             references=headers.references(fields),
@@ -154,3 +157,7 @@ def safe_html(raw: bytes, remote_images: bool) -> str | None:
     message = _Message(raw)
     parts = message.html_parts()
     return sanitized(parts, message.root, remote_images=remote_images) if parts else None
+
+
+def _bounded(text: str) -> str:
+    return text if len(text) <= MAX_TEXT_CHARS else text[:MAX_TEXT_CHARS] + TEXT_CUT

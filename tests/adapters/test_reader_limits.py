@@ -11,6 +11,7 @@ from mailward.adapters.mail import headers, reading
 from mailward.adapters.mail.html_text import MAX_HTML_NESTING
 from mailward.adapters.mail.mime import MAX_NESTING, MAX_PARTS
 from mailward.adapters.mail.reader import MimeReader
+from mailward.adapters.mail.reading import MAX_TEXT_CHARS, TEXT_CUT
 from mailward.adapters.mail.workers import MAX_MEMORY_BYTES, Workers
 from mailward.domain.mail import MAX_MAIL_BYTES, UnreadableMail
 from tests.support.raw_mail import FROM, attached, headed, html, multipart, part, plain
@@ -138,3 +139,10 @@ async def test_a_child_that_ended_while_idle_is_replaced():
     (child,) = set(psutil.Process().children()) - before
     child.kill()
     assert (await reader.parse(FROM + html("Again"), None)).text == "Again"
+
+
+@pytest.mark.parametrize("extra", [0, 1, MAX_TEXT_CHARS * 6])
+async def test_text_is_whole_up_to_its_limit_and_then_cut_with_a_mark(extra):
+    mail = await MimeReader().parse(FROM + plain("x" * (MAX_TEXT_CHARS + extra)), None)
+
+    assert mail.text == "x" * MAX_TEXT_CHARS + (TEXT_CUT if extra else "")
