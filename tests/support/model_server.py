@@ -116,7 +116,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._json(200, {"object": "list", "data": [{"id": name} for name in self.owner.models]})
 
     def do_POST(self):
-        raw = self.rfile.read(int(self.headers["Content-Length"]))
+        length = int(self.headers["Content-Length"])
+        if len(raw := self.rfile.read(length)) < length:
+            raise ConnectionError("The client died in the middle of its request.")
         arrived, body = time.perf_counter(), json.loads(raw)
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.owner.requests.append(Request(body, arrived, self.path, headers))
