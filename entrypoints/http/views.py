@@ -1,4 +1,4 @@
-"""Helpers for turning records into what callers see."""
+"""Turning records into what callers see."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
