@@ -10,8 +10,8 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from mailward.domain.callbacks import MAX_ANSWER_BYTES, TIMEOUT, CallResult, Network, may_connect
-from mailward.domain.text import storable
+from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, TIMEOUT, CallResult, Network, may_connect
+from mailward.domain.shared.text import storable
 
 _NUMBER = re.compile("[0-9]*|0x[0-9a-f]*")
 _FORBIDDEN = "is not a public address; the operator can open its network with MAILWARD_ALLOWED_NETWORKS"

@@ -3,7 +3,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from mailward.domain.events import Event
+from mailward.domain.agents.events import Event
 
 log = logging.getLogger(__name__)
 

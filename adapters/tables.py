@@ -5,21 +5,21 @@ from functools import cache
 
 from attrs import field, fields, frozen
 
-from mailward.domain.accounts import Agent, AuditEntry, Credential, Owner
-from mailward.domain.budget import Attempt, SpendingHour, Task
-from mailward.domain.callbacks import LookupTool
-from mailward.domain.catalog import ActionCall
-from mailward.domain.conversations import Conversation, Message, ThreadSession
-from mailward.domain.inbound import InboundEmail, MailContent
-from mailward.domain.inboxes import Alias, Inbox, Tally
-from mailward.domain.limits import Setting
-from mailward.domain.memos import Memo
-from mailward.domain.points import Entry
-from mailward.domain.replies import Reply, ReplySlot, SentId, Suppression
-from mailward.domain.runs import Run
-from mailward.domain.slugs import AddressRight, RetiredAddress
-from mailward.domain.threads import ThreadLink
-from mailward.domain.workflows import Workflow, WorkflowRun
+from mailward.domain.accounts.identities import Agent, AuditEntry, Credential, Owner
+from mailward.domain.addresses.slugs import AddressRight, RetiredAddress
+from mailward.domain.agents.callbacks import LookupTool
+from mailward.domain.agents.catalog import ActionCall
+from mailward.domain.agents.conversations import Conversation, Message, ThreadSession
+from mailward.domain.agents.run import Run
+from mailward.domain.inboxes.inbound import InboundEmail, MailContent
+from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
+from mailward.domain.inboxes.threads import ThreadLink
+from mailward.domain.money.budget import Attempt, SpendingHour, Task
+from mailward.domain.money.ledger import Entry
+from mailward.domain.replies.reply import Reply, ReplySlot, SentId, Suppression
+from mailward.domain.shared.limits import Setting
+from mailward.domain.shared.memos import Memo
+from mailward.domain.workflows.workflow import Workflow, WorkflowRun
 
 
 @frozen

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from mailward.domain.callbacks import CallResult
+from mailward.domain.agents.callbacks import CallResult
 
 
 class Callbacks(Protocol):

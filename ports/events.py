@@ -3,7 +3,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 from uuid import UUID
 
-from mailward.domain.events import Event
+from mailward.domain.agents.events import Event
 
 
 class Events(Protocol):

@@ -2,7 +2,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Protocol
 from uuid import UUID
 
-from mailward.domain.jobs import JobKind
+from mailward.domain.shared.jobs import JobKind
 
 # Takes the owner's id and the subject's.
 JobHandler = Callable[[UUID, UUID], Awaitable[None]]

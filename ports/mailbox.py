@@ -7,8 +7,8 @@ from uuid import UUID
 
 from attrs import frozen
 
-from mailward.domain.inbound import InboundEmail
-from mailward.domain.search import Query
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.mail.search import Query
 
 # (created_at, id)
 Position = tuple[datetime, UUID]

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from mailward.domain.model import Completion, ModelFailure, Prompt, Rates, Usage
+from mailward.domain.agents.model import Completion, ModelFailure, Prompt, Rates, Usage
 
 
 class Model(Protocol):

@@ -12,9 +12,9 @@ from uuid import UUID
 
 from attrs import frozen
 
-from mailward.domain.accounts import Owner
-from mailward.domain.events import Event
-from mailward.domain.jobs import Job
+from mailward.domain.accounts.identities import Owner
+from mailward.domain.agents.events import Event
+from mailward.domain.shared.jobs import Job
 
 R = TypeVar("R")
 

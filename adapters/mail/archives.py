@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from uuid import UUID
 
-from mailward.adapters.mail import headers
-from mailward.domain.addresses import normal_address
-from mailward.domain.history import Archived, Heading, Mark, Skipped
-from mailward.domain.inbound import Status, sole_author
+from mailward.adapters.mail.reading import headers
+from mailward.domain.addresses.spelling import normal_address
+from mailward.domain.archive.history import Archived, Heading, Mark, Skipped
+from mailward.domain.inboxes.inbound import Status, sole_author
+from mailward.domain.inboxes.threads import chain
 from mailward.domain.mail import MAX_MAIL_BYTES, Mailbox, ParsedMail, UnreadableMail
-from mailward.domain.reasons import Reason
-from mailward.domain.threads import chain
+from mailward.domain.shared.reasons import Reason
 
 _BLOCK = 1024 * 1024
 _LOOKAHEAD = 1024

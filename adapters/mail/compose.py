@@ -5,10 +5,10 @@ from binascii import b2a_qp
 from email.header import Header
 from email.utils import format_datetime, quote
 
-from mailward.domain.addresses import domain_of, normal_address
+from mailward.domain.addresses.spelling import domain_of, normal_address
 from mailward.domain.mail import Mailbox
 from mailward.domain.outgoing import AUTOMATIC_REPLY_HEADERS, OutgoingMail
-from mailward.domain.text import one_line, storable
+from mailward.domain.shared.text import one_line, storable
 
 _MAX_LINE = 998  # RFC 5322 2.1.1
 _MAX_SUBJECT = 600

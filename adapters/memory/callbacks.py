@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from mailward.domain.callbacks import CallResult
+from mailward.domain.agents.callbacks import CallResult
 
 
 class MemoryCallbacks:

@@ -1,5 +1,5 @@
 from mailward.adapters.listeners import Listeners
-from mailward.domain.events import Event
+from mailward.domain.agents.events import Event
 
 
 class MemoryEvents(Listeners):

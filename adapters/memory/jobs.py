@@ -1,7 +1,7 @@
 import asyncio
 from collections.abc import Mapping
 
-from mailward.domain.jobs import Job, JobKind
+from mailward.domain.shared.jobs import Job, JobKind
 from mailward.ports.clock import Clock
 from mailward.ports.jobs import JobHandler
 

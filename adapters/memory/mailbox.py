@@ -2,9 +2,9 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from mailward.adapters.memory.store import MemoryStore
-from mailward.domain.inbound import InboundEmail, MailContent
-from mailward.domain.replies import Reply, ReplyState
-from mailward.domain.search import INDEXED_CHARACTERS, Query, sender_text, words
+from mailward.domain.inboxes.inbound import InboundEmail, MailContent
+from mailward.domain.mail.search import INDEXED_CHARACTERS, Query, sender_text, words
+from mailward.domain.replies.reply import Reply, ReplyState
 from mailward.ports.mailbox import Listed, Match, Selection
 from mailward.ports.store import Not, OneOf
 

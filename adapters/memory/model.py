@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from decimal import Decimal
 
 from mailward.adapters.models.prices import FlatPrice
-from mailward.domain.model import Completion, ModelFailure, Prompt, Rates, Usage
+from mailward.domain.agents.model import Completion, ModelFailure, Prompt, Rates, Usage
 
 Outcome = Completion | ModelFailure
 

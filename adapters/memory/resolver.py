@@ -1,7 +1,7 @@
 import math
 from collections.abc import Mapping
 
-from mailward.adapters.mail.resolver import Answer, Kind, Resolver
+from mailward.adapters.mail.auth.resolver import Answer, Kind, Resolver
 
 
 class MemoryResolver(Resolver):

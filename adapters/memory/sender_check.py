@@ -1,6 +1,6 @@
 from attrs import Factory, define
 
-from mailward.domain.addresses import domain_of
+from mailward.domain.addresses.spelling import domain_of
 from mailward.domain.errors import TryLater
 from mailward.domain.mail import Authentication, Delivery, Proof
 

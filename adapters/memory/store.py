@@ -12,12 +12,12 @@ from attrs import define, field
 from mailward.adapters.memory.events import MemoryEvents
 from mailward.adapters.memory.jobs import MemoryJobs
 from mailward.adapters.tables import TABLES, key_name, key_of
-from mailward.domain.accounts import Owner
-from mailward.domain.events import Event
-from mailward.domain.inbound import InboundEmail, Status
-from mailward.domain.inboxes import Inbox, Tally
-from mailward.domain.jobs import Job
-from mailward.domain.reasons import NEEDS_OWNER, Reason
+from mailward.domain.accounts.identities import Owner
+from mailward.domain.agents.events import Event
+from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.inbox import Inbox, Tally
+from mailward.domain.shared.jobs import Job
+from mailward.domain.shared.reasons import NEEDS_OWNER, Reason
 from mailward.ports.store import Between, Containing, Not, OneOf, Order
 
 R = TypeVar("R")

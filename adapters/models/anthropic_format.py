@@ -14,7 +14,7 @@ from mailward.adapters.models.stream import (
     object_or_empty,
     shaped,
 )
-from mailward.domain.model import Prompt, Role, Turn, Usage
+from mailward.domain.agents.model import Prompt, Role, Turn, Usage
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal", "schema_enforcement_failed")

@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from attrs import field, frozen
 
-from mailward.domain.addresses import is_loopback
+from mailward.domain.addresses.spelling import is_loopback
 from mailward.domain.errors import misconfigured
 
 URL_SETTING = "MAILWARD_MODEL_URL"

@@ -10,7 +10,7 @@ from types import ModuleType
 from attrs import frozen
 
 from mailward.adapters.models.stream import BadStream
-from mailward.domain.model import FailureKind
+from mailward.domain.agents.model import FailureKind
 
 _BUSY_STATUSES = (408, 409, 425, 429)
 _BY_STATUS = {

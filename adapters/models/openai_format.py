@@ -14,7 +14,7 @@ from mailward.adapters.models.stream import (
     object_or_empty,
     shaped,
 )
-from mailward.domain.model import FailureKind, Prompt, Role, Turn, Usage
+from mailward.domain.agents.model import FailureKind, Prompt, Role, Turn, Usage
 
 CAP_FIELDS = ("max_tokens", "max_completion_tokens")
 _OPENAI_HOSTS = (

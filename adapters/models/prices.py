@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Protocol
 
 from attrs import frozen
 
+from mailward.domain.agents.model import Rates, Usage
 from mailward.domain.errors import misconfigured
-from mailward.domain.limits import DOLLAR
-from mailward.domain.model import Rates, Usage
+from mailward.domain.shared.limits import DOLLAR
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice

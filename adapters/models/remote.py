@@ -17,9 +17,9 @@ from mailward.adapters.models.failures import Fault, fault
 from mailward.adapters.models.openai_format import OpenAIFormat
 from mailward.adapters.models.prices import Price
 from mailward.adapters.models.stream import BadStream, Json, Reader, shaped
+from mailward.domain.agents.model import Completion, FailureKind, ModelFailure, Prompt, Rates, Usage
 from mailward.domain.errors import Refusal, TryLater, misconfigured
-from mailward.domain.model import Completion, FailureKind, ModelFailure, Prompt, Rates, Usage
-from mailward.domain.text import one_line
+from mailward.domain.shared.text import one_line
 
 _CONNECT_SECONDS = 10
 _CHECK_SECONDS = 15

@@ -8,8 +8,8 @@ from uuid import uuid4
 import orjson
 from attrs import Factory, define, evolve
 
-from mailward.domain.model import Completion, FailureKind, ToolCall, Usage
-from mailward.domain.text import storable
+from mailward.domain.agents.model import Completion, FailureKind, ToolCall, Usage
+from mailward.domain.shared.text import storable
 
 T = TypeVar("T")
 Json = dict[str, Any]

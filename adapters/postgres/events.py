@@ -10,7 +10,7 @@ import orjson
 from mailward.adapters.listeners import Listeners
 from mailward.adapters.postgres.database import Database
 from mailward.adapters.postgres.records import Parameters, to_json
-from mailward.domain.events import Event, EventType
+from mailward.domain.agents.events import Event, EventType
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import psycopg
 
 from mailward.adapters.postgres.database import Database, statement
 from mailward.adapters.postgres.records import Parameters, conditions, from_rows, json_parameter
-from mailward.domain.inbound import InboundEmail
-from mailward.domain.search import INDEXED_CHARACTERS, Query, sender_text, words
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.mail.search import INDEXED_CHARACTERS, Query, sender_text, words
 from mailward.ports.mailbox import Listed, Match, Position, Selection
 from mailward.ports.store import OneOf
 

@@ -17,9 +17,9 @@ from mailward.adapters.postgres.records import (
     selection,
 )
 from mailward.adapters.tables import key_name, key_of
-from mailward.domain.accounts import Owner
-from mailward.domain.events import Event
-from mailward.domain.jobs import Job
+from mailward.domain.accounts.identities import Owner
+from mailward.domain.agents.events import Event
+from mailward.domain.shared.jobs import Job
 from mailward.ports.store import OneOf, Order
 
 R = TypeVar("R")

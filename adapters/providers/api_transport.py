@@ -12,7 +12,7 @@ from mailward.adapters.providers.urls import ProviderUrl
 from mailward.adapters.providers.web import Answer, Call, NoAnswer, exchange
 from mailward.domain.errors import Refusal
 from mailward.domain.outgoing import Outcome, OutgoingMail, SendResult
-from mailward.domain.text import one_line, storable
+from mailward.domain.shared.text import one_line, storable
 
 # The rest of 3xx and 4xx is about the key, the account, the address of the API or the pace.
 _ABOUT_THE_MAIL = (400, 409, 413, 422)

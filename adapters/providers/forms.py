@@ -7,7 +7,7 @@ from attrs import field, frozen
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from mailward.domain.errors import invalid
-from mailward.domain.text import storable
+from mailward.domain.shared.text import storable
 
 MAX_FIELDS = 2_000
 _MAX_TEXT_BYTES = 64 * 1024

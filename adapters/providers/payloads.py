@@ -6,7 +6,7 @@ from contextlib import suppress
 from attrs import field, frozen
 
 from mailward.domain.errors import invalid
-from mailward.domain.text import storable
+from mailward.domain.shared.text import storable
 
 
 @frozen

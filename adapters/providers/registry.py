@@ -13,7 +13,7 @@ from mailward.ports.sources import PollingSource, WebhookSource
 from mailward.ports.transport import Transport
 
 if TYPE_CHECKING:
-    from mailward.adapters.mail.signing import DkimSigner
+    from mailward.adapters.mail.auth.signing import DkimSigner
 
 _TRANSPORT = "MAILWARD_TRANSPORT"
 _SOURCES = "MAILWARD_SOURCES"
@@ -57,7 +57,7 @@ class Origin:
 
 def _factory(url: ProviderUrl, group: str, built_in: Mapping[str, str]) -> Any:
     if url.scheme in built_in:
-        return EntryPoint(url.scheme, f"{__package__}.{built_in[url.scheme]}", group).load()
+        return EntryPoint(url.scheme, f"{__package__}.services.{built_in[url.scheme]}", group).load()
     installed = {point.name.lower(): point for point in entry_points(group=group)}
     if url.scheme not in installed:
         raise url.error(f"is unknown. Use one of: {', '.join(sorted({*built_in, *installed}))}.")
@@ -69,7 +69,7 @@ def _factory(url: ProviderUrl, group: str, built_in: Mapping[str, str]) -> Any:
 
 def make_transport(url: str | None, *, maildir: Path, domain: str, signer: "DkimSigner | None") -> Transport:
     if url is None or not url.strip():
-        from mailward.adapters.providers.maildir import MaildirTransport
+        from mailward.adapters.providers.services.maildir import MaildirTransport
 
         return MaildirTransport(maildir)
     parsed = ProviderUrl.parse(url, _TRANSPORT)

@@ -4,7 +4,7 @@ import ssl
 from functools import cached_property
 
 from mailward.adapters.providers.urls import ProviderUrl, Server
-from mailward.domain.addresses import is_loopback
+from mailward.domain.addresses.spelling import is_loopback
 from mailward.domain.errors import TryLater
 
 

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from attrs import field, frozen
 
-from mailward.domain.addresses import is_loopback
+from mailward.domain.addresses.spelling import is_loopback
 from mailward.domain.errors import Refusal, misconfigured
 
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]{0,30})://")

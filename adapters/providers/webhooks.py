@@ -7,10 +7,10 @@ from datetime import timedelta
 
 from mailward.adapters.providers.payloads import Json
 from mailward.adapters.providers.urls import ProviderUrl
-from mailward.domain.addresses import domain_of, normal_address
+from mailward.domain.addresses.spelling import domain_of, normal_address
 from mailward.domain.errors import Code, Refusal, TryLater, invalid
 from mailward.domain.mail import DeliveryReport, Trouble
-from mailward.domain.text import one_line
+from mailward.domain.shared.text import one_line
 from mailward.ports.sources import WebhookRequest
 
 CLOCK_SKEW = timedelta(minutes=5)

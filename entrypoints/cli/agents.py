@@ -5,14 +5,16 @@ from uuid import UUID
 
 import click
 
-from mailward.domain.accounts import Agent, Credential, Owner, Runtime
-from mailward.domain.allowlist import parse_patterns
-from mailward.domain.inboxes import Inbox, ReplyPolicy
-from mailward.domain.text import storable
-from mailward.domain.usecases import credentials, deletion, directory
-from mailward.domain.usecases.inboxes import InboxChanges
-from mailward.domain.usecases.paging import PageRequest
-from mailward.domain.wire import from_wire, to_wire
+from mailward.domain.accounts.identities import Agent, Credential, Owner, Runtime
+from mailward.domain.addresses.allowlist import parse_patterns
+from mailward.domain.inboxes.inbox import Inbox, ReplyPolicy
+from mailward.domain.shared.text import storable
+from mailward.domain.shared.wire import from_wire, to_wire
+from mailward.domain.usecases.accounts import credentials
+from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges
+from mailward.domain.usecases.mailbox import deletion
+from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.entrypoints.cli.lookup import acting_as, as_owner, owner_option
 from mailward.entrypoints.cli.running import Answer, confirm, listing, page_options, with_services, yes_option
 from mailward.entrypoints.cli.terminal import facts
@@ -26,8 +28,8 @@ from mailward.entrypoints.http.agents import (
     list_keys,
 )
 from mailward.entrypoints.http.inboxes import create_inbox
-from mailward.entrypoints.http.views import page_of, view
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import page_of, view
+from mailward.entrypoints.wiring.services import Services
 from mailward.ports.store import OneOf, by_key
 
 agent_option = click.option(

@@ -7,15 +7,15 @@ from pathlib import Path
 import click
 
 from mailward.adapters.postgres import backup as archive
-from mailward.adapters.postgres.embedded import embedded_database
-from mailward.domain.accounts import Owner
-from mailward.domain.text import storable
-from mailward.domain.usecases import directory
-from mailward.domain.usecases.deletion import erase_correspondent
+from mailward.adapters.postgres.embedded.lifetime import embedded_database
+from mailward.domain.accounts.identities import Owner
+from mailward.domain.shared.text import storable
+from mailward.domain.usecases.mailbox.deletion import erase_correspondent
+from mailward.domain.usecases.operations import directory
 from mailward.entrypoints.cli.lookup import acting_as
 from mailward.entrypoints.cli.running import Answer, confirm, json_option, with_services, yes_option
-from mailward.entrypoints.services import Services
-from mailward.entrypoints.settings import load_settings
+from mailward.entrypoints.settings.environment import load_settings
+from mailward.entrypoints.wiring.services import Services
 
 
 @click.command()

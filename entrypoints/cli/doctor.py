@@ -11,17 +11,17 @@ from urllib.parse import urlsplit
 import click
 from attrs import evolve, frozen
 
-from mailward.adapters.mail.domain_check import check_domain
-from mailward.adapters.mail.resolver import Resolver
-from mailward.adapters.mail.signing import DkimSigner, generate_dkim_key
+from mailward.adapters.mail.auth.domain_check import check_domain
+from mailward.adapters.mail.auth.resolver import Resolver
+from mailward.adapters.mail.auth.signing import DkimSigner, generate_dkim_key
 from mailward.adapters.providers.registry import make_sources, spf_include
 from mailward.domain.errors import Refusal
 from mailward.entrypoints.cli.running import Answer, asynchronous, json_option
 from mailward.entrypoints.cli.terminal import facts, table
-from mailward.entrypoints.container import Container, dkim_signer, open_services
-from mailward.entrypoints.server import tls_context
-from mailward.entrypoints.setting_values import read_domain
-from mailward.entrypoints.settings import Settings, load_settings
+from mailward.entrypoints.server.process import tls_context
+from mailward.entrypoints.settings.environment import Settings, load_settings
+from mailward.entrypoints.settings.values import read_domain
+from mailward.entrypoints.wiring.container import Container, dkim_signer, open_services
 
 # A worker takes a due job within moments.
 _STUCK_SECONDS = 60

@@ -10,16 +10,17 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from mailward.adapters.files import whole_file
-from mailward.domain.addresses import normal_address
+from mailward.domain.addresses.spelling import normal_address
+from mailward.domain.archive.history import Archived, Skipped
 from mailward.domain.errors import invalid
-from mailward.domain.history import Archived, Skipped
-from mailward.domain.replies import Reply, as_outgoing
-from mailward.domain.usecases import export, history, inboxes
-from mailward.domain.usecases.history import Archive, Summary
+from mailward.domain.replies.reply import Reply, as_outgoing
+from mailward.domain.usecases.archive import exporting, importing
+from mailward.domain.usecases.archive.importing import Archive, Summary
+from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.entrypoints.cli.lookup import at_inbox, inbox_option
 from mailward.entrypoints.cli.running import Answer, asynchronous, json_option, with_services
-from mailward.entrypoints.services import Services
-from mailward.entrypoints.settings import load_settings
+from mailward.entrypoints.settings.environment import load_settings
+from mailward.entrypoints.wiring.services import Services
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -64,7 +65,7 @@ async def import_mail(
             raise click.ClickException("There is no mail in " + ", ".join(map(click.format_filename, paths)))
         entries = [each for each in everything if isinstance(each, Archived)]
         advance = partial(progress.advance, progress.add_task("Importing", total=len(entries)))
-        summary = await history.import_mail(
+        summary = await importing.import_mail(
             services.core,
             services.reading.reader,
             caller,
@@ -86,7 +87,7 @@ async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool)
     """Write an inbox's mail and sent replies as an mbox, to FILE or to standard output."""
     from mailward.adapters.mail.archives import mbox_entry
     from mailward.adapters.mail.compose import Unsendable, compose
-    from mailward.entrypoints.container import open_services
+    from mailward.entrypoints.wiring.container import open_services
 
     piped = str(file) == "-"
     if piped and (as_json or sys.stdout.isatty()):
@@ -96,10 +97,10 @@ async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool)
     counts = {"mails": 0, "replies": 0}
     async with open_services(load_settings()) as services:
         caller, agent_id = await at_inbox(services, inbox)
-        tally = (await inboxes.overview(services.core, caller.owner_id, agent_id)).tally
+        tally = (await inbox_settings.overview(services.core, caller.owner_id, agent_id)).tally
         with _written(None if piped else file) as output, _progress() as progress:
             bar = progress.add_task("Exporting", total=tally.dispatched + tally.held)
-            async for mark, filed_at, content in export.export_mail(services.core, caller, agent_id):
+            async for mark, filed_at, content in exporting.export_mail(services.core, caller, agent_id):
                 try:
                     raw = compose(as_outgoing(content)) if isinstance(content, Reply) else content
                 except Unsendable as error:  # an imported answer can have an address that we never write

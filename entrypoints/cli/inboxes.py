@@ -4,19 +4,19 @@ from typing import TextIO
 
 import click
 
-from mailward.domain.allowlist import parse_patterns
+from mailward.domain.addresses.allowlist import parse_patterns
 from mailward.domain.errors import invalid
-from mailward.domain.inboxes import Inbox, ReplyPolicy
-from mailward.domain.text import storable
-from mailward.domain.usecases import directory
-from mailward.domain.usecases.inboxes import InboxChanges
-from mailward.domain.usecases.paging import Page
-from mailward.domain.wire import from_wire
+from mailward.domain.inboxes.inbox import Inbox, ReplyPolicy
+from mailward.domain.shared.text import storable
+from mailward.domain.shared.wire import from_wire
+from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges
+from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.shared.paging import Page
 from mailward.entrypoints.cli.lookup import acting_as, as_operator, at_inbox, find_inbox, inbox_option
 from mailward.entrypoints.cli.running import Answer, confirm, listing, with_services, yes_option
 from mailward.entrypoints.cli.terminal import facts, quoted
 from mailward.entrypoints.http.inboxes import InboxView, change_inbox, get_inbox
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.wiring.services import Services
 from mailward.ports.store import by_key
 
 # Well above the longest allowlist or instructions.

@@ -6,16 +6,16 @@ import click
 from attrs import fields_dict
 
 from mailward.domain.errors import invalid
-from mailward.domain.limits import Limits, Setting, setting_name
-from mailward.domain.usecases import directory
-from mailward.domain.usecases.settings import change_limits, current_limits
-from mailward.domain.wire import camel
+from mailward.domain.shared.limits import Limits, Setting, setting_name
+from mailward.domain.shared.wire import camel
+from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.operations.settings import change_limits, current_limits
 from mailward.entrypoints.cli.lookup import as_operator
 from mailward.entrypoints.cli.running import Answer, confirm, with_services, yes_option
 from mailward.entrypoints.cli.terminal import table
-from mailward.entrypoints.services import Services
-from mailward.entrypoints.setting_values import limit_meaning, read_limit, shown_limit
-from mailward.entrypoints.settings_page import settings_page
+from mailward.entrypoints.settings.reference import settings_page
+from mailward.entrypoints.settings.values import limit_meaning, read_limit, shown_limit
+from mailward.entrypoints.wiring.services import Services
 
 
 @click.group()

@@ -4,13 +4,13 @@ from uuid import UUID
 
 import click
 
-from mailward.domain.accounts import OwnerCaller
-from mailward.domain.inbound import InboundEmail
-from mailward.domain.inboxes import Inbox
-from mailward.domain.replies import Reply
-from mailward.domain.usecases import directory
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.replies.reply import Reply
+from mailward.domain.usecases.operations import directory
 from mailward.entrypoints.http.access import Operator
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.wiring.services import Services
 
 ACTOR = "cli"
 

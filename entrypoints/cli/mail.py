@@ -6,20 +6,21 @@ from uuid import UUID
 
 import click
 
-from mailward.domain.accounts import OwnerCaller
-from mailward.domain.inbound import InboundEmail
-from mailward.domain.reasons import Reason
-from mailward.domain.text import one_line
-from mailward.domain.usecases import directory, triage
-from mailward.domain.usecases.mail_lists import Folder, MailQuery, StatusFilter
-from mailward.domain.usecases.paging import Page
-from mailward.domain.wire import from_wire
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.shared.reasons import Reason
+from mailward.domain.shared.text import one_line
+from mailward.domain.shared.wire import from_wire
+from mailward.domain.usecases.intake import triage
+from mailward.domain.usecases.mailbox.mail_lists import Folder, MailQuery, StatusFilter
+from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.shared.paging import Page
 from mailward.entrypoints.cli.lookup import at_inbox, inbox_of_record, inbox_option
 from mailward.entrypoints.cli.running import Answer, confirm, listing, page_options, with_services, yes_option
 from mailward.entrypoints.cli.terminal import facts, quoted
 from mailward.entrypoints.http.mail import TrialMail, get_mail, list_mail, retry_mail, send_test_mail
-from mailward.entrypoints.http.mail_views import MailDetail, MailSummary, ReplyView
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.mail import MailDetail, MailSummary, ReplyView
+from mailward.entrypoints.wiring.services import Services
 
 _UNDER_WAY = (Reason.QUEUED, Reason.RUNNING, Reason.SENDING, Reason.WORKFLOW_RUNNING, Reason.AWAITING_AGENT)
 # The agent did its part, and what is left is by the operator's own choice.

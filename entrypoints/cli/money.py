@@ -5,17 +5,17 @@ from uuid import UUID
 
 import click
 
-from mailward.domain.budget import Period, dollars
-from mailward.domain.points import Entry
-from mailward.domain.usecases.paging import PageRequest
-from mailward.domain.wire import from_wire
+from mailward.domain.money.budget import Period, dollars
+from mailward.domain.money.ledger import Entry
+from mailward.domain.shared.wire import from_wire
+from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.entrypoints.cli.lookup import as_operator, as_owner, owner_option
 from mailward.entrypoints.cli.running import Answer, confirm, listing, page_options, with_services, yes_option
 from mailward.entrypoints.cli.terminal import facts, table
 from mailward.entrypoints.http import admin
 from mailward.entrypoints.http.money import TaskView, get_budget, get_points, list_points, list_tasks
-from mailward.entrypoints.services import Services
-from mailward.entrypoints.setting_values import read_amount, read_dollars
+from mailward.entrypoints.settings.values import read_amount, read_dollars
+from mailward.entrypoints.wiring.services import Services
 
 _ENTRY = ("id", "time", "kind", "paid", "free", "note")
 _TASK = ("id", "admitted", "live", "reserved", "actual", "charged", "because")

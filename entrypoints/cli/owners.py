@@ -7,18 +7,19 @@ from operator import attrgetter
 import click
 
 from mailward.adapters.passwords import Argon2Passwords
-from mailward.domain.accounts import Owner
+from mailward.domain.accounts.identities import Owner
 from mailward.domain.errors import conflict
-from mailward.domain.usecases import directory, owners, sign_in
-from mailward.domain.usecases.paging import PageRequest
-from mailward.domain.wire import from_wire
+from mailward.domain.shared.wire import from_wire
+from mailward.domain.usecases.accounts import owners, sign_in
+from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.entrypoints.cli.lookup import acting_as, as_owner, owner_option
 from mailward.entrypoints.cli.running import Answer, confirm, listing, page_options, with_services, yes_option
 from mailward.entrypoints.http.account import NewKey, create_token
 from mailward.entrypoints.http.admin import AddedOwner, OwnerView
-from mailward.entrypoints.http.views import page_of, view
-from mailward.entrypoints.services import Services
-from mailward.entrypoints.welcome import sign_in_link
+from mailward.entrypoints.server.welcome import sign_in_link
+from mailward.entrypoints.views.projection import page_of, view
+from mailward.entrypoints.wiring.services import Services
 
 
 @click.command()

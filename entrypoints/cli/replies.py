@@ -5,21 +5,21 @@ from uuid import UUID
 
 import click
 
-from mailward.domain.accounts import Owner
-from mailward.domain.addresses import normal_address
+from mailward.domain.accounts.identities import Owner
+from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.errors import conflict
-from mailward.domain.replies import Reply, ReplyState, suppression_id
-from mailward.domain.text import one_line, storable
-from mailward.domain.usecases import directory
-from mailward.domain.usecases.paging import PageRequest
-from mailward.domain.usecases.suppressions import clear_suppression
+from mailward.domain.replies.reply import Reply, ReplyState, suppression_id
+from mailward.domain.shared.text import one_line, storable
+from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.replies.suppressions import clear_suppression
+from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.entrypoints.cli.lookup import as_owner, find_inbox, inbox_of_record, owner_option
 from mailward.entrypoints.cli.mail import described_reply
 from mailward.entrypoints.cli.running import Answer, confirm, listing, page_options, with_services, yes_option
 from mailward.entrypoints.http.account import list_suppressions
-from mailward.entrypoints.http.mail_views import reply_view
-from mailward.entrypoints.http.views import page_of
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.mail import reply_view
+from mailward.entrypoints.views.projection import page_of
+from mailward.entrypoints.wiring.services import Services
 from mailward.ports.store import OneOf
 
 reply_argument = click.argument("reply_id", metavar="ID", type=click.UUID)

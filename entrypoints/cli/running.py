@@ -9,11 +9,11 @@ import click
 import uvloop
 from attrs import frozen
 
-from mailward.domain.cursors import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
-from mailward.domain.usecases.paging import Page
-from mailward.domain.wire import to_wire
+from mailward.domain.shared.cursors import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
+from mailward.domain.shared.wire import to_wire
+from mailward.domain.usecases.shared.paging import Page
 from mailward.entrypoints.cli.terminal import harmless, table
-from mailward.entrypoints.settings import load_settings
+from mailward.entrypoints.settings.environment import load_settings
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -66,7 +66,7 @@ def with_services(command: Callable[..., Awaitable[Answer]]) -> Callable[..., No
 
     @wraps(command)
     async def run(as_json: bool, **arguments: object) -> None:
-        from mailward.entrypoints.container import open_services
+        from mailward.entrypoints.wiring.container import open_services
 
         async with open_services(load_settings()) as services:
             (await command(services, **arguments)).show(as_json)

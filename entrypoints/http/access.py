@@ -5,11 +5,17 @@ from typing import NewType
 
 from aiohttp import web
 
-from mailward.domain.accounts import AgentCaller, Credential, CredentialKind, OwnerCaller, token_hash
+from mailward.domain.accounts.identities import (
+    AgentCaller,
+    Credential,
+    CredentialKind,
+    OwnerCaller,
+    token_hash,
+)
 from mailward.domain.errors import Code, Refusal
-from mailward.domain.usecases.credentials import authenticate
-from mailward.domain.usecases.owners import get_owner
-from mailward.entrypoints.services import Services
+from mailward.domain.usecases.accounts.credentials import authenticate
+from mailward.domain.usecases.accounts.owners import get_owner
+from mailward.entrypoints.wiring.services import Services
 
 SERVICES = web.AppKey("services", Services)
 SESSION_COOKIE = "mailward_session"

@@ -4,15 +4,17 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.accounts import AuditEntry, CredentialKind, OwnerCaller
-from mailward.domain.addresses import MAX_ADDRESS_LENGTH
-from mailward.domain.replies import Suppression
-from mailward.domain.usecases import credentials, deletion, owners, suppressions
-from mailward.domain.usecases.paging import Page, PageRequest
-from mailward.domain.wire import spec
+from mailward.domain.accounts.identities import AuditEntry, CredentialKind, OwnerCaller
+from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
+from mailward.domain.replies.reply import Suppression
+from mailward.domain.shared.wire import spec
+from mailward.domain.usecases.accounts import credentials, owners
+from mailward.domain.usecases.mailbox import deletion
+from mailward.domain.usecases.replies import suppressions
+from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import view, whole
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import view, whole
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("account")
 

@@ -7,16 +7,16 @@ from uuid import UUID
 from aiohttp import web
 from attrs import field, frozen
 
-from mailward.domain.accounts import AgentCaller
-from mailward.domain.catalog import MANIFEST_VERSION, TOOLS
-from mailward.domain.conversations import MAX_MESSAGE_LENGTH
-from mailward.domain.model import Tool
-from mailward.domain.text import storable
-from mailward.domain.wire import spec
+from mailward.domain.accounts.identities import AgentCaller
+from mailward.domain.agents.catalog import MANIFEST_VERSION, TOOLS
+from mailward.domain.agents.conversations import MAX_MESSAGE_LENGTH
+from mailward.domain.agents.model import Tool
+from mailward.domain.shared.text import storable
+from mailward.domain.shared.wire import spec
 from mailward.entrypoints.http.access import SERVICES, agent_caller
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import view
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import view
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("actions")
 

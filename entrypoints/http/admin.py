@@ -7,18 +7,20 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.addresses import MAX_ADDRESS_LENGTH
-from mailward.domain.inboxes import Alias
-from mailward.domain.limits import MAX_AMOUNT, Limits
-from mailward.domain.points import Entry
-from mailward.domain.usecases import budget, owners, points, settings
-from mailward.domain.usecases.paging import Page, PageRequest
-from mailward.domain.wire import spec
+from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
+from mailward.domain.inboxes.inbox import Alias
+from mailward.domain.money.ledger import Entry
+from mailward.domain.shared.limits import MAX_AMOUNT, Limits
+from mailward.domain.shared.wire import spec
+from mailward.domain.usecases.accounts import owners
+from mailward.domain.usecases.money import points, spending
+from mailward.domain.usecases.operations import settings
+from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.access import Operator
 from mailward.entrypoints.http.money import TaskView, TaskWithAttempts, task_view
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import page_of, view
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import page_of, view
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("operator")
 
@@ -121,13 +123,13 @@ async def list_owner_tasks(
 ) -> Page[TaskWithAttempts]:
     """An owner's budget tasks."""
     await owners.get_owner(app.core, owner_id)
-    return page_of(await budget.tasks(app.core, owner_id, query), task_view)
+    return page_of(await spending.tasks(app.core, owner_id, query), task_view)
 
 
 @route("POST", "/api/admin/tasks/{task_id}/settle")
 async def settle_task(app: Services, caller: Operator, task_id: UUID, body: Settlement) -> TaskView:
     """Replace an estimated charge with the proven cost."""
-    return view(TaskView, await budget.settle(app.core, caller, task_id, body.cost))
+    return view(TaskView, await spending.settle(app.core, caller, task_id, body.cost))
 
 
 @route("GET", "/api/admin/settings")

@@ -4,15 +4,16 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.accounts import OwnerCaller, Runtime
-from mailward.domain.usecases import credentials, deletion
-from mailward.domain.usecases.agents import MAX_NAME_LENGTH
-from mailward.domain.usecases.paging import Page, PageRequest
-from mailward.domain.wire import spec
+from mailward.domain.accounts.identities import OwnerCaller, Runtime
+from mailward.domain.shared.wire import spec
+from mailward.domain.usecases.accounts import credentials
+from mailward.domain.usecases.accounts.agents import MAX_NAME_LENGTH
+from mailward.domain.usecases.mailbox import deletion
+from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.account import IssuedToken, Key, NewKey
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import page_of, view, whole
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import page_of, view, whole
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("agents")
 

@@ -3,17 +3,17 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.accounts import OwnerCaller
-from mailward.domain.search import MAX_QUERY_LENGTH
-from mailward.domain.usecases import chat
-from mailward.domain.usecases.chat import Chat
-from mailward.domain.usecases.messages import Posting
-from mailward.domain.usecases.paging import Page, PageRequest
-from mailward.domain.wire import spec
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.mail.search import MAX_QUERY_LENGTH
+from mailward.domain.shared.wire import spec
+from mailward.domain.usecases.conversations import chat
+from mailward.domain.usecases.conversations.chat import Chat
+from mailward.domain.usecases.conversations.messages import Posting
+from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.discussion import Cancellation, MessageView, NewMessage, message_view
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import page_of, view, whole
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import page_of, view, whole
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("chat")
 

@@ -4,21 +4,21 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.accounts import OwnerCaller
-from mailward.domain.conversations import MAX_MESSAGE_LENGTH, Message, Origin
-from mailward.domain.reasons import Reason
-from mailward.domain.replies import Reply, ReplyState
-from mailward.domain.runs import LIVE, RunState
-from mailward.domain.usecases import discussion, messages
-from mailward.domain.usecases.discussion import ThreadRef
-from mailward.domain.usecases.messages import Posting
-from mailward.domain.usecases.paging import Page, PageRequest
-from mailward.domain.wire import spec
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.agents.conversations import MAX_MESSAGE_LENGTH, Message, Origin
+from mailward.domain.agents.run import LIVE, RunState
+from mailward.domain.replies.reply import Reply, ReplyState
+from mailward.domain.shared.reasons import Reason
+from mailward.domain.shared.wire import spec
+from mailward.domain.usecases.conversations import discussion, messages
+from mailward.domain.usecases.conversations.discussion import ThreadRef
+from mailward.domain.usecases.conversations.messages import Posting
+from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.mail import THREAD
-from mailward.entrypoints.http.mail_views import explanation
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import page_of, view
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.mail import explanation
+from mailward.entrypoints.views.projection import page_of, view
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("discussion")
 

@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler
 from attrs import frozen
 
 from mailward.domain.errors import Code, Refusal
-from mailward.domain.wire import to_wire
+from mailward.domain.shared.wire import to_wire
 from mailward.entrypoints.http.routing import json_response
 
 log = logging.getLogger(__name__)

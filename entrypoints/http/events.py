@@ -9,9 +9,9 @@ from uuid import UUID
 import orjson
 from aiohttp import WSCloseCode, web
 
+from mailward.domain.agents.events import Event, EventType
 from mailward.domain.errors import Refusal, TryLater, invalid
-from mailward.domain.events import Event, EventType
-from mailward.domain.usecases import catch_up
+from mailward.domain.usecases.mailbox import catch_up
 from mailward.entrypoints.background import in_background
 from mailward.entrypoints.http.access import SERVICES, check_origin, owner_credential
 

@@ -6,13 +6,13 @@ from typing import TypeVar
 from aiohttp import web
 from attrs import frozen
 
-from mailward.domain.accounts import token_hash
+from mailward.domain.accounts.identities import token_hash
 from mailward.domain.errors import TryLater
-from mailward.domain.usecases.figures import Figures, figures
-from mailward.domain.usecases.settings import current_limits
+from mailward.domain.usecases.operations.figures import Figures, figures
+from mailward.domain.usecases.operations.settings import current_limits
 from mailward.entrypoints.http.access import Operator, bearer_token, identify
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.wiring.services import Services
 
 R = TypeVar("R")
 
@@ -49,7 +49,7 @@ async def get_metrics(app: Services, request: web.Request) -> web.Response:
     """
     if not _has_token(request, app.settings.metrics_token):
         await identify(request, Operator)
-    from mailward.entrypoints.metrics import metrics_page  # many installations are never scraped
+    from mailward.entrypoints.telemetry.metrics import metrics_page
 
     page = metrics_page(await _within(_FIGURES_SECONDS, _stored(app)))
     return web.Response(body=page, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

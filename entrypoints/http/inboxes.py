@@ -4,17 +4,18 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.accounts import OwnerCaller
-from mailward.domain.inboxes import DeliveryMode, ReplyPolicy
-from mailward.domain.usecases import deletion, inboxes
-from mailward.domain.usecases.addresses import Offer
-from mailward.domain.usecases.inboxes import InboxChanges, Overview
-from mailward.domain.usecases.paging import Page
-from mailward.domain.wire import spec
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.inboxes.inbox import DeliveryMode, ReplyPolicy
+from mailward.domain.shared.wire import spec
+from mailward.domain.usecases.inboxes import inbox_settings
+from mailward.domain.usecases.inboxes.address_changes import Offer
+from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges, Overview
+from mailward.domain.usecases.mailbox import deletion
+from mailward.domain.usecases.shared.paging import Page
 from mailward.entrypoints.http.agents import AGENT
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import view, whole
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import view, whole
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("inboxes")
 
@@ -111,27 +112,27 @@ def inbox_view(overview: Overview, domain: str) -> InboxView:
 async def list_inboxes(app: Services, caller: OwnerCaller) -> Page[InboxView]:
     """All of the owner's inboxes."""
     return whole(
-        await inboxes.overviews(app.core, caller.owner_id), partial(inbox_view, domain=app.core.domain)
+        await inbox_settings.overviews(app.core, caller.owner_id), partial(inbox_view, domain=app.core.domain)
     )
 
 
 @route("GET", INBOX)
 async def get_inbox(app: Services, caller: OwnerCaller, agent_id: UUID) -> InboxView:
     """The agent's inbox, with its settings and counts."""
-    return inbox_view(await inboxes.overview(app.core, caller.owner_id, agent_id), app.core.domain)
+    return inbox_view(await inbox_settings.overview(app.core, caller.owner_id, agent_id), app.core.domain)
 
 
 @route("POST", INBOX, status=201)
 async def create_inbox(app: Services, caller: OwnerCaller, agent_id: UUID, body: InboxChanges) -> InboxView:
     """Give the agent an inbox with a random address. Until it has an allowlist, it trusts nobody."""
-    await inboxes.create_inbox(app.core, caller, agent_id, body)
+    await inbox_settings.create_inbox(app.core, caller, agent_id, body)
     return await get_inbox(app, caller, agent_id)
 
 
 @route("PATCH", INBOX)
 async def change_inbox(app: Services, caller: OwnerCaller, agent_id: UUID, body: InboxChanges) -> InboxView:
     """Change an inbox's settings, or pause or resume it."""
-    await inboxes.change_inbox(app.core, caller, agent_id, body)
+    await inbox_settings.change_inbox(app.core, caller, agent_id, body)
     return await get_inbox(app, caller, agent_id)
 
 

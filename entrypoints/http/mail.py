@@ -4,15 +4,18 @@ from uuid import UUID
 from aiohttp import web
 from attrs import field, frozen
 
-from mailward.domain.accounts import OwnerCaller
-from mailward.domain.cursors import MAX_PAGE_SIZE
-from mailward.domain.text import one_line
-from mailward.domain.usecases import deletion, escalation, triage, trial_mail
-from mailward.domain.usecases.mail_lists import MailQuery
-from mailward.domain.usecases.paging import Page, PageRequest
-from mailward.domain.wire import spec
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.shared.cursors import MAX_PAGE_SIZE
+from mailward.domain.shared.text import one_line
+from mailward.domain.shared.wire import spec
+from mailward.domain.usecases.intake import triage, trial_mail
+from mailward.domain.usecases.mailbox import deletion
+from mailward.domain.usecases.mailbox.mail_lists import MailQuery
+from mailward.domain.usecases.replies import escalation
+from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.inboxes import INBOX
-from mailward.entrypoints.http.mail_views import (
+from mailward.entrypoints.http.routing import Routes
+from mailward.entrypoints.views.mail import (
     MailDetail,
     MailItem,
     ReplyView,
@@ -20,9 +23,8 @@ from mailward.entrypoints.http.mail_views import (
     mail_item,
     reply_view,
 )
-from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import page_of
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import page_of
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("mail")
 

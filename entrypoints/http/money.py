@@ -3,15 +3,18 @@ from uuid import UUID
 
 from attrs import frozen
 
-from mailward.domain.accounts import OwnerCaller
-from mailward.domain.budget import Attempt, ChargeReason, Standing, Task
-from mailward.domain.points import Entry, balance
-from mailward.domain.usecases import budget, owners, points, runs, settings
-from mailward.domain.usecases.budget import DaySpending
-from mailward.domain.usecases.paging import Page, PageRequest
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.money.budget import Attempt, ChargeReason, Standing, Task
+from mailward.domain.money.ledger import Entry, balance
+from mailward.domain.usecases.accounts import owners
+from mailward.domain.usecases.money import points, spending
+from mailward.domain.usecases.money.spending import DaySpending
+from mailward.domain.usecases.operations import settings
+from mailward.domain.usecases.runs import progress
+from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import page_of, view
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import page_of, view
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("money")
 
@@ -69,16 +72,16 @@ async def list_points(app: Services, caller: OwnerCaller, query: PageRequest) ->
 @route("GET", "/api/budget")
 async def get_budget(app: Services, caller: OwnerCaller) -> Standing:
     """Model spending today and in the last 30 days, in millionths of a dollar."""
-    return await runs.current_standing(app.core, caller.owner_id)
+    return await progress.current_standing(app.core, caller.owner_id)
 
 
 @route("GET", "/api/budget/days")
 async def list_spending(app: Services, caller: OwnerCaller) -> Page[DaySpending]:
     """Model spending on each of the last 30 UTC days."""
-    return Page(tuple(await budget.daily_spending(app.core, caller.owner_id)))
+    return Page(tuple(await spending.daily_spending(app.core, caller.owner_id)))
 
 
 @route("GET", "/api/budget/tasks")
 async def list_tasks(app: Services, caller: OwnerCaller, query: PageRequest) -> Page[TaskWithAttempts]:
     """Each run's reservation, charge and usage evidence, newest first."""
-    return page_of(await budget.tasks(app.core, caller.owner_id, query), task_view)
+    return page_of(await spending.tasks(app.core, caller.owner_id, query), task_view)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
-from mailward.domain.accounts import AgentCaller, OwnerCaller
-from mailward.domain.json_schema import schema_of
+from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
+from mailward.domain.shared.json_schema import schema_of
 from mailward.entrypoints.http.access import Operator
 from mailward.entrypoints.http.errors import Failure
 from mailward.entrypoints.http.routing import Route, Routes

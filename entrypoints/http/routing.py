@@ -15,8 +15,8 @@ from aiohttp import web
 from attrs import field, frozen
 
 from mailward.domain.errors import Code, Refusal, invalid, not_found
-from mailward.domain.text import storable
-from mailward.domain.wire import camel, from_wire, to_wire, without_none
+from mailward.domain.shared.text import storable
+from mailward.domain.shared.wire import camel, from_wire, to_wire, without_none
 from mailward.entrypoints.http.access import SERVICES, identify
 
 MAX_BODY_BYTES = 1024 * 1024

@@ -5,13 +5,13 @@ from uuid import UUID
 
 from attrs import frozen
 
-from mailward.domain.accounts import OwnerCaller
-from mailward.domain.usecases.paging import Page, PageRequest
-from mailward.domain.usecases.workflows import NewWorkflow, WorkflowChanges
-from mailward.domain.workflows import ActorType, Step, StepResult, Trigger, WorkflowState
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.usecases.shared.paging import Page, PageRequest
+from mailward.domain.usecases.workflows.definitions import NewWorkflow, WorkflowChanges
+from mailward.domain.workflows.workflow import ActorType, Step, StepResult, Trigger, WorkflowState
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.http.views import page_of, view
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.views.projection import page_of, view
+from mailward.entrypoints.wiring.services import Services
 
 route = Routes("workflows")
 

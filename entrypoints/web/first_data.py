@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Mapping
 from typing import Any
 from uuid import UUID
 
-from mailward.domain.accounts import Agent, OwnerCaller
-from mailward.domain.cursors import MAX_PAGE_SIZE
+from mailward.domain.accounts.identities import Agent, OwnerCaller
 from mailward.domain.errors import Refusal
-from mailward.domain.usecases.mail_lists import MailQuery
-from mailward.domain.usecases.paging import Page, PageRequest
-from mailward.domain.wire import from_wire, to_wire
+from mailward.domain.shared.cursors import MAX_PAGE_SIZE
+from mailward.domain.shared.wire import from_wire, to_wire
+from mailward.domain.usecases.mailbox.mail_lists import MailQuery
+from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http import account, discussion, inboxes, mail
-from mailward.entrypoints.services import Services
+from mailward.entrypoints.wiring.services import Services
 
 Json = dict[str, Any]
 

@@ -8,13 +8,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from mailward.adapters.passwords import Argon2Passwords
-from mailward.domain.accounts import OwnerCaller
+from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Code, Refusal, not_found
-from mailward.domain.limits import Limits
-from mailward.domain.usecases import chat
-from mailward.domain.usecases.sign_in import MIN_PASSWORD_LENGTH
-from mailward.domain.wire import camel
-from mailward.domain.workflows import CONDITION_FIELDS, Operator
+from mailward.domain.shared.limits import Limits
+from mailward.domain.shared.wire import camel
+from mailward.domain.usecases.accounts.sign_in import MIN_PASSWORD_LENGTH
+from mailward.domain.usecases.conversations import chat
+from mailward.domain.workflows.workflow import CONDITION_FIELDS, Operator
 from mailward.entrypoints.http.access import SERVICES, SESSION_COOKIE, csrf_token, owner_credential
 from mailward.entrypoints.http.errors import STATUS
 from mailward.entrypoints.web import assets, first_data, sessions

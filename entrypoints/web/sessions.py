@@ -9,10 +9,10 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 from aiohttp import web
 from attrs import field, frozen
 
-from mailward.domain.accounts import OwnerCaller
+from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Code, Refusal
-from mailward.domain.usecases import sign_in
-from mailward.domain.usecases.credentials import SIGN_IN_LIFETIME
+from mailward.domain.usecases.accounts import sign_in
+from mailward.domain.usecases.accounts.credentials import SIGN_IN_LIFETIME
 from mailward.entrypoints.http.access import (
     SERVICES,
     SESSION_COOKIE,
@@ -23,9 +23,9 @@ from mailward.entrypoints.http.access import (
 )
 from mailward.entrypoints.http.errors import STATUS
 from mailward.entrypoints.http.routing import Routes, read_body
-from mailward.entrypoints.services import Services
 from mailward.entrypoints.web.rendering import redirect, render
 from mailward.entrypoints.web.visitors import HOME, browser_name, client_address, return_path
+from mailward.entrypoints.wiring.services import Services
 from mailward.ports.passwords import Passwords
 
 PASSWORDS = web.AppKey("passwords", Passwords)

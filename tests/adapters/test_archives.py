@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.adapters.mail import archives
-from mailward.domain.history import Archived, Mark, Skipped
-from mailward.domain.inbound import Status
+from mailward.domain.archive.history import Archived, Mark, Skipped
+from mailward.domain.inboxes.inbound import Status
 from mailward.domain.mail import UnreadableMail
 
 ONE = b"From: one@example.com\nSubject: One\n\nFirst.\n"

@@ -8,12 +8,12 @@ from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mailward.adapters.mail.auth.signing import DkimSigner, generate_dkim_key
 from mailward.adapters.mail.compose import Unsendable, compose
-from mailward.adapters.mail.signing import DkimSigner, generate_dkim_key
 from mailward.adapters.providers.testing import SAMPLE
 from mailward.domain.errors import Refusal
 from mailward.domain.mail import Mailbox
-from tests.support.provider_apis import read_mime
+from tests.support.servers.provider_apis import read_mime
 
 PIECES = ["\r\n", "\n", "\r", "Bcc: x@example.net", "=?utf-8?q?=0A?=", *'"\\<>,. é\x00\x85\ud800', "x" * 400]
 ANY_TEXT = st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=12).map("".join)

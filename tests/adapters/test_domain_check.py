@@ -1,10 +1,8 @@
-# ruff: noqa: F811
 import dns.zonefile
 import pytest
 
-from mailward.adapters.mail.domain_check import check_domain
-from mailward.adapters.mail.resolver import Resolver
-from tests.support.dns import dns_server, zone  # noqa: F401
+from mailward.adapters.mail.auth.domain_check import check_domain
+from mailward.adapters.mail.auth.resolver import Resolver
 
 KEY = "v=DKIM1; k=rsa; p=" + "Ab" * 196
 INCLUDE = "include:spf.provider.example"

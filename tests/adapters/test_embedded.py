@@ -12,15 +12,15 @@ import psutil
 import psycopg
 import pytest
 
-from mailward.adapters.postgres.account import account_for
-from mailward.adapters.postgres.embedded import embedded_database, ensure_running
-from mailward.adapters.postgres.programs import installation
+from mailward.adapters.postgres.embedded.account import account_for
+from mailward.adapters.postgres.embedded.lifetime import embedded_database, ensure_running
+from mailward.adapters.postgres.embedded.programs import installation
 from mailward.domain.errors import Refusal
 
 USER = """
 import signal, sys, psycopg
 from pathlib import Path
-from mailward.adapters.postgres.embedded import embedded_database
+from mailward.adapters.postgres.embedded.lifetime import embedded_database
 signal.signal(signal.SIGINT, lambda *_: None)
 with embedded_database(Path(sys.argv[1])) as conninfo, psycopg.connect(conninfo) as connection:
     while True:

@@ -8,11 +8,11 @@ import pytest
 from aiohttp import web
 
 from mailward.adapters.memory.sink import MemorySink
-from mailward.adapters.providers import imap
+from mailward.adapters.providers.services import imap
 from mailward.domain.errors import TryLater
-from tests.support.dovecot import Dovecot
 from tests.support.polling import running, until
-from tests.support.provider_apis import Loopback
+from tests.support.servers.dovecot import Dovecot
+from tests.support.servers.provider_apis import Loopback
 
 FAST = "poll=0.05"
 LAST_YEAR = datetime.now(UTC) - timedelta(days=365)

@@ -10,9 +10,9 @@ from mailward.adapters.models.endpoint import endpoint
 from mailward.adapters.models.openai_format import default_cap_field
 from mailward.adapters.models.prices import listed_price
 from mailward.adapters.models.registry import make_model
-from mailward.domain.budget import ceiling
+from mailward.domain.agents.model import Rates, Usage
 from mailward.domain.errors import Refusal
-from mailward.domain.model import Rates, Usage
+from mailward.domain.money.budget import ceiling
 
 
 @pytest.fixture(autouse=True)

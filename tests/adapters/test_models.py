@@ -13,8 +13,7 @@ import pytest
 from mailward.adapters.memory.model import MemoryModel
 from mailward.adapters.models import remote
 from mailward.adapters.models.registry import make_model
-from mailward.domain.errors import Refusal, TryLater
-from mailward.domain.model import (
+from mailward.domain.agents.model import (
     Completion,
     FailureKind,
     ModelFailure,
@@ -26,7 +25,8 @@ from mailward.domain.model import (
     Turn,
     Usage,
 )
-from tests.support.model_server import Answer, Fault, ModelServer, openai_chunk
+from mailward.domain.errors import Refusal, TryLater
+from tests.support.servers.model_server import Answer, Fault, ModelServer, openai_chunk
 
 KEY = "sk-private-key"
 SCHEMA = MappingProxyType({"type": "object", "properties": {"text": {"type": "string"}}})

@@ -16,8 +16,15 @@ from mailward.domain.errors import Code, Refusal, TryLater
 from mailward.domain.mail import SourceVerdict, Trouble
 from mailward.domain.outgoing import Outcome
 from tests.support.polling import running, until
-from tests.support.provider_apis import SENDING_APIS, MailgunApi, PostmarkApi, ResendApi, SesApi, ses_error
-from tests.support.provider_hooks import (
+from tests.support.servers.provider_apis import (
+    SENDING_APIS,
+    MailgunApi,
+    PostmarkApi,
+    ResendApi,
+    SesApi,
+    ses_error,
+)
+from tests.support.servers.provider_hooks import (
     INBOX,
     MailgunHook,
     PostmarkHook,

@@ -139,8 +139,8 @@ def test_a_provider_is_imported_only_when_it_is_used():
         "make_sources(['mailgun://key']); print(*sys.modules)"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "mailward.adapters.providers.mailgun" in loaded
-    assert not loaded & {"mailward.adapters.providers.ses", "imapclient", "aiosmtplib", "dkim"}
+    assert "mailward.adapters.providers.services.mailgun" in loaded
+    assert not loaded & {"mailward.adapters.providers.services.ses", "imapclient", "aiosmtplib", "dkim"}
 
 
 def test_another_package_adds_a_scheme_through_entry_points(tmp_path, monkeypatch):

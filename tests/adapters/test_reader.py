@@ -7,10 +7,10 @@ from attrs import astuple
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.adapters.mail import reading
-from mailward.adapters.mail.reader import MimeReader
+from mailward.adapters.mail.reading import parsing
+from mailward.adapters.mail.reading.reader import MimeReader
 from mailward.domain.mail import Automatic, DeliveryReport, Mailbox, Trouble, UnreadableMail
-from mailward.domain.quoting import new_text
+from mailward.domain.mail.quoting import new_text
 from tests.support.raw_mail import FROM, attached, headed, html, multipart, part, plain
 
 reader = MimeReader()
@@ -278,11 +278,11 @@ def test_what_another_library_writes_is_read_back(subject, text, name, content, 
     written["From"], written["Subject"] = "customer@example.com", subject
     written.set_content("\n".join(text), cte=encoding)
     written.add_attachment(content, "application", "octet-stream", filename=name)
-    mail = reading.parse(written.as_bytes(), None)
+    mail = parsing.parse(written.as_bytes(), None)
     # That library sometimes folds a space away between two encoded words.
     assert mail.subject.replace(" ", "") == subject.replace(" ", "")
     assert (mail.text, [one.name for one in mail.attachments]) == ("\n".join(text), [name])
-    assert reading.attachment(written.as_bytes(), "1") == content
+    assert parsing.attachment(written.as_bytes(), "1") == content
 
 
 SAMPLE = b"Subject: =?utf-8?q?a?=\r\nReferences: <a@b>\r\n" + report(
@@ -296,7 +296,7 @@ def test_any_damage_gives_storable_mail_or_a_refusal(damage):
     for at, noise in damage:
         raw = raw[:at] + noise + raw[at + 1 :]
     try:
-        mail = reading.parse(raw, None)
+        mail = parsing.parse(raw, None)
     except UnreadableMail:
         return
     assert b"\0" not in (mail.subject + mail.text).encode()

@@ -5,12 +5,12 @@ from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 from selectolax.lexbor import LexborHTMLParser
 
-from mailward.adapters.mail.documents import CUT_MARK, MAX_PDF_PAGES, MAX_TEXT_CHARS
-from mailward.adapters.mail.html_safe import MAX_EMBEDDED_BYTES
-from mailward.adapters.mail.html_text import html_text
-from mailward.adapters.mail.reader import MimeReader
+from mailward.adapters.mail.html.safe import MAX_EMBEDDED_BYTES
+from mailward.adapters.mail.html.text import html_text
+from mailward.adapters.mail.reading.documents import CUT_MARK, MAX_PDF_PAGES, MAX_TEXT_CHARS
+from mailward.adapters.mail.reading.reader import MimeReader
 from mailward.domain.mail import UnreadableMail
-from mailward.domain.quoting import new_text
+from mailward.domain.mail.quoting import new_text
 from tests.support.raw_mail import FROM, attached, html, multipart, plain
 
 reader = MimeReader()

@@ -7,12 +7,12 @@ import sys
 import psutil
 import pytest
 
-from mailward.adapters.mail import headers, reading
-from mailward.adapters.mail.html_text import MAX_HTML_NESTING
-from mailward.adapters.mail.mime import MAX_NESTING, MAX_PARTS
-from mailward.adapters.mail.reader import MimeReader
-from mailward.adapters.mail.reading import MAX_TEXT_CHARS, TEXT_CUT
-from mailward.adapters.mail.workers import MAX_MEMORY_BYTES, Workers
+from mailward.adapters.mail.html.text import MAX_HTML_NESTING
+from mailward.adapters.mail.reading import headers, parsing
+from mailward.adapters.mail.reading.mime import MAX_NESTING, MAX_PARTS
+from mailward.adapters.mail.reading.parsing import MAX_TEXT_CHARS, TEXT_CUT
+from mailward.adapters.mail.reading.reader import MimeReader
+from mailward.adapters.mail.reading.workers import MAX_MEMORY_BYTES, Workers
 from mailward.domain.mail import MAX_MAIL_BYTES, UnreadableMail
 from tests.support.raw_mail import FROM, attached, headed, html, multipart, part, plain
 
@@ -20,7 +20,7 @@ CAPPED_READER = """
 import asyncio, json, resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2 * 1024**3,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-from mailward.adapters.mail.reader import MimeReader
+from mailward.adapters.mail.reading.reader import MimeReader
 from mailward.domain.mail import UnreadableMail
 
 async def outcome(reader, path):
@@ -103,13 +103,13 @@ def test_mail_that_would_crash_or_stall_a_parser_is_refused_and_the_next_is_read
     ids=["nesting", "encoded nesting", "encoded words", "boundary", "flowed", "html", "size"],
 )
 def test_risky_mail_is_never_read_in_the_servers_process(body):
-    assert reading.parse_if_light(FROM + body, None) is None
+    assert parsing.parse_if_light(FROM + body, None) is None
 
 
 def test_everyday_mail_needs_no_child_process():
     words = multipart("alternative", plain("Hello"), html("Hello"))
     raw = FROM + multipart("mixed", words, attached("application/pdf", "a.pdf", bytes(100_000)))
-    assert reading.parse_if_light(raw, None).text == "Hello"
+    assert parsing.parse_if_light(raw, None).text == "Hello"
 
 
 @pytest.mark.parametrize("times", [1, 10])
@@ -119,7 +119,7 @@ def test_long_header_values_are_kept_up_to_their_limits(times):
     long_id = "<" + "x" * (headers.MAX_ID_CHARS * times - 2) + ">"
     subject = "x" * headers.MAX_SUBJECT_CHARS * times
     fields = f"From: {addresses}", f"To: {addresses}", f"References: {' '.join(ids)}", f"Subject: {subject}"
-    mail = reading.parse(headed(*fields, f"Message-ID: {long_id}"), None)
+    mail = parsing.parse(headed(*fields, f"Message-ID: {long_id}"), None)
     assert len(mail.authors) == len(mail.to) == headers.MAX_ADDRESSES
     assert mail.references == (ids[0], *ids[-30:])
     assert len(mail.subject) == headers.MAX_SUBJECT_CHARS

@@ -1,12 +1,11 @@
-# ruff: noqa: F811
 import asyncio
 from time import monotonic
 
 import pytest
 
-from mailward.adapters.mail.resolver import Resolver, host_and_port
+from mailward.adapters.mail.auth.resolver import Resolver, host_and_port
 from mailward.domain.errors import Refusal, TryLater
-from tests.support.dns import DnsServer, dns_server, zone  # noqa: F401
+from tests.support.servers.dns import DnsServer
 
 
 async def records(resolver, name, kind="TXT"):

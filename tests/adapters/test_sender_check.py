@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 import asyncio
 import hashlib
 from base64 import b64encode
@@ -11,14 +10,13 @@ from dkim.canonicalization import Relaxed, Simple
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.adapters.mail.dkim_body import SLICE_BYTES, body_hash, canonical_body
-from mailward.adapters.mail.dkim_check import MAX_SIGNED_HEADER_BYTES
-from mailward.adapters.mail.resolver import Resolver
-from mailward.adapters.mail.sender_check import MAX_SIGNATURES, NOT_ALIGNED, DnsSenderCheck
+from mailward.adapters.mail.auth.dkim_body import SLICE_BYTES, body_hash, canonical_body
+from mailward.adapters.mail.auth.dkim_check import MAX_SIGNED_HEADER_BYTES
+from mailward.adapters.mail.auth.resolver import Resolver
+from mailward.adapters.mail.auth.sender_check import MAX_SIGNATURES, NOT_ALIGNED, DnsSenderCheck
 from mailward.adapters.memory.sender_check import MemorySenderCheck
 from mailward.domain.errors import TryLater
 from mailward.domain.mail import Authentication, Client, Delivery, Proof, SourceVerdict
-from tests.support.dns import dns_server, zone  # noqa: F401
 
 AUTHOR = "customer@example.com"
 MAIL = b"From: customer@example.com\r\nTo: agent@example.org\r\nSubject: Order\r\n\r\nWhere is  it? \r\n"

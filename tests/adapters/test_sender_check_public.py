@@ -1,6 +1,5 @@
 """The OpenSPF suite, and DKIM samples from MimeKit and Stalwart's mail-auth."""
 
-# ruff: noqa: F811
 import json
 from email import message_from_bytes
 from email.utils import parseaddr
@@ -10,12 +9,11 @@ from types import SimpleNamespace
 import dkim
 import yaml
 
-from mailward.adapters.mail.dkim_check import SignedMail
-from mailward.adapters.mail.resolver import Resolver
-from mailward.adapters.mail.sender_check import DnsSenderCheck
+from mailward.adapters.mail.auth.dkim_check import SignedMail
+from mailward.adapters.mail.auth.resolver import Resolver
+from mailward.adapters.mail.auth.sender_check import DnsSenderCheck
 from mailward.domain.errors import TryLater
 from mailward.domain.mail import Client, Delivery, Proof
-from tests.support.dns import dns_server, zone  # noqa: F401
 from tests.support.public_mail import PUBLIC_MAIL, needs_public_mail
 
 pytestmark = needs_public_mail

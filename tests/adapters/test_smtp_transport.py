@@ -5,12 +5,12 @@ import pytest
 import trustme
 from attrs import evolve
 
-from mailward.adapters.mail.signing import DkimSigner, generate_dkim_key
+from mailward.adapters.mail.auth.signing import DkimSigner, generate_dkim_key
 from mailward.adapters.providers import tls
 from mailward.adapters.providers.registry import make_transport
 from mailward.adapters.providers.testing import SAMPLE
 from mailward.domain.outgoing import Outcome
-from tests.support.relay import DROP, STALL, Relay
+from tests.support.servers.relay import DROP, STALL, Relay
 
 LOGIN = ("me@example.com", "pass/word+")
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mailward.adapters.providers.forms import MAX_FIELDS, parse_form
 from mailward.domain.errors import Code, Refusal
-from tests.support.provider_hooks import URLENCODED, multipart
+from tests.support.servers.provider_hooks import URLENCODED, multipart
 
 PIECES = [b"\r\n", b"\r", b"\n", b"--", b"\r\n--xYzZ", b"%", b"%4", b"+", b"&", b"=", b"\xff", b"\x00"]
 VALUES = st.lists(st.sampled_from(PIECES) | st.binary(max_size=8), max_size=20).map(b"".join)

@@ -20,10 +20,10 @@ from tests.benchmarks.rig import (
     until_searchable,
 )
 from tests.benchmarks.side_by_side import row
-from tests.support.dns import DnsServer
-from tests.support.model_server import ModelServer
 from tests.support.product import MAILWARD, replies_to_the_mail
-from tests.support.relay import Relay
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.model_server import ModelServer
+from tests.support.servers.relay import Relay
 
 SMALL = 1_000
 # Only what would stop a benchmark's own replies.

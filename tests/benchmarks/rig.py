@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import uvloop
 
-from mailward.adapters.postgres.embedded import embedded_database
+from mailward.adapters.postgres.embedded.lifetime import embedded_database
 from tests.benchmarks import mailload
 from tests.support.postgres import sql
 from tests.support.product import Product, free_port, wait_for

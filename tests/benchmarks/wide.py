@@ -11,7 +11,7 @@ from urllib.parse import quote
 import aiohttp
 import uvloop
 
-from mailward.adapters.mail.signing import DkimSigner, generate_dkim_key
+from mailward.adapters.mail.auth.signing import DkimSigner, generate_dkim_key
 from tests.benchmarks import mailload
 from tests.benchmarks.agents import Mcp
 from tests.benchmarks.rig import Caller, caller_of, median_ms, seconds, send, send_spread, until_searchable

@@ -5,10 +5,11 @@ from random import Random
 import pytest
 from attrs import evolve
 
-from mailward.domain.inbound import Status
-from mailward.domain.replies import Reply
-from mailward.domain.search import INDEXED_CHARACTERS, parse_query
-from mailward.domain.usecases import deletion, triage
+from mailward.domain.inboxes.inbound import Status
+from mailward.domain.mail.search import INDEXED_CHARACTERS, parse_query
+from mailward.domain.replies.reply import Reply
+from mailward.domain.usecases.intake import triage
+from mailward.domain.usecases.mailbox import deletion
 from mailward.ports.mailbox import Selection
 from mailward.ports.store import Between, Not, OneOf
 from tests.support.mails import compose

@@ -11,9 +11,9 @@ from mailward.adapters.providers.registry import make_sources
 from mailward.domain.errors import Code, Refusal, TryLater
 from mailward.domain.mail import SourceVerdict, Trouble
 from mailward.ports.sources import PollingSource, WebhookSource
-from tests.support.dovecot import Dovecot
 from tests.support.polling import running, until
-from tests.support.provider_hooks import CUSTOMER, HOOKS, INBOX, RETURN_PATH, SesHook
+from tests.support.servers.dovecot import Dovecot
+from tests.support.servers.provider_hooks import CUSTOMER, HOOKS, INBOX, RETURN_PATH, SesHook
 
 HEAD = (
     f"Return-Path: <{RETURN_PATH}>\r\n"

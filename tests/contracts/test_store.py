@@ -9,13 +9,13 @@ import pytest
 from attrs import evolve
 
 from mailward.adapters.tables import TABLES, columns
-from mailward.domain.accounts import Agent, AuditEntry, Owner, Runtime
-from mailward.domain.events import Event, EventType
-from mailward.domain.inbound import InboundEmail, MailContent
-from mailward.domain.inboxes import Inbox, Tally
-from mailward.domain.jobs import Job, JobKind
-from mailward.domain.memos import Memo
-from mailward.domain.reasons import NEEDS_OWNER, OPEN_TO_AGENT, Reason
+from mailward.domain.accounts.identities import Agent, AuditEntry, Owner, Runtime
+from mailward.domain.agents.events import Event, EventType
+from mailward.domain.inboxes.inbound import InboundEmail, MailContent
+from mailward.domain.inboxes.inbox import Inbox, Tally
+from mailward.domain.shared.jobs import Job, JobKind
+from mailward.domain.shared.memos import Memo
+from mailward.domain.shared.reasons import NEEDS_OWNER, OPEN_TO_AGENT, Reason
 from mailward.ports.store import Between, Containing, Not, OneOf, after, newest, oldest, until
 from tests.support.polling import until as eventually
 from tests.support.postgres import sql

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import pytest
 
 from mailward.adapters.providers.testing import Fault, Sent, TransportContract
-from tests.support.provider_apis import SENDING_APIS, read_mime
-from tests.support.relay import DROP, STALL, Relay
+from tests.support.servers.provider_apis import SENDING_APIS, read_mime
+from tests.support.servers.relay import DROP, STALL, Relay
 
 
 class TestHttpApis(TransportContract):

@@ -20,14 +20,14 @@ from schemathesis.specs.openapi import checks
 
 from mailward.adapters.callbacks import HttpCallbacks
 from mailward.adapters.tables import TABLES
-from mailward.domain.budget import Task
-from mailward.domain.inboxes import ReplyPolicy
+from mailward.domain.agents.run import Run
+from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.mail import Trouble
-from mailward.domain.memos import Memo
-from mailward.domain.points import Entry
-from mailward.domain.replies import Reply, Suppression
-from mailward.domain.runs import Run
-from mailward.domain.workflows import WorkflowRun
+from mailward.domain.money.budget import Task
+from mailward.domain.money.ledger import Entry
+from mailward.domain.replies.reply import Reply, Suppression
+from mailward.domain.shared.memos import Memo
+from mailward.domain.workflows.workflow import WorkflowRun
 from tests.support.mails import CUSTOMER
 from tests.support.served_world import Caller, inbox_path, serving
 from tests.support.world import FORGED

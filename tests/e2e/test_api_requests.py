@@ -7,10 +7,10 @@ from contextlib import suppress
 import pytest
 from aiohttp import WSCloseCode, WSMsgType, WSServerHandshakeError
 
-from mailward.domain.conversations import MAX_MESSAGE_LENGTH
-from mailward.domain.events import Event, EventType
-from mailward.domain.search import MAX_QUERY_LENGTH
-from mailward.domain.usecases import owners
+from mailward.domain.agents.conversations import MAX_MESSAGE_LENGTH
+from mailward.domain.agents.events import Event, EventType
+from mailward.domain.mail.search import MAX_QUERY_LENGTH
+from mailward.domain.usecases.accounts import owners
 from mailward.entrypoints.http import events
 from mailward.entrypoints.http.routing import MAX_BODY_BYTES
 from tests.support.mails import compose

@@ -16,9 +16,9 @@ import pytest
 from attrs import frozen
 
 from tests.support.mails import compose
-from tests.support.model_server import Answer
-from tests.support.outside import Endpoint, mcp_client
 from tests.support.product import SPOOFED, Api, wait_for
+from tests.support.servers.model_server import Answer
+from tests.support.servers.outside import Endpoint, mcp_client
 from tests.support.world import selected_id
 
 ATTACKER, VICTIM, ACCOMPLICE = "attacker@example.com", "victim@example.com", "accomplice@example.net"

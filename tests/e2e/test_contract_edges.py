@@ -4,7 +4,7 @@ import smtplib
 
 import pytest
 
-from mailward.adapters.mail.signing import DkimSigner, generate_dkim_key
+from mailward.adapters.mail.auth.signing import DkimSigner, generate_dkim_key
 from mailward.domain.mail import MAX_MAIL_BYTES
 from tests.support.mails import CUSTOMER, compose
 from tests.support.postgres import sql

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 import pytest
 from aiohttp import ClientSession
 
-from tests.support.dns import DnsServer
-from tests.support.model_server import Answer, Fault, ModelServer
 from tests.support.product import Product, replies_to_the_mail, wait_for
 from tests.support.served_world import Caller, connected, heard_until
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.model_server import Answer, Fault, ModelServer
 
 
 @pytest.fixture(scope="module")

@@ -45,7 +45,7 @@ def test_the_demo_runs_from_the_wheel_and_leaves_the_users_data_alone(wheel, tmp
     zipfile.ZipFile(wheel).extractall(packages)
     # The dependencies only: a folder named like this has its own .pth files, and so the checkout, ignored.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    start = "from mailward.entrypoints.cli import main; assert 'venv/lib' in main.__file__; main.main()"
+    start = "from mailward.entrypoints import main; assert 'venv/lib' in main.__file__; main.main()"
     own = {"MAILWARD_DATA_DIR": str(tmp_path / "own"), "MAILWARD_TRANSPORT": "smtp://127.0.0.1:9"}
 
     done = subprocess.run(

@@ -10,10 +10,10 @@ from uuid import uuid4
 import pytest
 
 from tests.support.mails import CUSTOMER, compose
-from tests.support.model_server import Answer, Fault
 from tests.support.money import CALL_COST, RESERVATION
 from tests.support.product import Api, Product, replies_to_the_mail, wait_for
-from tests.support.relay import DROP, STALL
+from tests.support.servers.model_server import Answer, Fault
+from tests.support.servers.relay import DROP, STALL
 
 CALLERS = 50
 SETTINGS = "/api/admin/settings"

@@ -12,13 +12,13 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from mailward.entrypoints.logs import configure_logging
-from tests.support.dns import DnsServer
+from mailward.entrypoints.telemetry.logs import configure_logging
 from tests.support.mails import compose
-from tests.support.model_server import Answer, ModelServer
 from tests.support.postgres import sql
 from tests.support.product import SPOOFED, Api, Product, replies_to_the_mail, wait_for
-from tests.support.relay import Relay
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.model_server import Answer, ModelServer
+from tests.support.servers.relay import Relay
 
 # In everything that must stay out of the log.
 MARK = "zebra"

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from mailward.domain.catalog import TOOLS
+from mailward.domain.agents.catalog import TOOLS
 from tests.support.mails import CUSTOMER
-from tests.support.outside import Endpoint, mcp_client
 from tests.support.product import Api, Product, free_port, wait_for
+from tests.support.servers.outside import Endpoint, mcp_client
 from tests.support.world import selected_id
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -11,12 +11,12 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support.dns import DnsServer
 from tests.support.mails import CUSTOMER, compose
-from tests.support.outside import Endpoint
 from tests.support.postgres import sql
 from tests.support.product import Product, wait_for
-from tests.support.provider_hooks import MailgunHook, SendGridHook
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.outside import Endpoint
+from tests.support.servers.provider_hooks import MailgunHook, SendGridHook
 
 MAILGUN, SENDGRID = MailgunHook(), SendGridHook()
 KEY = rsa.generate_private_key(65537, 2048)

@@ -14,9 +14,9 @@ import trustme
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.support.dns import DnsServer
 from tests.support.mails import compose
 from tests.support.product import Product, free_port, wait_for
+from tests.support.servers.dns import DnsServer
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 NGINX = shutil.which("nginx", path=f"{os.environ.get('PATH', '')}:/usr/sbin")

@@ -3,8 +3,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.support.model_server import ModelServer
 from tests.support.product import MAILWARD, Product, replies_to_the_mail
+from tests.support.servers.model_server import ModelServer
 
 PAGE = Path(__file__).parents[2] / "docs" / "quick-start.md"
 

@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 
 from mailward.domain.errors import QuarantineFull, TryLater
 from mailward.domain.mail import MAX_MAIL_BYTES, Client, Delivery
-from mailward.entrypoints.smtp import SmtpListener
-from mailward.entrypoints.smtp_data import DataReader
-from mailward.entrypoints.smtp_shared import SmtpLimits
+from mailward.entrypoints.smtp.data import DataReader
+from mailward.entrypoints.smtp.listener import SmtpListener
+from mailward.entrypoints.smtp.shared import SmtpLimits
 
 AGENT, SENDER = "agent@example.org", "customer@example.com"
 ENVELOPE = f"MAIL FROM:<{SENDER}>\r\nRCPT TO:<{AGENT}>\r\nDATA\r\n".encode()

@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from mailward.domain.errors import Refusal
-from mailward.entrypoints.settings import load_settings
+from mailward.entrypoints.settings.environment import load_settings
 from tests.support.postgres import sql
 from tests.support.product import MAILWARD, Api, Product, free_port, wait_for
 

@@ -15,13 +15,13 @@ import pytest
 from mailward.adapters.postgres.backup import restore
 from mailward.adapters.postgres.migrate import known_migrations
 from mailward.adapters.tables import TABLES
-from mailward.domain.accounts import Owner
-from mailward.domain.inbound import InboundEmail
-from mailward.domain.inboxes import Inbox
-from mailward.domain.points import Entry
-from mailward.domain.replies import Reply
-from mailward.domain.usecases.mail_lists import MailQuery
-from mailward.entrypoints.http.mail_views import mail_detail
+from mailward.domain.accounts.identities import Owner
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.money.ledger import Entry
+from mailward.domain.replies.reply import Reply
+from mailward.domain.usecases.mailbox.mail_lists import MailQuery
+from mailward.entrypoints.views.mail import mail_detail
 from tests.support.mails import compose
 from tests.support.world import World
 

@@ -7,12 +7,12 @@ from contextlib import ExitStack, suppress
 import psutil
 import psycopg
 
-from mailward.adapters.postgres.embedded import embedded_database
+from mailward.adapters.postgres.embedded.lifetime import embedded_database
 from tests.faults.checks import POINTS, unsettled
 from tests.faults.stand_ins import ReplyingModel, SlowRelay
-from tests.support.dns import DnsServer
 from tests.support.postgres import sql
 from tests.support.product import MAILWARD, Api, Product, wait_for
+from tests.support.servers.dns import DnsServer
 
 _READY = {"serve": "Mailward is ready.", "worker": "The worker is running."}
 _ROOMY = {"repliesPerInboxHour": 10**6, "repliesPerRecipientDay": 10**6}

@@ -8,8 +8,8 @@ from collections import deque
 from contextlib import contextmanager
 from uuid import uuid4
 
-from tests.support.model_server import Answer, ModelServer
-from tests.support.relay import Relay
+from tests.support.servers.model_server import Answer, ModelServer
+from tests.support.servers.relay import Relay
 from tests.support.world import selected_id
 
 

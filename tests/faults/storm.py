@@ -11,8 +11,8 @@ from tests.faults.checks import gather, unsettled
 from tests.faults.fleet import Fleet, kill
 from tests.faults.stand_ins import ReplyingModel, SlowRelay
 from tests.faults.traffic import Letter, Traffic, offer
-from tests.support.model_server import Answer, Fault
-from tests.support.relay import DROP, STALL
+from tests.support.servers.model_server import Answer, Fault
+from tests.support.servers.relay import DROP, STALL
 
 OWNERS = 4
 _MEAN_PAUSE_SECONDS = 0.6

@@ -13,7 +13,7 @@ from mailward.adapters.postgres import jobs
 from mailward.adapters.postgres.database import Database
 from mailward.adapters.postgres.store import PostgresStore
 from mailward.domain.errors import TryLater
-from mailward.domain.jobs import Job, JobKind
+from mailward.domain.shared.jobs import Job, JobKind
 from mailward.entrypoints.background import in_background
 from tests.support.polling import until
 from tests.support.postgres import sql

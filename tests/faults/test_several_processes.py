@@ -8,8 +8,8 @@ import pytest
 from tests.faults.checks import POINTS, logged_errors
 from tests.faults.fleet import Fleet
 from tests.faults.traffic import Letter, offer
-from tests.support.model_server import Answer, Fault
 from tests.support.product import Api, wait_for
+from tests.support.servers.model_server import Answer, Fault
 
 # Two in each of the four processes.
 SLOTS = 8

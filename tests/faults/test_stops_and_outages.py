@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from mailward.adapters.postgres.embedded import embedded_database
+from mailward.adapters.postgres.embedded.lifetime import embedded_database
 from tests.faults.checks import failures, gather, logged_errors
 from tests.faults.fleet import Fleet, kill
 from tests.faults.traffic import Letter, Traffic, connect, offer

@@ -4,9 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from mailward.domain.accounts import AgentCaller
+from mailward.domain.accounts.identities import AgentCaller
 from mailward.domain.errors import Code, Refusal
-from mailward.domain.usecases import discussion, messages, triage
+from mailward.domain.usecases.conversations import discussion, messages
+from mailward.domain.usecases.intake import triage
 
 
 @contextmanager

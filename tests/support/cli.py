@@ -5,7 +5,7 @@ import os
 
 from click.testing import CliRunner
 
-from mailward.entrypoints.cli.main import main
+from mailward.entrypoints.main import main
 
 
 class Cli:

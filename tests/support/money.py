@@ -7,13 +7,15 @@ from uuid import UUID
 import pytest
 from attrs import frozen
 
-from mailward.domain.accounts import Owner
-from mailward.domain.inboxes import ReplyPolicy
-from mailward.domain.model import FailureKind, ModelFailure, Usage
+from mailward.domain.accounts.identities import Owner
+from mailward.domain.agents.model import FailureKind, ModelFailure, Usage
+from mailward.domain.inboxes.inbox import ReplyPolicy
+from mailward.domain.money.ledger import Entry
 from mailward.domain.outgoing import Outcome, SendResult
-from mailward.domain.points import Entry
-from mailward.domain.replies import Reply
-from mailward.domain.usecases import housekeeping, points, runs
+from mailward.domain.replies.reply import Reply
+from mailward.domain.usecases.money import points
+from mailward.domain.usecases.operations import housekeeping
+from mailward.domain.usecases.runs import progress
 from tests.support.world import calls, selected_id
 
 RESERVATION = 500_000
@@ -110,7 +112,7 @@ async def pass_time(world, **span):
 
 
 async def standing(world, desk):
-    return await runs.current_standing(world.core, desk.owner.owner_id)
+    return await progress.current_standing(world.core, desk.owner.owner_id)
 
 
 def figures(period):

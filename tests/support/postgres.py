@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from mailward.adapters.postgres.embedded import embedded_database
+from mailward.adapters.postgres.embedded.lifetime import embedded_database
 from mailward.adapters.postgres.migrate import migrate
 
 

@@ -14,10 +14,10 @@ import httpx2
 import pytest
 from attrs import frozen
 
-from tests.support.dns import DnsServer
 from tests.support.mails import CUSTOMER, compose
-from tests.support.model_server import Answer, ModelServer
-from tests.support.relay import Relay
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.model_server import Answer, ModelServer
+from tests.support.servers.relay import Relay
 from tests.support.world import DOMAIN, selected_id
 
 MAILWARD = str(Path(sys.executable).with_name("mailward"))

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from aiohttp.test_utils import TestClient, TestServer
 from attrs import frozen
 
-from mailward.domain.usecases import credentials
-from mailward.entrypoints.http.app import make_app
+from mailward.domain.usecases.accounts import credentials
+from mailward.entrypoints.server.app import make_app
 
 
 @frozen

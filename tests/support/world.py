@@ -21,17 +21,19 @@ from mailward.adapters.memory.model import MemoryModel
 from mailward.adapters.memory.sender_check import MemorySenderCheck
 from mailward.adapters.memory.store import MemoryStore
 from mailward.adapters.memory.transport import MemoryTransport
-from mailward.domain.accounts import Agent, AgentCaller, OwnerCaller, Runtime
-from mailward.domain.inboxes import Inbox
-from mailward.domain.jobs import Job, JobKind
+from mailward.domain.accounts.identities import Agent, AgentCaller, OwnerCaller, Runtime
+from mailward.domain.agents.model import Completion, ToolCall, Usage
+from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.mail import Delivery
-from mailward.domain.model import Completion, ToolCall, Usage
-from mailward.domain.usecases import inboxes, owners, settings
-from mailward.domain.usecases.discussion import ThreadRef
-from mailward.domain.usecases.inboxes import InboxChanges
-from mailward.entrypoints.container import open_services
-from mailward.entrypoints.settings import Settings
-from mailward.entrypoints.worker import job_handlers
+from mailward.domain.shared.jobs import Job, JobKind
+from mailward.domain.usecases.accounts import owners
+from mailward.domain.usecases.conversations.discussion import ThreadRef
+from mailward.domain.usecases.inboxes import inbox_settings
+from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges
+from mailward.domain.usecases.operations import settings
+from mailward.entrypoints.server.worker import job_handlers
+from mailward.entrypoints.settings.environment import Settings
+from mailward.entrypoints.wiring.container import open_services
 from tests.support.mails import CUSTOMER, compose
 from tests.support.postgres import sql
 
@@ -113,11 +115,15 @@ class World:
         owner = owner or await self.owner()
         url = "https://agent.example/wake" if runtime == "webhook" else None
         agent = await self.services.agents.create(owner, "Support", Runtime(runtime), url)
-        inbox = await inboxes.create_inbox(self.core, owner, agent.id, InboxChanges(allowlist, **changes))
+        inbox = await inbox_settings.create_inbox(
+            self.core, owner, agent.id, InboxChanges(allowlist, **changes)
+        )
         return Desk(owner, agent, inbox)
 
     async def change(self, desk, **changes):
-        return await inboxes.change_inbox(self.core, desk.owner, desk.agent.id, InboxChanges(**changes))
+        return await inbox_settings.change_inbox(
+            self.core, desk.owner, desk.agent.id, InboxChanges(**changes)
+        )
 
     async def set_limits(self, desk, **limits):
         await settings.change_limits(self.core, desk.owner, limits)

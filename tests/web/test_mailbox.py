@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from mailward.domain.reasons import CAN_RETRY, EXPLANATIONS, Reason
+from mailward.domain.shared.reasons import CAN_RETRY, EXPLANATIONS, Reason
 from tests.support.mails import CUSTOMER, compose
-from tests.support.model_server import Answer, Fault
 from tests.support.product import SPOOFED, Api, Product, replies_to_the_mail, wait_for
+from tests.support.servers.model_server import Answer, Fault
 from tests.support.world import selected_id
 from tests.web.browser import DESKTOP, PASSWORD, PHONE, chromium, serious_violations, sign_in
 

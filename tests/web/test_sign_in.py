@@ -11,12 +11,13 @@ from aiohttp import DummyCookieJar
 from aiohttp.test_utils import TestClient, TestServer
 
 from mailward.adapters.passwords import Argon2Passwords
-from mailward.domain.accounts import Credential, CredentialKind
+from mailward.domain.accounts.identities import Credential, CredentialKind
 from mailward.domain.errors import Refusal
-from mailward.domain.usecases import chat, credentials, owners, sign_in
-from mailward.domain.usecases.sign_in import FAILURES_PER_ACCOUNT, FAILURES_PER_CLIENT
+from mailward.domain.usecases.accounts import credentials, owners, sign_in
+from mailward.domain.usecases.accounts.sign_in import FAILURES_PER_ACCOUNT, FAILURES_PER_CLIENT
+from mailward.domain.usecases.conversations import chat
 from mailward.entrypoints.http.access import SESSION_COOKIE, csrf_token
-from mailward.entrypoints.http.app import make_app
+from mailward.entrypoints.server.app import make_app
 from mailward.entrypoints.web.sessions import PASSWORDS
 from mailward.entrypoints.web.visitors import client_address, return_path
 from tests.support.world import World

@@ -1,0 +1,107 @@
+"""A mail's HTML with nothing active in it and nothing that loads from elsewhere."""
+# ruff: noqa: SIM905
+
+import re
+from base64 import b64encode
+from html import escape
+from urllib.parse import unquote
+
+import nh3
+
+from mailward.adapters.mail.html.style import declarations
+from mailward.adapters.mail.html.text import check_nesting
+from mailward.adapters.mail.reading import body
+from mailward.adapters.mail.reading.mime import Part
+
+# One image can be cited any number of times.
+MAX_EMBEDDED_BYTES = 20 * 1024**2
+
+_TAGS = set(
+    """
+    a abbr address article aside b bdi bdo big blockquote br caption center cite code col colgroup dd del
+    div dl dt em figcaption figure font footer h1 h2 h3 h4 h5 h6 header hr i img ins kbd li main mark ol p
+    pre q rp rt ruby s samp section small span strike strong sub sup table tbody td tfoot th thead tr tt u
+    ul wbr
+    """.split()
+)
+_DROPPED_WITH_CONTENT = set(
+    "script style title template iframe object svg math textarea select noembed noframes".split()
+)
+_ATTRIBUTES = {
+    "*": {"style", "dir", "lang", "title", "align", "valign", "width", "height", "bgcolor", "hidden"},
+    "a": {"href"},
+    "img": {"src", "alt", "border"},
+    "font": {"color", "face", "size"},
+    "table": {"border", "cellpadding", "cellspacing"},
+    "td": {"colspan", "rowspan", "nowrap"},
+    "th": {"colspan", "rowspan", "nowrap"},
+    "ol": {"start", "type"},
+}
+_PROPERTY = re.compile(
+    r"(?:background|border|font|list-style|margin|overflow|padding|text|word)(?:-[a-z-]+)?"
+    r"|(?:max-|min-)?(?:width|height)|color|display|visibility|opacity|float|clear|direction|line-height"
+    r"|letter-spacing|vertical-align|white-space|table-layout|box-sizing"
+)
+# No function but those of colours, so no url(), image-set() or whatever comes next.
+_VALUE = re.compile(r"""(?>(?:(?:rgb|hsl)a?\([\d\s.,%/]*\)|[\w\s#%.,/+-]|"[\w\s.-]*"|'[\w\s.-]*')+)""")
+_LINK = re.compile(r"(?i)https?://|mailto:|tel:")
+_REMOTE = re.compile(r"(?i)https?://")
+_RASTER_URI = re.compile(r"(?i)data:image/(?:png|jpe?g|gif|webp|bmp);base64,[\w+/=\s]*")
+_RASTER = re.compile(
+    rb"(?s)(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)|(?P<bmp>BM)"
+)
+
+
+class _Filter:
+    def __init__(self, root: Part, remote_images: bool) -> None:
+        self._images = {part.node.content_id: part for part in root.own_parts() if part.node.content_id}
+        self._remote_images = remote_images
+        self._room = MAX_EMBEDDED_BYTES
+
+    def __call__(self, tag: str, attribute: str, value: str) -> str | None:
+        if attribute == "style":
+            safe = (
+                f"{n}:{v}"
+                for n, v, _ in declarations(value)
+                if _PROPERTY.fullmatch(n) and _VALUE.fullmatch(v)
+            )
+            return ";".join(safe) or None
+        if attribute == "href":
+            return value.strip() if _LINK.match(value.strip()) else None
+        return self._source(value.strip()) if attribute == "src" else value
+
+    def _source(self, url: str) -> str | None:
+        if url[:4].lower() == "cid:":
+            return self._embedded(self._images.get(unquote(url[4:])))
+        return url if _RASTER_URI.fullmatch(url) or (self._remote_images and _REMOTE.match(url)) else None
+
+    def _embedded(self, image: Part | None) -> str | None:
+        content = image.content() if image else b""
+        raster = _RASTER.match(content)
+        if raster is None or len(content) > self._room:
+            return None
+        self._room -= len(content)
+        return f"data:image/{raster.lastgroup};base64,{b64encode(content).decode()}"
+
+
+def sanitized(parts: list[Part], root: Part, *, remote_images: bool) -> str:
+    cleaner = nh3.Cleaner(
+        tags=_TAGS,
+        clean_content_tags=_DROPPED_WITH_CONTENT,
+        attributes=_ATTRIBUTES,
+        attribute_filter=_Filter(root, remote_images),
+        url_schemes={"http", "https", "mailto", "tel", "cid", "data"},
+        url_relative="deny",
+        link_rel="noopener noreferrer",
+        set_tag_attribute_values={"a": {"target": "_blank"}},
+    )
+    return "".join(cleaner.clean(_as_html(part)) for part in parts)
+
+
+def _as_html(part: Part) -> str:
+    if part.type != body.HTML:
+        return f'<pre style="white-space:pre-wrap">{escape(body.text_of([part]))}</pre>'
+    html = part.text()
+    check_nesting(html)
+    # The sanitizer drops the body's tag, and with it the background that light text needs.
+    return re.sub(r"(?i)<body(?=[\s>])", "<div", html, count=1)

@@ -1,0 +1,208 @@
+"""A mail's header block, and the addresses, ids and dates in it."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from itertools import islice
+
+from fast_mail_parser import parse_email_tree
+
+from mailward.adapters.mail.reading.charsets import ENCODED_WORD, decoded_words
+from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
+from mailward.domain.mail import Mailbox, UnreadableMail
+from mailward.domain.shared.text import one_line, storable
+
+MAX_HEADER_BYTES = 256 * 1024
+MAX_ADDRESSES = 200
+MAX_SUBJECT_CHARS = 2_000
+MAX_NAME_CHARS = 255
+MAX_ID_CHARS = 500
+MAX_REFERENCES = 31
+
+Headers = Mapping[str, Sequence[str]]
+
+# What saving a mail as a file leaves above it: a byte order mark, blank lines, an mbox separator.
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From (?![ \t]*:)[^\n]*\n)?")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_STRAY_LINE = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:|\Z)")
+_TRACE_FIELD = re.compile(
+    rb"(?i)\n(?:received(?:-spf)?|return-path|authentication-results(?:-original)?|arc-[\w-]+|delivered-to"
+    rb"|(?:x-google-)?dkim-signature"
+    rb"|envelope-to|delivery-date|x-(?:received|original-to|delivered-to|envelope-(?:to|from)|forwarded-(?:to|for)"
+    rb"|(?:spam|spamd|rspamd|virus|ses)-[\w-]+|google-smtp-source|gm-message-state|mailgun-incoming))"
+    rb":[^\n]*+(?:\n[ \t][^\n]*+)*"
+)
+_WORD_START = re.compile(rb"=\?(?=[\w.:*-]{1,60}\?[bBqQ]\?)")
+_BARE_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,189}")
+_ADDRESS_TOKEN = re.compile(
+    r"(?P<angle><[^<>]*+>?)|(?P<comment>\((?:[^()\\]|\\.|\([^()]*+\))*\))|(?P<end>[,;])|(?P<group>:)"
+    rf'|(?P<word>(?:{ENCODED_WORD}|"(?:[^"\\]|\\.){{0,998}}"|\[[\w:.]*+\]|[^\s<>(),;:"])+)'
+)
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.){0,998})"')
+_QUOTED_OR_ENCODED = re.compile(rf"{_QUOTED.pattern}|{ENCODED_WORD}")
+_ESCAPE = re.compile(r"\\(.)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_ID = re.compile(r"<([^<>]*+)>")
+_SAFE_ID = re.compile(rf"[!-;=?-~]{{1,{MAX_ID_CHARS - 2}}}")
+_LONGEST_RAW_NAME = 1_000
+_MOST_ESCAPES = 100
+
+
+def without_preamble(raw: bytes) -> bytes:
+    preamble = _PREAMBLE.match(raw)
+    return raw[preamble.end() :] if preamble else raw
+
+
+def head_of(message: bytes) -> bytes:
+    """The header block, with the end of its last line."""
+    blank = _BLANK_LINE.search(message, 0, MAX_HEADER_BYTES + 2)
+    head = message[: blank.start() + 1] if blank else message
+    if len(head) > MAX_HEADER_BYTES:
+        raise UnreadableMail(f"The headers are larger than {MAX_HEADER_BYTES // 1024} KiB.")
+    return head
+
+
+def without_stray_lines(head: bytes) -> bytes:
+    """The parser ends the block at a line that is no field, and would miss a From below it."""
+    return _STRAY_LINE.sub(
+        lambda at: b"\n " if head.endswith((b";", b";\r"), 0, at.start()) else b"\nX:", head
+    )
+
+
+def with_words_hidden(head: bytes) -> bytes:
+    """A NUL keeps the parser from decoding a word, and goes again with all the others."""
+    return _WORD_START.sub(b"=\0?", head)
+
+
+def read_headers(head: bytes) -> Headers:
+    """With encoded words left as written, so that one can never decode into an address."""
+    # Under a type of our choosing the parser looks for no parts, so boundaries may be spoilt here.
+    block = without_stray_lines(b"Content-Type: text/plain\n" + head.replace(b"=?", b"=\0?"))
+    fields = parse_email_tree(block, mode="metadata").headers
+    headers = by_lower_name(fields)
+    headers["content-type"] = headers["content-type"][1:]
+    if b"\0" in block:
+        return {name: [storable(value) for value in values] for name, values in headers.items()}
+    return headers
+
+
+def by_lower_name(fields: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    headers = {name.lower().rstrip(): values for name, values in fields.items()}
+    if len(headers) < len(fields):
+        headers = {}
+        for name, values in fields.items():
+            headers.setdefault(name.lower().rstrip(), []).extend(values)
+    return headers
+
+
+def first(headers: Headers, name: str) -> str:
+    values = headers.get(name)
+    return values[0] if values else ""
+
+
+def content_digest(message: bytes, head: bytes) -> bytes:
+    digest = hashlib.sha256(_TRACE_FIELD.sub(b"", b"\n" + head))
+    digest.update(memoryview(message)[len(head) :])
+    return digest.digest()
+
+
+def readable(value: str, limit: int) -> str:
+    text = storable(decoded_words(storable(value)))
+    return one_line(text if text.isprintable() else _CONTROL.sub(" ", text), limit)
+
+
+def authors(headers: Headers) -> tuple[Mailbox, ...]:
+    """A From header without an address still counts, with an empty one, so that it cannot hide."""
+    found: list[Mailbox] = []
+    for value in headers.get("from", ())[:MAX_ADDRESSES]:
+        found += list(islice(_mailboxes(value), MAX_ADDRESSES)) or [Mailbox("", _name([value]))]
+    return tuple(found[:MAX_ADDRESSES])
+
+
+def mailboxes(headers: Headers, name: str) -> tuple[Mailbox, ...]:
+    if name not in headers:
+        return ()
+    found = (mailbox for value in headers[name] for mailbox in _mailboxes(value) if mailbox.address)
+    return tuple(islice(found, MAX_ADDRESSES))
+
+
+def _mailboxes(value: str) -> Iterator[Mailbox]:
+    """The parser gives only the first From address, and none of a list with one slip in it."""
+    if _BARE_ADDRESS.fullmatch(value):
+        yield Mailbox(value)
+        return
+    words: list[str] = []
+    comment = ""
+    for kind, token in _address_tokens(value):
+        if kind == "word":
+            words.append(token)
+        elif kind == "comment":
+            comment = token[1:-1]
+        elif kind == "angle":
+            address = token.strip("<> \t")
+            # An obsolete source route comes before a colon (RFC 5322 4.4).
+            yield Mailbox(
+                _address(address.partition(":")[2] if address[:1] == "@" else address), _name(words)
+            )
+            words, comment = [], ""
+        elif bare := [word for word in words if "@" in _QUOTED_OR_ENCODED.sub("", word)]:
+            name = _name([comment] if comment else [word for word in words if "@" not in word])
+            yield from (Mailbox(_address(word), name) for word in bare)
+            words, comment = [], ""
+        elif token == "," and 0 < len(words) < 4:
+            words[-1] += ","  # a surname, in a name that should have been quoted
+        else:
+            words = []
+
+
+def _address_tokens(value: str) -> Iterator[tuple[str | None, str]]:
+    if value.count("\\") > _MOST_ESCAPES:
+        # Each escaped quote could make the pattern read to the end. No address survives this stand-in.
+        value = _ESCAPE.sub("\x7f", value)
+    for token in _ADDRESS_TOKEN.finditer(value):
+        yield token.lastgroup, token[0]
+    yield "end", ""
+
+
+def _address(text: str) -> str:
+    """Nothing is cut or cleaned out of an address, which could turn it into somebody else's."""
+    return text if len(text) <= MAX_ADDRESS_LENGTH and text.isprintable() else ""
+
+
+def _name(words: list[str]) -> str:
+    name = " ".join(words)[:_LONGEST_RAW_NAME]
+    return readable(_QUOTED.sub(lambda quoted: _ESCAPE.sub(r"\1", quoted[1]), name), MAX_NAME_CHARS)
+
+
+def message_ids(value: str) -> list[str]:
+    """Only ids that are safe to write into a header of ours. Folding may have put spaces inside one."""
+    candidates = _ID.findall(value) or [word for word in value.replace(",", " ").split() if "@" in word]
+    return [f"<{bare}>" for text in candidates if _SAFE_ID.fullmatch(bare := "".join(text.split()))]
+
+
+def own_id(headers: Headers) -> str | None:
+    value = decoded_words(first(headers, "message-id")).strip()
+    return next(iter(message_ids(value) or message_ids(f"<{value}>")), None)
+
+
+def references(headers: Headers) -> tuple[str, ...]:
+    cited = " ".join((*headers.get("references", ()), *headers.get("in-reply-to", ())))
+    if not cited:
+        return ()
+    ids = tuple(dict.fromkeys(message_ids(decoded_words(cited))))
+    return ids if len(ids) <= MAX_REFERENCES else (ids[0], *ids[1 - MAX_REFERENCES :])
+
+
+def sent_at(headers: Headers) -> datetime | None:
+    return read_date(first(headers, "date")[:100])
+
+
+def read_date(text: str) -> datetime | None:
+    """In UTC, which is also how a date with no zone is taken."""
+    try:
+        moment = parsedate_to_datetime(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, IndexError):
+        return None

@@ -1,0 +1,133 @@
+"""Mail from an existing mailbox, which is only ever read."""
+
+import asyncio
+import logging
+import time
+from hashlib import sha256
+
+from attrs import evolve
+
+from mailward.adapters.providers.polling import cause, keep_running
+from mailward.adapters.providers.services.imap_checkpoint import MAX_MARKS, Checkpoint, Summary, Waiting
+from mailward.adapters.providers.services.imap_folder import BROKEN, Folder
+from mailward.adapters.providers.services.oauth import Tokens
+from mailward.adapters.providers.tls import Tls
+from mailward.adapters.providers.urls import ProviderUrl
+from mailward.adapters.providers.webhooks import bare
+from mailward.domain.addresses.spelling import normal_address, normal_domain
+from mailward.domain.errors import TryLater
+from mailward.domain.mail import MAX_MAIL_BYTES, Delivery
+from mailward.domain.shared.text import storable
+from mailward.ports.sources import Sink
+
+log = logging.getLogger(__name__)
+
+_BATCH = 200
+_LONGEST_IDLE = 25 * 60  # RFC 2177
+
+
+class ImapSource:
+    def __init__(self, url: ProviderUrl) -> None:
+        url.allow("inbox", "folder", "trust", "poll", "name", *Tls.OPTIONS, *Tokens.OPTIONS)
+        self._server = server = url.server()
+        if not server.user:
+            raise url.error("needs USER:PASSWORD@ before the host.")
+        if server.password and url.options.keys() & Tokens.OPTIONS:
+            raise url.error("takes a password or the OAuth options, not both.")
+        self._tokens = None if server.password else Tokens(url)
+        self._tls = Tls(url, server)
+        inbox = normal_address(url.required("inbox", "the address of the inbox that gets the mail"))
+        if inbox is None:
+            raise url.error("takes one email address for inbox=.")
+        self._inbox = inbox
+        self._receiver = normal_domain(url.options.get("trust", ""))
+        if "trust" in url.options and self._receiver is None:
+            raise url.error("takes the receiver's name for trust=, such as mx.google.com.")
+        folder = url.options.get("folder") or "INBOX"
+        self._folder = "INBOX" if folder.upper() == "INBOX" else folder
+        self._poll = min(url.seconds("poll", 30), _LONGEST_IDLE)
+        # Not the name or the password: changing those must not lose our place.
+        place = sha256(repr((server.host, server.user.lower(), self._folder, inbox)).encode()).hexdigest()
+        self._key = f"imap:{place}"
+        self.name = url.name(f"imap-{place[:8]}")
+
+    async def run(self, sink: Sink) -> None:
+        await keep_running(self.name, lambda: self._session(sink))
+
+    async def _session(self, sink: Sink) -> None:
+        folder = Folder(self._server, self._tls, self._folder)
+        try:
+            await folder.open(await self._tokens.current(sink) if self._tokens else None)
+            while True:
+                checkpoint = await self._checkpoint(folder, sink)
+                uids = [*await folder.after(checkpoint.uid), *checkpoint.due(time.time())]
+                for uid in uids:
+                    checkpoint = await self._take(folder, uid, checkpoint, sink)
+                if not uids:
+                    await folder.wait(self._poll)
+        finally:
+            folder.close()
+
+    async def _checkpoint(self, folder: Folder, sink: Sink) -> Checkpoint:
+        # The folder first: then a process that starts second cannot skip mail that came after the first.
+        validity = await folder.examine()
+        stored = await sink.recall(self._key)
+        earlier = Checkpoint.load(stored) if stored else None
+        if earlier and earlier.validity == validity:
+            return earlier
+        latest = await folder.latest(MAX_MARKS)
+        if earlier is None:
+            marks, now = tuple(mail.mark for mail in await folder.summaries(latest)), time.time()
+            checkpoint = Checkpoint(validity, max(latest, default=0), started=now, reached=now, marks=marks)
+        else:
+            log.warning("Source %s found its folder renumbered, and goes by arrival times.", self.name)
+            recent = await folder.since(earlier.horizon)
+            waiting: dict[int, Waiting] = {}
+            for start in range(0, len(recent), _BATCH):
+                mails = await folder.summaries(recent[start : start + _BATCH])
+                waiting |= await asyncio.to_thread(earlier.unread, mails)
+            checkpoint = evolve(
+                earlier, validity=validity, uid=max(latest + recent, default=0), waiting=waiting
+            )
+        await sink.remember(self._key, checkpoint.dump())
+        return checkpoint
+
+    async def _take(self, folder: Folder, uid: int, checkpoint: Checkpoint, sink: Sink) -> Checkpoint:
+        """A mail that fails, for whatever reason, waits for another try while the rest go on."""
+        mail, failure = None, None
+        try:
+            mail = next(iter(await folder.summaries([uid])), None)
+            if mail is None or checkpoint.predates(mail):
+                log.info("Source %s left UID %d: it is gone, or older than the first start.", self.name, uid)
+                checkpoint = checkpoint.without(uid)
+            else:
+                await self._deliver(folder, mail, sink)
+                checkpoint = checkpoint.done(mail, time.time())
+        except Exception as error:
+            log.warning("Source %s will try UID %d again: %s", self.name, uid, cause(error))
+            checkpoint = checkpoint.deferred(uid, mail.arrived if mail else None, time.time(), self._poll)
+            failure = error
+        await sink.remember(self._key, checkpoint.dump())
+        if isinstance(failure, BROKEN):
+            raise failure
+        return checkpoint
+
+    async def _deliver(self, folder: Folder, mail: Summary, sink: Sink) -> None:
+        # Some servers only estimate the size.
+        raw = await folder.raw(mail.uid) if mail.size <= MAX_MAIL_BYTES else None
+        if raw is None or len(raw) > MAX_MAIL_BYTES:
+            log.warning("Source %s left UID %d: it is over %d bytes.", self.name, mail.uid, MAX_MAIL_BYTES)
+            return
+        return_path = mail.header("Return-Path")
+        delivery = Delivery(
+            "imap",
+            raw,
+            (self._inbox,),
+            return_path=None if return_path is None else bare(storable(return_path)),
+            # A UID changes when the folder is renumbered or the mail is moved out and back.
+            provider_id=await asyncio.to_thread(lambda: sha256(raw).hexdigest()),
+            trusted_receiver=self._receiver,
+        )
+        # All of the folder is for one address, so dropping its mail would lose every one unseen.
+        if await sink.deliver(delivery) == []:
+            raise TryLater("No inbox has the address in inbox=. Give it to one with `mailward alias add`.")

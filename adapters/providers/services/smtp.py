@@ -1,0 +1,145 @@
+"""Replies through an SMTP relay, on one connection each."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
+
+from mailward.adapters.mail.compose import Unsendable, compose, wire_address
+from mailward.adapters.providers.deadline import send_timeout
+from mailward.adapters.providers.registry import Origin
+from mailward.adapters.providers.tls import Tls
+from mailward.adapters.providers.urls import ProviderUrl
+from mailward.domain.addresses.spelling import normal_domain
+from mailward.domain.errors import Refusal, TryLater
+from mailward.domain.outgoing import Outcome, OutgoingMail, SendResult
+from mailward.domain.shared.text import one_line, storable
+
+_FAILURES = (SMTPException, OSError, ValueError, Refusal)
+_QUIT_SECONDS = 1.0
+_LEADING_DOT = re.compile(rb"^\.", re.MULTILINE)
+_LOGIN_CODES = (530, 534, 535, 538)  # RFC 4954
+# Relays report these with a 5xx at any step, though they pass once the operator has acted.
+_OPERATOR_FAULT = re.compile(
+    r"relay(ing)? (access )?(denied|not permitted)|unable to relay|sender address rejected"
+    r"|authentication (is )?required|^5\.4\.5 |SendAsDenied|address is not verified",
+    re.IGNORECASE,
+)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, SMTPResponseException):
+        return one_line(storable(f"The relay answered {error.code} {error.message}"), 400)
+    if isinstance(error, Refusal):
+        return error.message
+    if isinstance(error, TimeoutError):
+        return "The relay did not answer in time."
+    return one_line(storable(f"The connection to the relay failed: {error}"), 400)
+
+
+def _refusal(response: SMTPResponse) -> SendResult:
+    final = response.code >= 500 and not (
+        response.code in _LOGIN_CODES or _OPERATOR_FAULT.search(response.message)
+    )
+    detail = _describe(SMTPResponseException(response.code, response.message))
+    return SendResult(Outcome.PERMANENT if final else Outcome.TRANSIENT, detail)
+
+
+class SmtpTransport:
+    name = "smtp"
+    delivers = True
+    deduplicates = False
+
+    def __init__(self, url: ProviderUrl, origin: Origin) -> None:
+        url.allow(*Tls.OPTIONS, "timeout")
+        self._server = url.server()
+        if bool(self._server.user) != bool(self._server.password):
+            raise url.error("needs both USER and PASSWORD, or neither.")
+        self._tls = Tls(url, self._server)
+        self._port = self._server.port or (465 if self._tls.implicit else 587 if self._server.user else 25)
+        self._timeout = send_timeout(url)
+        self._origin = origin
+
+    def _client(self) -> SMTP:
+        return SMTP(
+            hostname=self._server.host,
+            port=self._port,
+            local_hostname=normal_domain(self._origin.domain) or "localhost",
+            use_tls=self._tls.implicit,
+            start_tls=False,
+            timeout=None,
+        )
+
+    async def _open(self, client: SMTP) -> None:
+        await client.connect(tls_context=self._tls.context if self._tls.implicit else None)
+        await client.ehlo()
+        if self._tls.upgrades(offered=client.supports_extension("starttls")):
+            await client.starttls(tls_context=self._tls.context)
+            await client.ehlo()
+        if self._server.user:
+            await client.login(self._server.user, self._server.password)
+
+    async def _offer(self, client: SMTP, mail: OutgoingMail, message: bytes) -> SendResult | None:
+        """Everything short of the final dot. A result means that the relay refused the mail."""
+        international = not message.isascii()
+        if international and not client.supports_extension("smtputf8"):
+            raise Unsendable("The address is international, and the relay does not offer SMTPUTF8.")
+        options = ["SMTPUTF8", "BODY=8BITMIME"] if international else []
+        # Raises if refused: the sender is ours, so that is the operator's to put right.
+        await client.mail(wire_address(mail.sender.address), options=options, encoding="utf-8")
+        response = await client.execute_command(f"RCPT TO:<{wire_address(mail.recipient)}>".encode())
+        if response.code not in (250, 251):
+            return _refusal(response)
+        response = await client.execute_command(b"DATA")
+        if response.code != 354 or client.protocol is None:
+            return _refusal(response)
+        client.protocol.write(_LEADING_DOT.sub(b"..", message))
+        return None
+
+    async def send(self, mail: OutgoingMail) -> SendResult:
+        client, failure = self._client(), Outcome.TRANSIENT
+        try:
+            async with asyncio.timeout(self._timeout):
+                message = compose(mail)
+                if self._origin.signer is not None:
+                    message = await asyncio.to_thread(self._origin.signer.sign, message)
+                await self._open(client)
+                if refused := await self._offer(client, mail, message):
+                    return refused
+                failure = Outcome.UNKNOWN
+                response = await client.execute_command(b".")
+            await _leave(client)
+        except Unsendable as error:
+            return SendResult(Outcome.PERMANENT, str(error))
+        except _FAILURES as error:
+            return SendResult(failure, _describe(error))
+        finally:
+            client.close()
+        if 400 <= response.code < 600:
+            return _refusal(response)
+        if 200 <= response.code < 300:
+            return SendResult(Outcome.ACCEPTED)
+        return SendResult(Outcome.UNKNOWN, f"The relay answered the mail with {response.code}.")
+
+    async def check(self) -> str:
+        client = self._client()
+        try:
+            async with asyncio.timeout(self._timeout):
+                await self._open(client)
+            secured = client.get_transport_info("sslcontext") is not None
+            await _leave(client)
+        except _FAILURES as error:
+            raise TryLater(_describe(error)) from None
+        finally:
+            client.close()
+        login = ", and takes the login" if self._server.user else ""
+        return f"{self._server.host}:{self._port} answers {'with' if secured else 'without'} TLS{login}."
+
+    async def close(self) -> None:
+        pass
+
+
+async def _leave(client: SMTP) -> None:
+    with suppress(*_FAILURES):
+        await client.quit(timeout=_QUIT_SECONDS)

@@ -1,0 +1,124 @@
+"""The actions that an agent has. One catalog serves every agent, runtime and protocol."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from hashlib import sha256
+from types import MappingProxyType
+from uuid import UUID
+
+from attrs import field, frozen
+
+from mailward.domain.agents.callbacks import LookupTool
+from mailward.domain.agents.model import Tool
+from mailward.domain.agents.untrusted import most_that_fit, tool_result, visible
+from mailward.domain.replies.reply import MAX_REPLY_LENGTH
+from mailward.domain.shared.cursors import MAX_CURSOR_LENGTH, MAX_PAGE_SIZE
+from mailward.domain.shared.json_schema import schema_of
+from mailward.domain.shared.wire import spec
+
+MAX_WAIT_SECONDS = 55
+TEXT_PAGE_LENGTH = 12_000
+# Of any result, as JSON.
+MAX_RESULT_LENGTH = 60_000
+LOOKUP_PREFIX = "lookup_"
+
+
+@frozen
+class ListInbound:
+    cursor: str | None = field(
+        default=None, metadata=spec("nextCursor or pollCursor of an earlier call.", most=MAX_CURSOR_LENGTH)
+    )
+    limit: int = field(default=20, metadata=spec(least=1, most=MAX_PAGE_SIZE))
+    unanswered: bool = field(default=False, metadata=spec("Only mail that still needs a reply."))
+    newest_first: bool = False
+    wait_seconds: int = field(
+        default=0, metadata=spec("If there is nothing, wait for new mail.", least=0, most=MAX_WAIT_SECONDS)
+    )
+
+
+@frozen
+class GetInbound:
+    inbound_id: UUID
+    attachment_id: str | None = field(
+        default=None, metadata=spec("Read this attachment's text instead of the body.", most=100)
+    )
+    with_quotes: bool = field(default=False, metadata=spec("Include quoted history and signature."))
+    offset: int = field(default=0, metadata=spec("nextOffset of an earlier call.", least=0, most=10**9))
+
+
+@frozen
+class WriteReply:
+    inbound_id: UUID
+    text: str = field(metadata=spec("Plain text.", least=1, most=MAX_REPLY_LENGTH))
+
+
+@frozen
+class Escalate:
+    inbound_id: UUID
+    reason: str = field(metadata=spec("Shown to the owner only.", least=1, most=1_000))
+
+
+@frozen
+class LookUp:
+    inbound_id: UUID
+    query: str = field(default="", metadata=spec("Narrows the result, as an order number does.", most=500))
+
+
+@frozen
+class Action:
+    name: str
+    description: str
+    arguments: type[ListInbound | GetInbound | WriteReply | Escalate]
+
+    @property
+    def tool(self) -> Tool:
+        """Model APIs refuse dots in a name."""
+        return Tool(self.name.replace(".", "_"), self.description, schema_of(self.arguments))
+
+
+@frozen
+class ActionCall:
+    """Enough to answer a repeated call: ids only, so the answer is authorized and rendered again."""
+
+    id: UUID
+    agent_id: UUID
+    created_at: datetime
+    arguments_digest: UUID
+    # The mail that it listed or escalated. None until it has succeeded.
+    listed_ids: tuple[UUID, ...] | None = None
+
+
+ACTIONS = (
+    Action("arinova.email.list_inbound", "List received mail in order of arrival.", ListInbound),
+    Action("arinova.email.get_inbound", "Read one received mail, or one of its attachments.", GetInbound),
+    Action(
+        "arinova.email.reply", "Answer a mail. It goes to that mail's sender and nobody else.", WriteReply
+    ),
+    Action("arinova.email.escalate", "Hand the thread to the owner when you cannot handle it.", Escalate),
+)
+TOOLS = tuple(action.tool for action in ACTIONS)
+BY_NAME: Mapping[str, Action] = MappingProxyType(
+    {name: action for action in ACTIONS for name in (action.name, action.tool.name)}
+)
+MANIFEST_VERSION = sha256(
+    json.dumps([[t.name, t.description, t.parameters] for t in TOOLS]).encode()
+).hexdigest()[:12]
+PROMPT_XML = "<actions>" + "".join(f'<action name="{tool.name}"/>' for tool in TOOLS) + "</actions>"
+
+
+def settles_mail(name: str) -> bool:
+    """Whether a mail is dealt with once this action has succeeded."""
+    return name in BY_NAME and BY_NAME[name].arguments in (WriteReply, Escalate)
+
+
+def text_page(text: str, start: int, most: int = TEXT_PAGE_LENGTH) -> tuple[str, int | None]:
+    """A stretch of outside text that leaves room for the rest of a result, and where the next starts."""
+    part = text[start : start + most]
+    keep = most_that_fit(len(part), MAX_RESULT_LENGTH // 2, lambda end: tool_result(visible(part[:end])))
+    return visible(part[:keep]), start + keep if start + keep < len(text) else None
+
+
+def lookup_tool(tool: LookupTool) -> Tool:
+    description = f"{tool.description} It always concerns the sender of the given mail."
+    return Tool(LOOKUP_PREFIX + tool.name, description, schema_of(LookUp))

@@ -1,0 +1,90 @@
+"""What the owner and an agent say to each other: inside a mail thread, or in a plain chat."""
+
+from datetime import datetime
+from enum import StrEnum
+from uuid import UUID
+
+from attrs import field, frozen
+
+from mailward.domain.shared.reasons import Reason
+
+MAX_MESSAGE_LENGTH = 8_000
+
+
+class Subtype(StrEnum):
+    STANDARD = "standard"
+    EMAIL_THREAD = "agent_email_thread"
+    EMAIL_LEGACY = "agent_email_legacy"
+
+
+class Surface(StrEnum):
+    CHAT = "chat"
+    EMAIL = "email"
+
+
+@frozen
+class Conversation:
+    """A thread's conversation has the thread key as its id, so a thread cannot get two."""
+
+    id: UUID
+    owner_id: UUID
+    agent_id: UUID
+    subtype: Subtype
+    created_at: datetime
+    # The owner's membership: whether the system hides it, and how far they have read.
+    hidden: bool
+    read_at: datetime
+    title: str = ""
+
+
+@frozen
+class ThreadSession:
+    thread_key: UUID
+    inbox_id: UUID
+    created_at: datetime
+    has_private_notes: bool = False
+    escalated_mail_id: UUID | None = None
+    escalation_reason: str | None = None
+
+
+class Origin(StrEnum):
+    OWNER = "owner"
+    AGENT = "agent"
+    INBOUND_EMAIL = "inbound_email"
+    EMAIL_REPLY = "email_reply"
+    ACTION = "action_event"
+
+
+@frozen
+class Message:
+    """Entries for mail, replies and actions hold ids and names, never mail content."""
+
+    id: UUID
+    owner_id: UUID
+    conversation_id: UUID
+    created_at: datetime
+    origin: Origin
+    text: str = field(default="", repr=False)
+    inbound_id: UUID | None = None
+    reply_id: UUID | None = None
+    run_id: UUID | None = None
+    client_message_id: str | None = None
+    # On an owner's message: why the agent has not answered it.
+    reason: Reason | None = None
+    # More on the reason, or why an action was refused.
+    detail: str | None = None
+
+
+def surface_of(conversation: Conversation | None) -> Surface:
+    """The one visibility rule: only what is known to be a standard conversation counts as chat."""
+    is_chat = conversation is not None and conversation.subtype is Subtype.STANDARD
+    return Surface.CHAT if is_chat else Surface.EMAIL
+
+
+def reason_on_hand_over(session: ThreadSession | None, *, agent_polls: bool, automatic: bool) -> Reason:
+    """What a mail shows once it is the agent's. Only a queued one needs a wakeup."""
+    if session and session.escalated_mail_id:
+        return Reason.ESCALATED
+    if agent_polls:
+        return Reason.AUTOMATIC if automatic else Reason.AWAITING_AGENT
+    return Reason.QUEUED

@@ -1,0 +1,82 @@
+"""One stretch of an agent's work in one conversation."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+from uuid import UUID
+
+from attrs import field, frozen
+
+from mailward.domain.agents.conversations import Surface
+from mailward.domain.agents.model import FailureKind, ModelFailure, Turn
+
+LEASE = timedelta(seconds=20)
+# How long a webhook agent has for its work, and then for repeating a reply whose answer it missed.
+WEBHOOK_LEASE = timedelta(minutes=5)
+WEBHOOK_GRACE = timedelta(seconds=10)
+MAX_MODEL_CALLS = 10
+MAX_TOOL_CALLS_AT_ONCE = 8
+MAX_RUNS_LOST = 3
+_RETRY_SECONDS = (1, 4)
+_LONGEST_RETRY_SECONDS = 120
+
+
+class RunState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    RESUMED = "resumed"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    LOST = "lost"
+
+
+ACTING = (RunState.RUNNING, RunState.RESUMED)
+LIVE = (RunState.QUEUED, RunState.SUSPENDED, *ACTING)
+
+
+@frozen
+class Run:
+    id: UUID
+    owner_id: UUID
+    agent_id: UUID
+    conversation_id: UUID
+    surface: Surface
+    created_at: datetime
+    state: RunState
+    # The selected mail, and the owner's message if that is what started the run.
+    inbound_id: UUID | None
+    message_id: UUID | None
+    # What the agent is shown at the start.
+    system: str = field(repr=False)
+    context: str = field(repr=False)
+    # Set when the run counts against the caps for a stranger.
+    capped_sender: UUID | None = None
+    capped_domain: UUID | None = None
+    # What came after the context, kept only while the run is suspended.
+    turns: tuple[Turn, ...] = field(default=(), repr=False)
+    # For a webhook agent: how often we tried to wake it, and whether it has heard.
+    deliveries: int = 0
+    delivered: bool = False
+    lease_until: datetime | None = None
+    ended_at: datetime | None = None
+    detail: str | None = None
+
+
+def lease_lost(run: Run, now: datetime) -> bool:
+    """A run that waits holds no lease, so no amount of age ends it."""
+    return run.state in ACTING and run.lease_until is not None and run.lease_until <= now
+
+
+def may_act(run: Run, now: datetime) -> bool:
+    return run.state in ACTING and not lease_lost(run, now)
+
+
+def retry_delay(failure: ModelFailure, earlier_failures: int) -> timedelta | None:
+    """None when the call must not be repeated, which is always so after output."""
+    if failure.after_output or failure.kind is FailureKind.REJECTED:
+        return None
+    if earlier_failures >= len(_RETRY_SECONDS):
+        return None
+    seconds = max(_RETRY_SECONDS[earlier_failures], failure.retry_after_seconds or 0)
+    return timedelta(seconds=min(seconds, _LONGEST_RETRY_SECONDS))

@@ -1,0 +1,179 @@
+"""Mail as we keep it."""
+
+from datetime import datetime
+from enum import StrEnum
+from hashlib import sha256
+from uuid import UUID
+
+from attrs import evolve, field, frozen
+
+from mailward.domain.addresses.spelling import normal_address
+from mailward.domain.mail import Attachment, Authentication, Automatic, Delivery, Mailbox, ParsedMail
+from mailward.domain.mail.quoting import new_text
+from mailward.domain.shared.reasons import Reason
+from mailward.domain.shared.text import one_line
+
+PREVIEW_LENGTH = 160
+
+
+class Status(StrEnum):
+    DISPATCHED = "dispatched"
+    QUARANTINED = "quarantined"
+    DISCARDED = "discarded"
+    FAILED = "failed"
+
+
+@frozen
+class InboundEmail:
+    id: UUID
+    owner_id: UUID
+    inbox_id: UUID
+    thread_key: UUID
+    delivery_key: UUID
+    created_at: datetime
+    status: Status
+    # Why it is held or, once dispatched, why it has no answer.
+    reason: Reason | None
+    # The one address that a reply can go to. Empty when From does not name exactly one.
+    sender: str
+    # The first author as written, for people to read.
+    sender_as_written: str
+    sender_name: str
+    # The inbox address or alias that it came to, and that a reply comes from.
+    recipient: str
+    subject: str
+    preview: str
+    header_id: str | None
+    size: int
+    attachment_count: int
+    automatic: Automatic | None
+    authenticated: bool
+    reason_detail: str | None = None
+    matched_pattern: str | None = None
+    # Its place in the order of dispatch. Agents see only mail that has one.
+    dispatch_seq: int | None = None
+    # Its entry in the conversation that first took it, and the one in its thread's own.
+    message_id: UUID | None = None
+    runtime_message_id: UUID | None = None
+    read_at: datetime | None = None
+    answered: bool = False
+
+    def because(self, reason: Reason | None, detail: str | None = None) -> "InboundEmail":
+        return evolve(self, reason=reason, reason_detail=detail)
+
+
+@frozen
+class MailContent:
+    """The rest of a mail, kept apart so that lists and state changes never carry it."""
+
+    mail_id: UUID
+    text: str = field(repr=False)
+    source: str
+    envelope_recipient: str
+    authentication: Authentication
+    authors: tuple[Mailbox, ...]
+    to: tuple[Mailbox, ...]
+    cc: tuple[Mailbox, ...]
+    reply_to: tuple[Mailbox, ...]
+    on_behalf: Mailbox | None
+    reference_ids: tuple[str, ...]
+    sent_at: datetime | None
+    has_html: bool
+    attachments: tuple[Attachment, ...]
+
+
+@frozen
+class Arrival:
+    """A delivery that has been read and checked, and is ready to be stored."""
+
+    delivery: Delivery
+    parsed: ParsedMail
+    authentication: Authentication = Authentication()
+    unreadable_because: str | None = None
+
+
+def unreadable(delivery: Delivery, cause: str) -> Arrival:
+    blank = ParsedMail(authors=(), subject="", text="", content_digest=sha256(delivery.raw).digest())
+    return Arrival(delivery, blank, unreadable_because=cause)
+
+
+def sole_author(parsed: ParsedMail) -> str | None:
+    return normal_address(parsed.authors[0].address) if len(parsed.authors) == 1 else None
+
+
+def digest(*parts: str) -> UUID:
+    """A fixed-size key for values that we compare but need not read back."""
+    return UUID(bytes=sha256("\x00".join(parts).encode()).digest()[:16])
+
+
+def delivery_key(inbox_id: UUID, arrival: Arrival) -> UUID:
+    """Never the Message-ID alone: the sender chooses it, and may repeat it or leave it out."""
+    delivery = arrival.delivery
+    if delivery.provider_id:
+        return digest(inbox_id.hex, delivery.source, delivery.provider_id)
+    # With the verdict in the key, a forged copy that arrives first cannot displace the real mail.
+    proved = "proved" if arrival.authentication.proof else ""
+    return digest(inbox_id.hex, delivery.return_path or "", proved, arrival.parsed.content_digest.hex())
+
+
+def new_mail(
+    arrival: Arrival,
+    *,
+    mail_id: UUID,
+    owner_id: UUID,
+    inbox_id: UUID,
+    thread_key: UUID,
+    key: UUID,
+    recipient: str,
+    now: datetime,
+) -> InboundEmail:
+    """Held, until admission says otherwise."""
+    parsed = arrival.parsed
+    author = parsed.authors[0] if parsed.authors else Mailbox("")
+    return InboundEmail(
+        id=mail_id,
+        owner_id=owner_id,
+        inbox_id=inbox_id,
+        thread_key=thread_key,
+        delivery_key=key,
+        created_at=now,
+        status=Status.QUARANTINED,
+        reason=None,
+        sender=sole_author(parsed) or "",
+        sender_as_written=author.address,
+        sender_name=author.name,
+        recipient=recipient,
+        subject=parsed.subject,
+        preview=_preview(parsed),
+        header_id=parsed.header_id,
+        size=len(arrival.delivery.raw),
+        attachment_count=len(parsed.attachments),
+        automatic=parsed.automatic,
+        authenticated=arrival.authentication.proof is not None,
+    )
+
+
+def _preview(parsed: ParsedMail) -> str:
+    """Only the start of an answer is searched for quoted history, since this is the hot path."""
+    start = parsed.text[: PREVIEW_LENGTH * 4]
+    return one_line(new_text(start) if parsed.references else start, PREVIEW_LENGTH)
+
+
+def content_of(arrival: Arrival, mail_id: UUID, envelope_recipient: str) -> MailContent:
+    parsed = arrival.parsed
+    return MailContent(
+        mail_id=mail_id,
+        text=parsed.text,
+        source=arrival.delivery.source,
+        envelope_recipient=envelope_recipient,
+        authentication=arrival.authentication,
+        authors=parsed.authors,
+        to=parsed.to,
+        cc=parsed.cc,
+        reply_to=parsed.reply_to,
+        on_behalf=parsed.on_behalf,
+        reference_ids=parsed.references,
+        sent_at=parsed.sent_at,
+        has_html=parsed.has_html,
+        attachments=parsed.attachments,
+    )

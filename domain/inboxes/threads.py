@@ -1,0 +1,33 @@
+"""A thread is (inbox, sender, chain of references). Subjects play no part."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from uuid import UUID
+
+from attrs import frozen
+
+from mailward.domain.inboxes.inbound import digest
+from mailward.domain.mail import ParsedMail
+
+
+@frozen
+class ThreadLink:
+    """Says which thread a message id belongs to, for one inbox and one sender."""
+
+    id: UUID
+    inbox_id: UUID
+    thread_key: UUID
+
+
+def link_ids(inbox_id: UUID, sender: str, header_ids: Iterable[str]) -> tuple[UUID, ...]:
+    """The sender is part of the key, so somebody else's References join nothing."""
+    return tuple(digest(inbox_id.hex, sender, header_id) for header_id in header_ids) if sender else ()
+
+
+def chain(parsed: ParsedMail) -> tuple[str, ...]:
+    """Nearest ancestor first. Its own id comes last, and finds an answer that overtook it."""
+    own = (parsed.header_id,) if parsed.header_id else ()
+    return (*reversed(parsed.references), *own)
+
+
+def joined_thread(links: Sequence[UUID], known: Mapping[UUID, UUID]) -> UUID | None:
+    return next((known[link] for link in links if link in known), None)

@@ -1,0 +1,204 @@
+"""Model spending, in millionths of a dollar. What cannot be proved is never counted as zero."""
+
+import json
+import math
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from enum import StrEnum
+from uuid import UUID
+
+from attrs import asdict, evolve, frozen
+
+from mailward.domain.agents.model import Completion, FailureKind, ModelFailure, Prompt, Rates, Usage
+from mailward.domain.agents.run import LIVE, Run, RunState
+from mailward.domain.errors import Code, Refusal
+from mailward.domain.inboxes.inbound import digest
+from mailward.domain.shared.limits import DOLLAR
+
+MONTH = timedelta(days=30)
+MAX_OUTPUT_TOKENS = 4_096
+MIN_OUTPUT_TOKENS = 256
+# Chat templates and the vendors' own tool instructions.
+_FRAMING_TOKENS = 1_000
+
+
+class ChargeReason(StrEnum):
+    USAGE_UNKNOWN = "usage_unknown"
+    CANCELLED = "cancelled"
+    LEASE_LOST = "lease_lost"
+    RUN_MISSING = "run_missing"
+
+
+@frozen
+class Task:
+    """The budget's record of a run. It shares the run's id, holds no content, and outlives it."""
+
+    id: UUID
+    owner_id: UUID
+    admitted_at: datetime
+    reservation: int
+    live: bool = True
+    actual_cost: int | None = None
+    budget_charge: int | None = None
+    budget_charge_reason: ChargeReason | None = None
+
+
+@frozen
+class Attempt:
+    """Committed before its request leaves."""
+
+    id: UUID
+    task_id: UUID
+    created_at: datetime
+    ceiling: int
+    usage: Usage = Usage()
+    # Of the counts seen. It is the whole cost only when `complete`.
+    cost: int | None = None
+    complete: bool = False
+    failure: FailureKind | None = None
+
+
+@frozen
+class SpendingHour:
+    """The sum of an owner's closed tasks admitted in one hour, so that admission need not read them."""
+
+    id: UUID
+    owner_id: UUID
+    hour: datetime
+    actual: int = 0
+    estimated: int = 0
+
+
+@frozen
+class Period:
+    limit: int
+    actual: int
+    estimated: int
+    reserved: int
+
+    @property
+    def left(self) -> int:
+        return self.limit - self.actual - self.estimated - self.reserved
+
+
+@frozen
+class Standing:
+    day: Period
+    month: Period
+    run_limit: int
+
+
+def runs_that_fit(standing: Standing) -> int:
+    left = min(standing.day.left, standing.month.left)
+    return max(0, left // standing.run_limit) if standing.run_limit else 0
+
+
+def refusal(standing: Standing) -> Refusal:
+    def described(name: str, period: Period) -> str:
+        return (
+            f"{name}: {dollars(period.limit - period.left)} of {dollars(period.limit)} is counted, of which "
+            f"{dollars(period.estimated)} is estimated and {dollars(period.reserved)} reserved."
+        )
+
+    periods = f"{described('Today', standing.day)} {described('Last 30 days', standing.month)}"
+    details = {"day": asdict(standing.day), "month": asdict(standing.month), "runLimit": standing.run_limit}
+    return Refusal(Code.BUDGET_EXCEEDED, f"A run reserves {dollars(standing.run_limit)}. {periods}", details)
+
+
+def dollars(amount: int) -> str:
+    whole, fraction = divmod(amount, DOLLAR)
+    return f"${whole}.{f'{fraction:06d}'.rstrip('0'):0<2}"
+
+
+def hour_of(moment: datetime) -> datetime:
+    return moment.replace(minute=0, second=0, microsecond=0)
+
+
+def day_of(moment: datetime) -> datetime:
+    return hour_of(moment).replace(hour=0)
+
+
+def empty_hour(task: Task) -> SpendingHour:
+    hour = hour_of(task.admitted_at)
+    return SpendingHour(digest(task.owner_id.hex, str(hour.timestamp())), task.owner_id, hour)
+
+
+def counted(task: Task) -> tuple[int, int]:
+    """(actual, estimated). A settlement wins over a charge, and both stay on the task."""
+    return (0, task.budget_charge or 0) if task.actual_cost is None else (task.actual_cost, 0)
+
+
+def recounted(hour: SpendingHour, before: Task, after: Task) -> SpendingHour:
+    (old_actual, old_estimated), (actual, estimated) = counted(before), counted(after)
+    return evolve(
+        hour, actual=hour.actual + actual - old_actual, estimated=hour.estimated + estimated - old_estimated
+    )
+
+
+def input_bound(prompt: Prompt) -> int:
+    """No tokenizer makes more than one token of a byte."""
+    return len(json.dumps(asdict(prompt), ensure_ascii=False).encode()) + _FRAMING_TOKENS
+
+
+def output_cap(task: Task, attempts: Sequence[Attempt], input_tokens: int, rates: Rates) -> int | None:
+    """The most output that one more call can afford, or None if no useful call fits."""
+    used = sum((each.cost or 0) if each.complete else max(each.ceiling, each.cost or 0) for each in attempts)
+    left = task.reservation - used - input_tokens * rates.input
+    if left < 0:
+        return None
+    cap = min(MAX_OUTPUT_TOKENS, int(left / rates.output)) if rates.output else MAX_OUTPUT_TOKENS
+    return cap if cap >= MIN_OUTPUT_TOKENS else None
+
+
+def ceiling(input_tokens: int, output_tokens: int, rates: Rates) -> int:
+    return math.ceil(input_tokens * rates.input + output_tokens * rates.output)
+
+
+def with_outcome(attempt: Attempt, outcome: Completion | ModelFailure, cost: int) -> Attempt:
+    usage = outcome.usage
+    seen = usage.input_tokens is not None or usage.output_tokens is not None
+    # Every prompt has tokens, and so has any output. A zero there is a server that does not count.
+    wrote = isinstance(outcome, Completion) and bool(outcome.text or outcome.tool_calls)
+    final = bool(usage.input_tokens) and (
+        bool(usage.output_tokens) if wrote else usage.output_tokens is not None
+    )
+    failure = outcome.kind if isinstance(outcome, ModelFailure) else None
+    return evolve(
+        attempt, usage=usage, cost=cost if seen else None, complete=final and not failure, failure=failure
+    )
+
+
+def proven_cost(attempts: Sequence[Attempt]) -> int | None:
+    """With no attempt it is zero: a request never leaves before its attempt is committed."""
+    return _recorded_cost(attempts) if all(each.complete for each in attempts) else None
+
+
+def _recorded_cost(attempts: Sequence[Attempt]) -> int:
+    return sum(each.cost or 0 for each in attempts)
+
+
+def closed(task: Task, run: Run | None, attempts: Sequence[Attempt]) -> Task:
+    """The task once its run has ended or vanished. Until then it comes back unchanged."""
+    if not task.live or (run is not None and run.state in LIVE):
+        return task
+    cost = proven_cost(attempts)
+    if run is not None and cost is not None:
+        return evolve(task, live=False, actual_cost=cost)
+    reasons = {RunState.CANCELLED: ChargeReason.CANCELLED, RunState.LOST: ChargeReason.LEASE_LOST}
+    reason = reasons.get(run.state, ChargeReason.USAGE_UNKNOWN) if run else ChargeReason.RUN_MISSING
+    charge = max(task.reservation, _recorded_cost(attempts))
+    return evolve(task, live=False, budget_charge=charge, budget_charge_reason=reason)
+
+
+def settled(task: Task, cost: int) -> Task:
+    """The first complete settlement of a closed task wins."""
+    return task if task.live or task.actual_cost is not None else evolve(task, actual_cost=cost)
+
+
+def with_late_usage(task: Task, attempts: Sequence[Attempt]) -> Task:
+    """Usage that arrives after the charge settles it if it is complete, and can otherwise only raise it."""
+    if task.budget_charge is None or task.actual_cost is not None:
+        return task
+    if (cost := proven_cost(attempts)) is not None:
+        return settled(task, cost)
+    return evolve(task, budget_charge=max(task.budget_charge, _recorded_cost(attempts)))

@@ -1,0 +1,74 @@
+"""Prices and limits that the operator can change while the service runs."""
+
+from collections.abc import Iterable
+
+from attrs import evolve, field, fields_dict, frozen
+
+from mailward.domain.errors import invalid
+from mailward.domain.shared.wire import camel, spec
+
+MAX_AMOUNT = 10**15
+DOLLAR = 1_000_000
+
+
+@frozen
+class Limits:
+    inbound_price: int = field(default=1, metadata=spec("Points for a dispatched mail."))
+    reply_price: int = field(default=1, metadata=spec("Points for a reply."))
+    message_price: int = field(default=1, metadata=spec("Points for a discussion or chat message."))
+    vanity_address_price: int = field(default=2_000, metadata=spec("Paid points for a custom address."))
+    replies_per_inbox_hour: int = field(default=20, metadata=spec("Replies from an inbox in any hour."))
+    replies_per_recipient_day: int = field(
+        default=5, metadata=spec("Replies from an owner to one recipient in any 24 hours.")
+    )
+    runs_per_sender_day: int = field(
+        default=10, metadata=spec("Agent runs in any 24 hours for one sender admitted by `*`.")
+    )
+    runs_per_domain_day: int = field(
+        default=100, metadata=spec("The same for all such senders at one domain, except public mailboxes.")
+    )
+    workflow_runs_per_hour: int = field(default=10, metadata=spec("Runs of one workflow in any hour."))
+    budget_run: int = field(default=DOLLAR // 2, metadata=spec("Millionths of a dollar for a run."))
+    budget_day: int = field(
+        default=10 * DOLLAR, metadata=spec("Millionths of a dollar for an owner in a UTC day.")
+    )
+    budget_month: int = field(
+        default=100 * DOLLAR, metadata=spec("Millionths of a dollar for an owner in any 30 days.")
+    )
+    quarantine_mails: int = field(default=20_000, metadata=spec("Held mails in an inbox."))
+    quarantine_bytes: int = field(default=2 * 1024**3, metadata=spec("Bytes of held mail in an inbox."))
+    quarantine_days: int = field(
+        default=30, metadata=spec("Days until untrusted, failed and discarded mail is deleted. 0 is never.")
+    )
+    retention_days: int = field(
+        default=0, metadata=spec("Days after its last mail until a thread is deleted. 0 is never.")
+    )
+
+
+@frozen
+class Setting:
+    """An operator's value for one field of Limits."""
+
+    name: str
+    value: int
+
+
+def with_overrides(defaults: Limits, settings: Iterable[Setting]) -> Limits:
+    overrides = {setting.name: setting.value for setting in settings}
+    return evolve(defaults, **overrides) if overrides else defaults
+
+
+def setting_name(typed: str) -> str:
+    """Accepts replyPrice, reply_price and reply-price alike."""
+    letters = typed.strip().lower().replace("_", "").replace("-", "")
+    for name in fields_dict(Limits):
+        if name.replace("_", "") == letters:
+            return name
+    raise invalid(typed[:100], "no such setting; there are " + ", ".join(map(camel, fields_dict(Limits))))
+
+
+def checked_setting(name: str, value: int) -> Setting:
+    most = 36_500 if name.endswith("_days") else MAX_AMOUNT
+    if not 0 <= value <= most:
+        raise invalid(camel(name), f"must be between 0 and {most}")
+    return Setting(name, value)

@@ -1,0 +1,95 @@
+"""Tokens are shown once, when they are made. Only their hashes are kept."""
+
+import secrets
+from datetime import timedelta
+from uuid import UUID
+
+from attrs import frozen
+
+from mailward.domain.accounts.identities import Agent, Credential, CredentialKind, OwnerCaller, token_hash
+from mailward.domain.agents.events import Event, EventType
+from mailward.domain.errors import Code, Refusal, conflict
+from mailward.domain.usecases.shared.core import Core, Work, found
+from mailward.ports.store import OneOf, oldest
+
+MAX_KEYS = 100
+SIGN_IN_LIFETIME = timedelta(hours=1)
+# What an owner can see and revoke.
+_LISTED = (CredentialKind.OWNER, CredentialKind.BROWSER, CredentialKind.AGENT)
+
+
+@frozen
+class Issued:
+    credential: Credential
+    token: str
+
+
+def issue(
+    work: Work,
+    kind: CredentialKind,
+    *,
+    name: str = "",
+    agent_id: UUID | None = None,
+    run_id: UUID | None = None,
+    lifetime: timedelta | None = None,
+) -> Issued:
+    token = f"mw_{kind}_{secrets.token_urlsafe(32)}"
+    credential = Credential(
+        id=work.new_id(),
+        owner_id=work.owner.id,
+        kind=kind,
+        token_hash=token_hash(token),
+        created_at=work.now,
+        name=name,
+        agent_id=agent_id,
+        run_id=run_id,
+        expires_at=work.now + lifetime if lifetime else None,
+    )
+    work.tx.add(credential)
+    return Issued(credential, token)
+
+
+async def authenticate(core: Core, token: str, *kinds: CredentialKind) -> Credential:
+    async with core.store.read() as reader:
+        credential = await reader.first(Credential, token_hash=token_hash(token))
+    if credential is None or (credential.expires_at and credential.expires_at <= core.clock.now()):
+        raise Refusal(Code.UNAUTHORIZED, "The token is unknown, revoked or expired.")
+    if credential.kind not in kinds:
+        raise Refusal(Code.FORBIDDEN, f"A token of the kind '{credential.kind}' cannot be used here.")
+    return credential
+
+
+async def sign_in_token(core: Core, owner_id: UUID) -> str:
+    async with core.locked(owner_id) as work:
+        return issue(work, CredentialKind.SIGN_IN, lifetime=SIGN_IN_LIFETIME).token
+
+
+async def create_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, name: str) -> Issued:
+    """A key for the agent, or with no agent another token for the owner."""
+    kind = CredentialKind.AGENT if agent_id else CredentialKind.OWNER
+    async with core.locked(caller.owner_id) as work:
+        if agent_id:
+            await work.owned(Agent, agent_id, "agent")
+        keys = await work.tx.count(Credential, owner_id=caller.owner_id, agent_id=agent_id, kind=kind)
+        if keys >= MAX_KEYS:
+            raise conflict(f"There are already {MAX_KEYS} keys. Revoke one first.")
+        issued = issue(work, kind, name=name.strip(), agent_id=agent_id)
+        work.audit(caller, "key.created", issued.credential.id, issued.credential.name)
+        return issued
+
+
+async def list_keys(core: Core, owner_id: UUID, agent_id: UUID | None) -> list[Credential]:
+    async with core.store.read() as reader:
+        if agent_id:
+            found(await reader.first(Agent, id=agent_id, owner_id=owner_id), "agent")
+        order = oldest(MAX_KEYS * 10)
+        return await reader.find(Credential, order, owner_id=owner_id, agent_id=agent_id, kind=OneOf(_LISTED))
+
+
+async def revoke_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, key_id: UUID) -> None:
+    async with core.locked(caller.owner_id) as work:
+        where = {"owner_id": caller.owner_id, "agent_id": agent_id, "kind": OneOf(_LISTED)}
+        key = found(await work.tx.first(Credential, None, id=key_id, **where), "key")
+        await work.tx.delete(Credential, id=key.id)
+        work.tx.emit(Event(caller.owner_id, EventType.ACCESS_REVOKED, {}))
+        work.audit(caller, "key.revoked", key.id, key.name)

@@ -1,0 +1,83 @@
+from uuid import UUID
+
+from mailward.domain.accounts.identities import (
+    FIRST_OWNER_POINTS,
+    AuditEntry,
+    CredentialKind,
+    Owner,
+    OwnerCaller,
+)
+from mailward.domain.addresses.spelling import normal_address
+from mailward.domain.agents.events import Event, EventType
+from mailward.domain.errors import conflict, invalid
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.money.ledger import Entry, EntryKind
+from mailward.domain.usecases.accounts.credentials import Issued, issue
+from mailward.domain.usecases.shared.core import Core, Work, found
+from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
+from mailward.ports.store import Transaction
+
+_OWNERS_LOCK = "owners"
+
+
+async def add_owner(core: Core, email: str, points: int | None, *, operator: bool = False) -> Issued:
+    """The first owner is always an operator."""
+    async with core.store.transaction() as tx:
+        await tx.lock_names([_OWNERS_LOCK])
+        first = await tx.first(Owner, is_operator=True) is None
+        opening = (FIRST_OWNER_POINTS if first else 0) if points is None else points
+        return await _create(core, tx, email, opening, operator or first)
+
+
+async def ensure_first_owner(core: Core, email: str) -> Issued | None:
+    async with core.store.transaction() as tx:
+        await tx.lock_names([_OWNERS_LOCK])
+        if await tx.count(Owner):
+            return None
+        return await _create(core, tx, email, FIRST_OWNER_POINTS, operator=True)
+
+
+async def _create(core: Core, tx: Transaction, typed_email: str, points: int, operator: bool) -> Issued:
+    email = normal_address(typed_email)
+    if email is None:
+        raise invalid("email", "is not an email address")
+    if points < 0:
+        raise invalid("points", "must not be negative")
+    if await tx.first(Owner, email=email):
+        raise conflict("An owner with this email address already exists.")
+    owner = Owner(core.clock.new_id(), email, core.clock.now(), is_operator=operator)
+    tx.add(owner)
+    work = Work(core, tx, owner, owner.created_at, core.defaults)
+    if points:
+        work.post(
+            Entry(work.new_id(), owner.id, work.now, EntryKind.GRANT, points, 0, note="Opening balance")
+        )
+    return issue(work, CredentialKind.OWNER, name="first token")
+
+
+async def get_owner(core: Core, owner_id: UUID) -> Owner:
+    async with core.store.read() as reader:
+        return found(await reader.get(Owner, owner_id), "owner")
+
+
+async def list_owners(core: Core, request: PageRequest) -> Page[Owner]:
+    async with core.store.read() as reader:
+        return await newest_page(reader, Owner, request)
+
+
+async def delete_owner(core: Core, operator: OwnerCaller, owner_id: UUID) -> None:
+    if owner_id == operator.owner_id:
+        raise conflict("An operator cannot delete their own account.")
+    async with core.store.transaction() as tx:
+        works = await core.lock(tx, [owner_id, operator.owner_id])
+        work = found(works.get(owner_id), "owner")
+        for inbox_id in await tx.ids(Inbox, "id", owner_id=owner_id):
+            work.announce(EventType.ADDRESS_CHANGED, inbox_id)
+        tx.emit(Event(owner_id, EventType.ACCESS_REVOKED, {}))
+        await tx.delete(Owner, id=owner_id)
+        found(works.get(operator.owner_id), "operator").audit(operator, "owner.deleted", owner_id)
+
+
+async def audit_trail(core: Core, owner_id: UUID, request: PageRequest) -> Page[AuditEntry]:
+    async with core.store.read() as reader:
+        return await newest_page(reader, AuditEntry, request, owner_id=owner_id)

@@ -1,0 +1,162 @@
+"""The one door through which every runtime and protocol calls an action."""
+
+from typing import Any
+from uuid import UUID
+
+from attrs import evolve, frozen
+
+from mailward.domain.accounts.identities import AgentCaller
+from mailward.domain.agents.callbacks import LookupTool
+from mailward.domain.agents.catalog import (
+    BY_NAME,
+    LOOKUP_PREFIX,
+    TOOLS,
+    ActionCall,
+    Escalate,
+    GetInbound,
+    ListInbound,
+    LookUp,
+    WriteReply,
+    lookup_tool,
+    settles_mail,
+)
+from mailward.domain.agents.conversations import Message, Origin, Surface
+from mailward.domain.agents.model import Tool
+from mailward.domain.agents.run import WEBHOOK_GRACE, Run, may_act
+from mailward.domain.errors import Refusal, TryLater, conflict, not_found
+from mailward.domain.inboxes.inbound import digest
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.replies.reply import Hold, ReplyState
+from mailward.domain.shared.text import storable
+from mailward.domain.shared.wire import from_wire, to_wire
+from mailward.domain.usecases.agents.discovery import Discovery
+from mailward.domain.usecases.agents.lookups import Lookups
+from mailward.domain.usecases.replies.drafts import Replies
+from mailward.domain.usecases.replies.escalation import escalate
+from mailward.domain.usecases.replies.sending import kept_its_reply
+from mailward.domain.usecases.runs.scope import acting_run, scope_of
+from mailward.domain.usecases.shared.core import Core, found
+from mailward.ports.store import Reader
+
+Arguments = ListInbound | GetInbound | WriteReply | Escalate | LookUp
+
+
+@frozen
+class ReplyReceipt:
+    id: UUID
+    state: ReplyState
+    hold: Hold | None
+    outcome_unknown: bool
+    refunded: bool
+
+
+@frozen
+class Actions:
+    core: Core
+    discovery: Discovery
+    replies: Replies
+    lookups: Lookups
+
+    async def call(
+        self, caller: AgentCaller, name: str, data: object, *, key: str | None = None, hosted: bool = False
+    ) -> dict[str, Any]:
+        kind: type[Arguments]
+        if name in BY_NAME:
+            name, kind = BY_NAME[name].name, BY_NAME[name].arguments
+        elif name.startswith(LOOKUP_PREFIX):
+            name, kind = storable(name), LookUp
+        else:
+            raise not_found("action")
+        call = None
+        try:
+            arguments: Arguments = from_wire(kind, data)
+            if hosted and isinstance(arguments, ListInbound):
+                arguments = evolve(arguments, wait_seconds=0)  # waiting would hold a worker and a reservation
+            call = await self._claim(caller, key, name, arguments) if key else None
+            result = await self._perform(caller, name, arguments, call)
+        except TryLater:
+            raise
+        except Refusal as refusal:
+            await self._show(caller, name, call, refusal.message, settled=kept_its_reply(refusal))
+            raise
+        await self._show(caller, name, call, None, settled=settles_mail(name))
+        wire: dict[str, Any] = to_wire(result)
+        return wire
+
+    async def tools(self, caller: AgentCaller) -> tuple[Tool, ...]:
+        """For an agent's key, the catalog alone."""
+        if caller.run_id is None:
+            return TOOLS
+        async with self.core.store.read() as reader:
+            inbox = reader.first(Inbox, agent_id=caller.agent_id)
+            run = found(await acting_run(reader, caller, self.core.clock.now()), "run")
+            return await tools_for(reader, await inbox, run)
+
+    async def _perform(
+        self, caller: AgentCaller, name: str, arguments: Arguments, call: ActionCall | None
+    ) -> object:
+        done = call.listed_ids if call else None
+        match arguments:
+            case ListInbound():
+                page = await self.discovery.list_inbound(caller, arguments, done)
+                await self._remember(caller, call, *(item.id for item in page.items))
+                return page
+            case GetInbound():
+                return await self.discovery.get_inbound(caller, arguments)
+            case WriteReply(inbound_id, text):
+                # A poller comes back to mail that a limit stopped. A run does not, so its draft is kept.
+                in_run = caller.run_id is not None
+                reply = await self.replies.write(caller, inbound_id, text, keep_if_limited=in_run)
+                return ReplyReceipt(reply.id, reply.state, reply.hold, reply.outcome_unknown, reply.refunded)
+            case Escalate(inbound_id, reason):
+                if done is None:
+                    await escalate(self.core, caller, inbound_id, reason)
+                    await self._remember(caller, call, inbound_id)
+                else:  # the owner may have handed the thread back since
+                    async with self.core.store.read() as reader:
+                        scope = await scope_of(reader, caller, self.core.clock.now())
+                        await scope.answerable(reader, inbound_id)
+                return {"escalated": True}
+            case LookUp():
+                return await self.lookups.call(caller, name.removeprefix(LOOKUP_PREFIX), arguments)
+
+    async def _remember(self, caller: AgentCaller, call: ActionCall | None, *mail_ids: UUID) -> None:
+        if call and call.listed_ids is None:
+            async with self.core.locked(caller.owner_id) as work:
+                work.tx.save(evolve(call, listed_ids=mail_ids))
+
+    async def _claim(self, caller: AgentCaller, key: str, name: str, arguments: Arguments) -> ActionCall:
+        call_id = digest(caller.agent_id.hex, str(caller.run_id), key)
+        async with self.core.locked(caller.owner_id) as work:
+            call = ActionCall(call_id, caller.agent_id, work.now, digest(name, repr(arguments)))
+            if (earlier := await work.tx.get(ActionCall, call_id)) is None:
+                work.tx.add(call)
+            elif earlier.arguments_digest != call.arguments_digest:
+                raise conflict("This idempotency key was used with other arguments.")
+            return earlier or call
+
+    async def _show(
+        self, caller: AgentCaller, name: str, call: ActionCall | None, refused: str | None, *, settled: bool
+    ) -> None:
+        """A card in the run's own conversation. A call with an agent's key belongs to none."""
+        if caller.run_id is None:
+            return
+        async with self.core.locked(caller.owner_id) as work:
+            run = await work.tx.get(Run, caller.run_id)
+            if run is None or not may_act(run, work.now):
+                return
+            card_id = call.id if call else work.new_id()  # a repeated call has one card
+            card = Message(card_id, run.owner_id, run.conversation_id, work.now, Origin.ACTION, name[:100])
+            work.save_message(evolve(card, run_id=run.id, detail=refused), run.surface)
+            # A webhook agent that has dealt with its mail need not hold up the thread any longer.
+            if settled and run.deliveries and run.message_id is None:
+                soon = work.now + WEBHOOK_GRACE
+                work.tx.save(evolve(run, delivered=True, lease_until=min(run.lease_until or soon, soon)))
+
+
+async def tools_for(reader: Reader, inbox: Inbox | None, run: Run) -> tuple[Tool, ...]:
+    """The catalog, and in a mail thread the owner's look-ups."""
+    if inbox is None or run.surface is Surface.CHAT:
+        return TOOLS
+    lookups = sorted(await reader.find(LookupTool, inbox_id=inbox.id), key=lambda tool: tool.name)
+    return (*TOOLS, *map(lookup_tool, lookups))

@@ -1,0 +1,62 @@
+"""Loads the rows of one conversation for an agent's context."""
+
+from collections.abc import Mapping
+from uuid import UUID
+
+from mailward.domain.agents import context
+from mailward.domain.agents.context import MAX_CHARACTERS, MAX_ROWS, Row
+from mailward.domain.agents.conversations import Message, Origin
+from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.replies.reply import Reply, may_be_shown
+from mailward.domain.usecases.shared.core import found
+from mailward.ports.store import Not, OneOf, Reader, by_key, newest, place_in_time
+
+# One more than fits, so that the context can say that something was left out.
+_ENOUGH = newest(MAX_ROWS + 1)
+_SMALL_BYTES = 256 * 1024
+_SPOKEN = OneOf((Origin.OWNER, Origin.AGENT))
+
+
+async def thread_context(
+    reader: Reader, inbox: Inbox, thread_key: UUID, mail_id: UUID, message: Message | None
+) -> str:
+    in_thread = {"inbox_id": inbox.id, "thread_key": thread_key}
+    dispatched = {"status": Status.DISPATCHED, "dispatch_seq": Not(None), **in_thread}
+    recent = reader.find(InboundEmail, _ENOUGH, **dispatched)
+    selected = reader.find(InboundEmail, None, id=mail_id, **dispatched)
+    replies = reader.find(Reply, _ENOUGH, **in_thread)
+    # The owner's imported answers stay hidden for as long as the mail they answered.
+    hidden = reader.ids(InboundEmail, "id", dispatch_seq=None, answered=True, **in_thread)
+    rows = await _message_rows(reader, thread_key, message)
+    shown = [each for each in await replies if may_be_shown(each, inbox.reply_policy)]
+    rows += [context.reply_row(each) for each in shown if each.inbound_id not in await hidden]
+    rows += await _mail_rows(reader, by_key([*await recent, *await selected]), mail_id)
+    return context.render(rows, mail_id, message.id if message else None)
+
+
+async def chat_context(reader: Reader, message: Message) -> str:
+    return context.render(await _message_rows(reader, message.conversation_id, message), None, message.id)
+
+
+async def _mail_rows(reader: Reader, mails: Mapping[UUID, InboundEmail], selected_id: UUID) -> list[Row]:
+    """Large mail is loaded one at a time, and only for as long as it could be shown."""
+    small = OneOf([mail.id for mail in mails.values() if mail.size <= _SMALL_BYTES])
+    contents = by_key(await reader.find(MailContent, mail_id=small), "mail_id")
+    rows: list[Row] = []
+    for mail in sorted(mails.values(), key=place_in_time, reverse=True):
+        full = sum(len(row.text) for row in rows if row.id != selected_id) > MAX_CHARACTERS
+        if mail.id == selected_id or not full:
+            content = contents.get(mail.id) or found(await reader.get(MailContent, mail.id), "mail")
+            rows.append(context.mail_row(mail, content))
+    return rows
+
+
+async def _message_rows(reader: Reader, conversation_id: UUID, current: Message | None) -> list[Row]:
+    messages = await reader.find(Message, _ENOUGH, conversation_id=conversation_id, origin=_SPOKEN)
+    if current:
+        # Later messages of the owner get runs of their own.
+        messages = [
+            each for each in messages if each.origin is Origin.AGENT or each.created_at <= current.created_at
+        ]
+    return [context.message_row(each) for each in ([*messages, current] if current else messages)]

@@ -1,0 +1,212 @@
+"""The agent that we run ourselves: a bounded loop of reserved model calls and actions."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from attrs import evolve, frozen
+
+from mailward.domain.accounts.identities import AgentCaller
+from mailward.domain.agents.catalog import settles_mail
+from mailward.domain.agents.conversations import Surface
+from mailward.domain.agents.events import Event, EventType
+from mailward.domain.agents.model import Completion, ModelFailure, Prompt, Role, ToolCall, Turn
+from mailward.domain.agents.run import (
+    LEASE,
+    MAX_MODEL_CALLS,
+    MAX_TOOL_CALLS_AT_ONCE,
+    Run,
+    RunState,
+    may_act,
+    retry_delay,
+)
+from mailward.domain.agents.untrusted import tool_result
+from mailward.domain.errors import Refusal, TryLater, invalid
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.money import budget
+from mailward.domain.money.budget import Attempt, Task
+from mailward.domain.shared.reasons import Reason
+from mailward.domain.usecases.agents.actions import Actions, tools_for
+from mailward.domain.usecases.agents.streaming import streaming
+from mailward.domain.usecases.money.spending import record_attempt
+from mailward.domain.usecases.replies.sending import kept_its_reply
+from mailward.domain.usecases.runs.progress import add_note, end_run, save_run, suspend
+from mailward.domain.usecases.shared.core import Core, Work, found
+from mailward.domain.usecases.shared.outages import patiently
+from mailward.ports.events import Events
+from mailward.ports.model import Model
+
+_RENEW_SECONDS = LEASE.total_seconds() / 4
+
+
+@frozen
+class ModelCall:
+    run: Run
+    attempt: Attempt
+    prompt: Prompt
+    max_output_tokens: int
+    earlier_failures: int
+
+
+@frozen
+class HostedAgent:
+    core: Core
+    model: Model
+    actions: Actions
+    events: Events
+
+    async def prepare(
+        self, work: Work, run: Run, state: RunState, turns: tuple[Turn, ...]
+    ) -> ModelCall | None:
+        """Commits the next call's attempt within the run's reservation, or ends the run."""
+        task, earlier = work.tx.get(Task, run.id), work.tx.find(Attempt, task_id=run.id)
+        inbox = await work.tx.first(Inbox, agent_id=run.agent_id)
+        if run.surface is Surface.EMAIL and inbox and inbox.paused:
+            await suspend(work, evolve(run, turns=turns), None)
+            return None
+        attempts = await earlier
+        if len(attempts) >= MAX_MODEL_CALLS:
+            detail = f"It had not finished after {MAX_MODEL_CALLS} calls."
+            await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, detail)
+            return None
+        prompt = Prompt(
+            run.system, (Turn(Role.USER, run.context), *turns), await tools_for(work.tx, inbox, run)
+        )
+        input_tokens = budget.input_bound(prompt)
+        reserved = found(await task, "task")
+        cap = budget.output_cap(reserved, attempts, input_tokens, self.model.rates)
+        if cap is None:
+            detail = f"A run may spend {budget.dollars(reserved.reservation)}."
+            await end_run(work, run, RunState.FAILED, Reason.RUN_LIMIT, detail)
+            return None
+        attempt = Attempt(
+            work.new_id(), run.id, work.now, budget.ceiling(input_tokens, cap, self.model.rates)
+        )
+        work.tx.add(attempt)
+        run = save_run(work, evolve(run, state=state, lease_until=work.now + LEASE, turns=()))
+        return ModelCall(run, attempt, prompt, cap, sum(each.failure is not None for each in attempts))
+
+    async def drive(self, first: ModelCall) -> None:
+        call: ModelCall | None = first
+        async with self._holding_lease(first.run) as ended:
+            while call and (outcome := await self._generate(call, ended)):
+                call = await self._follow(call, outcome)
+
+    async def _generate(self, call: ModelCall, ended: asyncio.Task[None]) -> Completion | ModelFailure | None:
+        """None when the run was ended from outside, which leaves the attempt's usage unknown."""
+        async with streaming(self.events, call.run) as on_text:
+            generating = asyncio.create_task(
+                self.model.generate(call.prompt, call.max_output_tokens, on_text)
+            )
+            try:
+                await asyncio.wait((generating, ended), return_when=asyncio.FIRST_COMPLETED)
+                return generating.result() if generating.done() else None
+            finally:
+                generating.cancel()
+
+    async def _follow(self, call: ModelCall, outcome: Completion | ModelFailure) -> ModelCall | None:
+        """The call has been paid for, so each step outlasts a lost connection."""
+        run = await patiently(partial(self._record, call, outcome))
+        if run is None or isinstance(outcome, ModelFailure):
+            return None
+        tool_calls = outcome.tool_calls[:MAX_TOOL_CALLS_AT_ONCE]
+        answers = [await patiently(partial(self._act, run, tool_call)) for tool_call in tool_calls]
+        said = Turn(Role.ASSISTANT, outcome.text, tool_calls)
+        turns = (*call.prompt.turns[1:], said, *(turn for turn, _ in answers))
+        return await patiently(partial(self._go_on, run, turns, any(settles for _, settles in answers)))
+
+    async def _record(self, call: ModelCall, outcome: Completion | ModelFailure) -> Run | None:
+        """The run, if it has actions to take."""
+        async with self.core.locked(call.run.owner_id) as work:
+            await record_attempt(
+                work, budget.with_outcome(call.attempt, outcome, self.model.cost(outcome.usage))
+            )
+            if (run := await _still_acting(work, call.run)) is None:
+                return None
+            if isinstance(outcome, ModelFailure):
+                waiting = evolve(run, turns=call.prompt.turns[1:])
+                await _after_failure(work, waiting, outcome, call.earlier_failures)
+                return None
+            add_note(work, run, outcome.text, call.attempt.id)
+            if outcome.truncated:
+                await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, "Its output reached the cap.")
+                return None
+            if not outcome.tool_calls:
+                await end_run(work, run, RunState.COMPLETED)
+                return None
+            return run
+
+    async def _go_on(self, known: Run, turns: tuple[Turn, ...], settled: bool) -> ModelCall | None:
+        async with self.core.locked(known.owner_id) as work:
+            if (run := await _still_acting(work, known)) is None:
+                return None
+            # With nobody waiting for a word, another call would only cost money.
+            if run.message_id is None and settled:
+                await end_run(work, run, RunState.COMPLETED)
+                return None
+            return await self.prepare(work, run, run.state, turns)
+
+    async def _act(self, run: Run, call: ToolCall) -> tuple[Turn, bool]:
+        """The tool's answer, and whether the mail is dealt with by it."""
+        caller = AgentCaller(run.owner_id, run.agent_id, run.id)
+        try:
+            result = await self.actions.call(caller, call.name, _arguments(call), hosted=True)
+            settles = settles_mail(call.name)
+        except TryLater:
+            raise
+        except Refusal as refusal:
+            result = {"error": {"code": refusal.code.value, "message": refusal.message}}
+            settles = kept_its_reply(refusal)
+        return Turn(Role.TOOL, tool_result(result), answers_call=call.id), settles
+
+    @asynccontextmanager
+    async def _holding_lease(self, run: Run) -> AsyncIterator[asyncio.Task[None]]:
+        """Yields a task that finishes when the run is no longer ours."""
+        cancelled = asyncio.Event()
+
+        def notice(event: Event) -> None:
+            if event.type is EventType.CANCELLED and event.data["runId"] == str(run.id):
+                cancelled.set()
+
+        with self.events.subscribe(run.owner_id, notice):
+            renewing = asyncio.create_task(self._renew(run, cancelled))
+            try:
+                yield renewing
+            finally:
+                renewing.cancel()
+
+    async def _renew(self, run: Run, cancelled: asyncio.Event) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(cancelled.wait(), _RENEW_SECONDS)
+                return
+            try:
+                async with self.core.locked(run.owner_id) as work:
+                    if (current := await _still_acting(work, run)) is None:
+                        return
+                    work.tx.save(evolve(current, lease_until=work.now + LEASE))
+            except TryLater:
+                continue
+            except Refusal:
+                return
+
+
+async def _still_acting(work: Work, run: Run) -> Run | None:
+    current = await work.tx.get(Run, run.id)
+    return current if current and may_act(current, work.now) else None
+
+
+async def _after_failure(work: Work, run: Run, failure: ModelFailure, earlier_failures: int) -> None:
+    if delay := retry_delay(failure, earlier_failures):
+        await suspend(work, run, work.now + delay)
+    else:
+        await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, f"{failure.kind}: {failure.detail}")
+
+
+def _arguments(call: ToolCall) -> object:
+    try:
+        return json.loads(call.arguments or "{}")
+    except (ValueError, RecursionError):
+        raise invalid("arguments", "are not valid JSON") from None

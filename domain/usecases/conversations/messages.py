@@ -1,0 +1,90 @@
+"""What a mail thread's discussion and a plain chat have in common."""
+
+from uuid import UUID
+
+from attrs import evolve, frozen
+
+from mailward.domain.accounts.identities import Agent, Runtime
+from mailward.domain.agents.conversations import Conversation, Message, Origin, surface_of
+from mailward.domain.agents.run import Run
+from mailward.domain.errors import conflict, invalid
+from mailward.domain.inboxes.inbound import digest
+from mailward.domain.money import budget
+from mailward.domain.money.ledger import EntryKind
+from mailward.domain.replies.reply import Reply
+from mailward.domain.shared.jobs import JobKind
+from mailward.domain.shared.reasons import Reason
+from mailward.domain.shared.text import tidy
+from mailward.domain.usecases.money.spending import standing
+from mailward.domain.usecases.runs.progress import reconcile
+from mailward.domain.usecases.shared.core import Core, Work, found
+from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
+from mailward.ports.store import OneOf, Reader, by_key
+
+MAX_WAITING_MESSAGES = 20
+
+
+@frozen
+class Posting:
+    text: str
+    inbound_id: UUID | None = None
+    client_message_id: str | None = None
+    idempotency_key: str | None = None
+
+
+async def post(
+    work: Work, conversation: Conversation, posting: Posting, default_mail_id: UUID | None
+) -> Message:
+    if not (text := tidy(posting.text)):
+        raise invalid("text", "must not be blank")
+    key = posting.idempotency_key or posting.client_message_id
+    message_id = digest("message", conversation.id.hex, key) if key else work.new_id()
+    if earlier := await work.tx.get(Message, message_id):
+        if earlier.text != text or posting.inbound_id not in (None, earlier.inbound_id):
+            raise conflict("This idempotency key was used for another message.")
+        return earlier
+    waiting = work.tx.count(Message, conversation_id=conversation.id, reason=Reason.QUEUED)
+    agent = await work.owned(Agent, conversation.agent_id, "agent")
+    if await waiting >= MAX_WAITING_MESSAGES:
+        raise conflict(f"{MAX_WAITING_MESSAGES} messages already wait for the agent.")
+    if agent.runtime is Runtime.MODEL:
+        await _require_budget(work)
+    work.debit(message_id, EntryKind.MESSAGE, work.limits.message_price)
+    message = Message(
+        id=message_id,
+        owner_id=work.owner.id,
+        conversation_id=conversation.id,
+        created_at=work.now,
+        origin=Origin.OWNER,
+        text=text,
+        inbound_id=posting.inbound_id or default_mail_id,
+        client_message_id=posting.client_message_id,
+        reason=Reason.QUEUED,
+    )
+    work.save_message(message, surface_of(conversation))
+    work.enqueue(JobKind.WAKE, conversation.id, priority=1)
+    return message
+
+
+async def _require_budget(work: Work) -> None:
+    """Holds of other runs will be released, so only what is spent refuses a message outright."""
+    await reconcile(work)
+    books = await standing(work)
+    spent = evolve(books, day=evolve(books.day, reserved=0), month=evolve(books.month, reserved=0))
+    if not budget.runs_that_fit(spent):
+        raise budget.refusal(books)
+
+
+async def timeline(
+    reader: Reader, conversation_id: UUID, request: PageRequest
+) -> Page[tuple[Message, Reply | None]]:
+    page = await newest_page(reader, Message, request, conversation_id=conversation_id)
+    replies = by_key(
+        await reader.find(Reply, id=OneOf([each.reply_id for each in page.items if each.reply_id]))
+    )
+    return Page(tuple((each, replies.get(each.reply_id)) for each in page.items), page.next_cursor)
+
+
+async def get_run(core: Core, owner_id: UUID, run_id: UUID) -> Run:
+    async with core.store.read() as reader:
+        return found(await reader.first(Run, id=run_id, owner_id=owner_id), "run")

@@ -1,0 +1,133 @@
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+from attrs import asdict, evolve, field, frozen
+
+from mailward.domain.accounts.identities import Agent, OwnerCaller
+from mailward.domain.addresses.allowlist import MAX_PATTERNS, parse_patterns
+from mailward.domain.addresses.slugs import RetiredAddress
+from mailward.domain.addresses.spelling import random_slug
+from mailward.domain.agents.events import EventType
+from mailward.domain.errors import conflict, invalid
+from mailward.domain.inboxes.inbox import (
+    MAX_INSTRUCTIONS_LENGTH,
+    Alias,
+    DeliveryMode,
+    Inbox,
+    ReplyPolicy,
+    Tally,
+)
+from mailward.domain.shared.text import tidy
+from mailward.domain.shared.wire import camel, spec
+from mailward.domain.usecases.runs.progress import resume_paused
+from mailward.domain.usecases.shared.core import Core, Work, inbox_of
+from mailward.domain.workflows.workflow import Workflow
+from mailward.ports.store import OneOf, Reader
+
+_SLUG_BYTES = 10
+
+
+@frozen
+class InboxChanges:
+    """What is left out stays as it is."""
+
+    allowlist: tuple[str, ...] | None = field(
+        default=None, metadata=spec("Addresses, domains or *. Replaces the list.", most=MAX_PATTERNS)
+    )
+    instructions: str | None = field(default=None, metadata=spec(most=MAX_INSTRUCTIONS_LENGTH))
+    reply_policy: ReplyPolicy | None = None
+    delivery_mode: DeliveryMode | None = None
+    workflow_id: UUID | None = None
+    paused: bool | None = None
+
+
+@frozen
+class Overview:
+    inbox: Inbox
+    tally: Tally
+    aliases: tuple[Alias, ...]
+    retired: tuple[RetiredAddress, ...]
+
+
+def new_slug() -> str:
+    return random_slug(secrets.token_bytes(_SLUG_BYTES))
+
+
+async def create_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, changes: InboxChanges) -> Inbox:
+    async with core.locked(caller.owner_id) as work:
+        await work.owned(Agent, agent_id, "agent")
+        if await work.tx.first(Inbox, agent_id=agent_id):
+            raise conflict("This agent already has an inbox.")
+        inbox = await _changed(
+            work, Inbox(work.new_id(), work.owner.id, agent_id, new_slug(), work.now), changes
+        )
+        work.tx.add(inbox)
+        return inbox
+
+
+async def change_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, changes: InboxChanges) -> Inbox:
+    async with core.locked(caller.owner_id) as work:
+        before = await work.inbox(agent_id)
+        inbox = await _changed(work, before, changes)
+        work.tx.save(inbox)
+        if before.paused and not inbox.paused:
+            await resume_paused(work, inbox)
+        given = [camel(name) for name, value in asdict(changes).items() if value is not None]
+        work.audit(caller, "inbox.changed", inbox.id, ", ".join(given))
+        work.announce(EventType.MAILBOX_CHANGED, inbox.id)
+        return inbox
+
+
+async def _changed(work: Work, inbox: Inbox, changes: InboxChanges) -> Inbox:
+    if changes.allowlist is not None:
+        inbox = evolve(inbox, allowlist=parse_patterns(changes.allowlist))
+    if changes.instructions is not None:
+        inbox = evolve(inbox, instructions=tidy(changes.instructions))
+    if changes.paused is not None:
+        inbox = evolve(inbox, paused=changes.paused)
+    inbox = evolve(inbox, reply_policy=changes.reply_policy or inbox.reply_policy)
+    if changes.delivery_mode is None and changes.workflow_id is None:
+        return inbox
+    if changes.delivery_mode is DeliveryMode.AGENT:
+        if changes.workflow_id:
+            raise invalid("workflowId", "an inbox in agent mode has no workflow")
+        return evolve(inbox, delivery_mode=DeliveryMode.AGENT, workflow_id=None)
+    if (workflow_id := changes.workflow_id or inbox.workflow_id) is None:
+        raise invalid("workflowId", "is required in workflow mode")
+    if not (await work.owned(Workflow, workflow_id, "workflow")).active:
+        raise conflict("The workflow must be active before it can receive mail.")
+    return evolve(inbox, delivery_mode=DeliveryMode.WORKFLOW, workflow_id=workflow_id)
+
+
+async def overview(core: Core, owner_id: UUID, agent_id: UUID) -> Overview:
+    async with core.store.read() as reader:
+        (only,) = await _overviews(reader, [await inbox_of(reader, owner_id, agent_id)])
+        return only
+
+
+async def overviews(core: Core, owner_id: UUID, **where: object) -> list[Overview]:
+    async with core.store.read() as reader:
+        inboxes = await reader.find(Inbox, None, owner_id=owner_id, **where)
+        return await _overviews(reader, sorted(inboxes, key=lambda inbox: inbox.id))
+
+
+async def _overviews(reader: Reader, inboxes: Sequence[Inbox]) -> list[Overview]:
+    ids = OneOf([inbox.id for inbox in inboxes])
+    aliases, retired = reader.find(Alias, inbox_id=ids), reader.find(RetiredAddress, inbox_id=ids)
+    tallies = {tally.inbox_id: tally for tally in await reader.find(Tally, inbox_id=ids)}
+    aliases_of, retired_of = defaultdict(list), defaultdict(list)
+    for alias in sorted(await aliases, key=lambda alias: alias.address):
+        aliases_of[alias.inbox_id].append(alias)
+    for old in sorted(await retired, key=lambda old: old.retired_at, reverse=True):
+        retired_of[old.inbox_id].append(old)
+    return [
+        Overview(
+            inbox,
+            tallies.get(inbox.id, Tally(inbox.id, inbox.owner_id)),
+            tuple(aliases_of[inbox.id]),
+            tuple(retired_of[inbox.id]),
+        )
+        for inbox in inboxes
+    ]

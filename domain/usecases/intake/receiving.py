@@ -1,0 +1,195 @@
+"""The way in for all mail: read it, check its sender, then admit and store it in a shared transaction."""
+
+import asyncio
+from collections.abc import Sequence
+from uuid import UUID
+
+from attrs import define, evolve, frozen
+
+from mailward.domain.addresses.allowlist import matching_pattern
+from mailward.domain.addresses.spelling import without_tag
+from mailward.domain.errors import QuarantineFull, TryLater
+from mailward.domain.inboxes import admission, threads
+from mailward.domain.inboxes.inbound import (
+    Arrival,
+    InboundEmail,
+    Status,
+    content_of,
+    delivery_key,
+    new_mail,
+    sole_author,
+    unreadable,
+)
+from mailward.domain.inboxes.inbox import Alias, Inbox
+from mailward.domain.inboxes.threads import ThreadLink
+from mailward.domain.mail import Delivery, UnreadableMail
+from mailward.domain.money.ledger import balance
+from mailward.domain.replies.reply import is_own_id
+from mailward.domain.shared.reasons import Reason
+from mailward.domain.shared.text import storable
+from mailward.domain.usecases.intake.batching import Batcher
+from mailward.domain.usecases.intake.dispatch import Dispatcher
+from mailward.domain.usecases.intake.routing import Route, Routes
+from mailward.domain.usecases.replies.suppressions import apply_report
+from mailward.domain.usecases.shared.core import Core, Work
+from mailward.domain.workflows.workflow import Trigger
+from mailward.ports.mail import MailReader, SenderCheck
+from mailward.ports.store import OneOf, by_key
+
+
+@frozen
+class _Parcel:
+    """One arrival for one inbox."""
+
+    arrival: Arrival
+    route: Route
+    envelope_recipient: str
+    key: UUID
+    links: tuple[UUID, ...]
+
+
+class Intake:
+    def __init__(self, core: Core, reader: MailReader, sender_check: SenderCheck) -> None:
+        self._core = core
+        self._reader = reader
+        self._sender_check = sender_check
+        self.routes = Routes(core)
+        self._batcher: Batcher[_Parcel, InboundEmail | TryLater] = Batcher(self._store)
+
+    async def hosts(self, recipient: str) -> bool:
+        return await self.routes.find(recipient) is not None
+
+    async def deliver(self, delivery: Delivery) -> list[InboundEmail]:
+        """Returns once the mail is durable: one for each inbox addressed, and for a replay the first."""
+        routes: dict[UUID, tuple[Route, str]] = {}
+        for recipient in delivery.recipients:
+            if route := await self.routes.find(recipient):
+                routes.setdefault(route.inbox_id, (route, storable(recipient)))
+        if not routes:
+            return []
+        arrival = await self._examine(delivery)
+        if arrival.parsed.report:
+            await apply_report(self._core, arrival.parsed.report)
+        sender, chain = sole_author(arrival.parsed) or "", threads.chain(arrival.parsed)
+        stored = [
+            self._batcher.submit(
+                _Parcel(
+                    arrival,
+                    route,
+                    to,
+                    delivery_key(inbox_id, arrival),
+                    threads.link_ids(inbox_id, sender, chain),
+                ),
+                route.owner_id,
+                len(delivery.raw),
+            )
+            for inbox_id, (route, to) in routes.items()
+        ]
+        mails = []
+        for result in [await stored[0]] if len(stored) == 1 else await asyncio.gather(*stored):
+            if isinstance(result, TryLater):
+                raise result  # the retry is harmless to the inboxes that have it already
+            mails.append(result)
+        return mails
+
+    async def _examine(self, delivery: Delivery) -> Arrival:
+        try:
+            parsed = await self._reader.parse(delivery.raw, delivery.return_path)
+        except UnreadableMail as error:
+            return unreadable(delivery, storable(str(error)))
+        if (author := sole_author(parsed)) is None:
+            return Arrival(delivery, parsed)
+        return Arrival(delivery, parsed, await self._sender_check.check(delivery, author))
+
+    async def _store(self, parcels: Sequence[_Parcel]) -> list[InboundEmail | TryLater]:
+        routes = {parcel.route for parcel in parcels}
+        async with self._core.store.transaction() as tx:
+            works = await self._core.lock(tx, {route.owner_id for route in routes})
+            asked_aliases = tx.find(
+                Alias, address=OneOf({route.address for route in routes if route.is_alias})
+            )
+            seen = tx.find(InboundEmail, delivery_key=OneOf([parcel.key for parcel in parcels]))
+            links = tx.find(ThreadLink, id=OneOf({link for parcel in parcels for link in parcel.links}))
+            inboxes = by_key(await tx.find(Inbox, id=OneOf({route.inbox_id for route in routes})))
+            aliases = by_key(await asked_aliases, "address")
+            known = {link.id: link.thread_key for link in await links}
+            dispatcher = await Dispatcher.load(tx, works, inboxes.values(), set(known.values()))
+            batch = _Batch(dispatcher, by_key(await seen, "delivery_key"), known)
+
+            moved = {route for route in routes if not route.holds(inboxes, aliases, self._core.domain)}
+            if moved:
+                self.routes.forget()
+            results = [
+                TryLater("The address has just changed.")
+                if parcel.route in moved
+                else batch.take(works[parcel.route.owner_id], inboxes[parcel.route.inbox_id], parcel)
+                for parcel in parcels
+            ]
+            for inbox in inboxes.values():
+                works[inbox.owner_id].announce_counts(inbox.id)
+            return results
+
+
+@define
+class _Batch:
+    """Each mail sees what the ones before it in the batch did."""
+
+    _dispatcher: Dispatcher
+    _by_delivery_key: dict[UUID, InboundEmail]
+    _thread_by_link: dict[UUID, UUID]
+
+    def take(self, work: Work, inbox: Inbox, parcel: _Parcel) -> InboundEmail | TryLater:
+        if earlier := self._by_delivery_key.get(parcel.key):
+            return earlier
+        arrival = parcel.arrival
+        mail = new_mail(
+            arrival,
+            mail_id=work.new_id(),
+            owner_id=inbox.owner_id,
+            inbox_id=inbox.id,
+            thread_key=threads.joined_thread(parcel.links, self._thread_by_link) or work.new_id(),
+            key=parcel.key,
+            recipient=parcel.route.address,
+            now=work.now,
+        )
+        pattern = matching_pattern(inbox.allowlist, mail.sender) if mail.sender else None
+        if reason := admission.reason_to_hold(_facts(work, inbox, arrival, mail, pattern)):
+            tallies = self._dispatcher.tallies
+            if (fuller := admission.holding(tallies[inbox.id], mail.size, work.limits)) is None:
+                return QuarantineFull()
+            tallies[inbox.id] = fuller
+            status = Status.FAILED if reason is Reason.UNREADABLE else Status.QUARANTINED
+            mail = evolve(mail, status=status, matched_pattern=pattern).because(
+                reason, arrival.unreadable_because
+            )
+            if status is Status.QUARANTINED:
+                self._dispatcher.workflows.trigger(work, Trigger.QUARANTINED, mail)
+        else:
+            mail = evolve(mail, matched_pattern=pattern)
+            mail = self._dispatcher.dispatch(work, inbox, mail, arrival.parsed.attachments)
+        work.tx.add(mail, content_of(arrival, mail.id, parcel.envelope_recipient))
+        work.tx.add_raw_mail(mail.id, arrival.delivery.raw)
+        if mail.authenticated:  # nothing else may decide where later mail goes
+            for link in parcel.links:
+                if link not in self._thread_by_link:
+                    self._thread_by_link[link] = mail.thread_key
+                    work.tx.add(ThreadLink(link, inbox.id, mail.thread_key))
+        self._by_delivery_key[parcel.key] = mail
+        return mail
+
+
+def _facts(
+    work: Work, inbox: Inbox, arrival: Arrival, mail: InboundEmail, pattern: str | None
+) -> admission.Facts:
+    domain = work.core.domain
+    own_addresses = (mail.recipient, inbox.address(domain))
+    return admission.Facts(
+        readable=arrival.unreadable_because is None,
+        from_itself=without_tag(mail.sender) in own_addresses or is_own_id(mail.header_id, domain),
+        automatic=mail.automatic is not None,
+        authenticated=mail.authenticated,
+        sender=mail.sender,
+        matched_pattern=pattern,
+        paused=inbox.paused,
+        affordable=balance(work.owner) >= work.limits.inbound_price,
+    )

@@ -1,0 +1,84 @@
+"""Deleting mail and what hangs on it. The ledgers and the reply limits keep their records."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from attrs import evolve
+
+from mailward.domain.accounts.identities import Agent, OwnerCaller
+from mailward.domain.addresses.spelling import normal_address
+from mailward.domain.agents.conversations import Conversation, Message, Subtype
+from mailward.domain.agents.events import EventType
+from mailward.domain.errors import invalid, not_found
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.threads import ThreadLink
+from mailward.domain.replies.reply import Suppression, suppression_id
+from mailward.domain.usecases.runs.progress import reconcile
+from mailward.domain.usecases.shared.core import Core, Work
+from mailward.ports.store import Not, OneOf
+
+
+async def delete_thread(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+    async with core.locked(caller.owner_id) as work:
+        inbox = await work.inbox(agent_id)
+        if not await work.tx.count(InboundEmail, inbox_id=inbox.id, thread_key=thread_key):
+            raise not_found("thread")
+        await remove_threads(work, inbox, [thread_key])
+        work.audit(caller, "thread.deleted", thread_key)
+
+
+async def erase_correspondent(core: Core, caller: OwnerCaller, typed_address: str) -> int:
+    """From every inbox of the owner. Returns how many mails went."""
+    if (address := normal_address(typed_address)) is None:
+        raise invalid("address", "is not an email address")
+    async with core.locked(caller.owner_id) as work:
+        erased = 0
+        for inbox in await work.tx.find(Inbox, owner_id=caller.owner_id):
+            if keys := await work.tx.ids(InboundEmail, "thread_key", inbox_id=inbox.id, sender=address):
+                erased += await remove_threads(work, inbox, keys)
+            if address in inbox.allowlist:
+                work.tx.save(
+                    evolve(inbox, allowlist=tuple(each for each in inbox.allowlist if each != address))
+                )
+        await work.tx.delete(Suppression, id=suppression_id(caller.owner_id, address))
+        work.audit(caller, "correspondent.erased", None, f"{erased} mails")
+        return erased
+
+
+async def delete_inbox(core: Core, caller: OwnerCaller, agent_id: UUID) -> None:
+    async with core.locked(caller.owner_id) as work:
+        inbox = await work.inbox(agent_id)
+        await work.tx.delete(Conversation, agent_id=agent_id, subtype=Not(Subtype.STANDARD))
+        await work.tx.delete(Inbox, id=inbox.id)
+        await reconcile(work)
+        _announce_gone(work, inbox.id)
+        work.audit(caller, "inbox.deleted", inbox.id, inbox.slug)
+
+
+async def delete_agent(core: Core, caller: OwnerCaller, agent_id: UUID) -> None:
+    async with core.locked(caller.owner_id) as work:
+        agent = await work.owned(Agent, agent_id, "agent")
+        for inbox_id in await work.tx.ids(Inbox, "id", agent_id=agent_id):
+            _announce_gone(work, inbox_id)
+        await work.tx.delete(Agent, id=agent_id)
+        await reconcile(work)
+        work.audit(caller, "agent.deleted", agent.id, agent.name)
+
+
+async def remove_threads(work: Work, inbox: Inbox, thread_keys: Collection[UUID]) -> int:
+    tx, keys = work.tx, OneOf(thread_keys)
+    if inbox.conversation_id:
+        entries = await tx.ids(InboundEmail, "message_id", thread_key=keys, message_id=Not(None))
+        await tx.delete(Message, id=OneOf(entries))
+    await tx.delete(ThreadLink, inbox_id=inbox.id, thread_key=keys)
+    await tx.delete(Conversation, id=keys)
+    removed = await tx.delete(InboundEmail, thread_key=keys)
+    await reconcile(work)
+    work.announce_counts(inbox.id)
+    return removed
+
+
+def _announce_gone(work: Work, inbox_id: UUID) -> None:
+    work.announce(EventType.ADDRESS_CHANGED, inbox_id)
+    work.announce(EventType.UNREAD_COUNT, inbox_id)

@@ -1,0 +1,187 @@
+"""The owner's lists and searches."""
+
+import re
+from datetime import UTC, date, datetime, time
+from enum import StrEnum
+from uuid import UUID
+
+from attrs import evolve, field, frozen
+
+from mailward.domain.errors import invalid
+from mailward.domain.inboxes.inbound import Status
+from mailward.domain.mail.search import MAX_QUERY_LENGTH, Highlight, Query, highlights, parse_query, snippet
+from mailward.domain.shared.cursors import decode_cursor, encode_cursor
+from mailward.domain.shared.reasons import NEEDS_OWNER
+from mailward.domain.shared.windows import DAY
+from mailward.domain.shared.wire import spec
+from mailward.domain.usecases.shared.core import Core, inbox_of
+from mailward.domain.usecases.shared.paging import Page, PageRequest
+from mailward.ports.mailbox import Listed, Mailbox, Match, Selection
+from mailward.ports.store import Between, Not, OneOf
+
+# Matches are ranked this many at a time, newest first, so a common word costs no more than a rare one.
+RANKING_WINDOW = 250
+
+# With the year first, a date reads only one way, however it is punctuated.
+_YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
+
+
+class Folder(StrEnum):
+    INBOX = "inbox"
+    NEEDS_YOU = "needs_you"
+    QUARANTINE = "quarantine"
+    SENT = "sent"
+
+
+class StatusFilter(StrEnum):
+    DISPATCHED = "dispatched"
+    QUARANTINED = "quarantined"
+    DISCARDED = "discarded"
+    FAILED = "failed"
+    ALL = "all"
+
+
+class GroupBy(StrEnum):
+    CONVERSATION = "conversation"
+    MESSAGE = "message"
+
+
+_FOLDERS: dict[Folder, dict[str, object]] = {
+    Folder.INBOX: {"status": Status.DISPATCHED},
+    Folder.NEEDS_YOU: {"reason": OneOf(NEEDS_OWNER)},
+    Folder.QUARANTINE: {"status": OneOf((Status.QUARANTINED, Status.FAILED))},
+    Folder.SENT: {"answered": True},
+}
+
+
+@frozen
+class MailQuery(PageRequest):
+    q: str = field(
+        default="", metadata=spec("Words in subject or body, or part of a sender.", most=MAX_QUERY_LENGTH)
+    )
+    folder: Folder | None = None
+    status: StatusFilter | None = None
+    unread: bool | None = None
+    has_attachment: bool | None = None
+    from_: str | None = field(
+        default=None, metadata=spec("The earliest ISO date or time. UTC unless it says.", most=100)
+    )
+    to: str | None = field(
+        default=None, metadata=spec("The latest ISO date or time. A date includes its day.", most=100)
+    )
+    group_by: GroupBy = GroupBy.CONVERSATION
+
+
+@frozen
+class Found:
+    listed: Listed
+    snippet: str
+    snippet_highlights: tuple[Highlight, ...] = ()
+    subject_highlights: tuple[Highlight, ...] = ()
+
+
+@frozen
+class MailLists:
+    core: Core
+    mailbox: Mailbox
+
+    async def page(self, owner_id: UUID, agent_id: UUID, request: MailQuery) -> Page[Found]:
+        async with self.core.store.read() as reader:
+            inbox = await inbox_of(reader, owner_id, agent_id)
+        selection = Selection(
+            {"inbox_id": inbox.id, **_conditions(request)}, request.group_by is GroupBy.CONVERSATION
+        )
+        if request.q.strip():
+            return await self._search(selection, parse_query(request.q), request)
+        return await self._recent(selection, request)
+
+    async def _recent(self, filters: Selection, request: MailQuery) -> Page[Found]:
+        selection = filters
+        if request.cursor:
+            position = decode_cursor(request.cursor, filters, (datetime, UUID) * 2)
+            selection = evolve(filters, up_to=position[:2], before=position[2:])
+        listed = await self.mailbox.recent(selection, request.limit + 1)
+        items = tuple(Found(each, each.mail.preview) for each in listed[: request.limit])
+        if len(listed) <= request.limit:
+            return Page(items)
+        first, last = listed[0].mail, items[-1].listed.mail
+        up_to = selection.up_to or (first.created_at, first.id)
+        return Page(items, encode_cursor(filters, *up_to, last.created_at, last.id))
+
+    async def _search(self, filters: Selection, query: Query, request: MailQuery) -> Page[Found]:
+        """The cursor is an offset into one window. A window that starts at `up_to` is the first."""
+        selection, offset = filters, 0
+        if request.cursor:
+            at = decode_cursor(request.cursor, (filters, query), (datetime, UUID, datetime, UUID, int, int))
+            in_first_window, offset = at[4:]
+            selection = evolve(filters, up_to=at[:2], before=None if in_first_window else at[2:4])
+        chosen: list[Match] = []
+        while window := await self.mailbox.matches(selection, query, RANKING_WINDOW):
+            up_to = selection.up_to or (window[0].created_at, window[0].id)
+            selection, ranked = evolve(selection, up_to=up_to), _ranked(window, selection.by_thread)
+            room = request.limit - len(chosen)
+            chosen += ranked[offset : offset + room]
+            if offset + room < len(ranked):
+                start = selection.before or up_to
+                cursor = encode_cursor(
+                    (filters, query), *up_to, *start, int(not selection.before), offset + room
+                )
+                return Page(await self._found(chosen, query), cursor)
+            if len(window) < RANKING_WINDOW:
+                break
+            selection, offset = evolve(selection, before=(window[-1].created_at, window[-1].id)), 0
+        return Page(await self._found(chosen, query))
+
+    async def _found(self, matches: list[Match], query: Query) -> tuple[Found, ...]:
+        by_id = {}
+        for listed, text in await self.mailbox.with_text([match.id for match in matches]):
+            shown = snippet(text, query) or listed.mail.preview
+            by_id[listed.mail.id] = Found(
+                listed, shown, highlights(shown, query), highlights(listed.mail.subject, query)
+            )
+        return tuple(by_id[match.id] for match in matches if match.id in by_id)
+
+
+def _ranked(window: list[Match], by_thread: bool) -> list[Match]:
+    """Best first, and among equals newest first, as the window came."""
+    ranked = sorted(window, key=lambda match: -match.rank)
+    if not by_thread:
+        return ranked
+    best: dict[UUID, Match] = {}
+    for match in ranked:
+        best.setdefault(match.thread_key, match)
+    return list(best.values())
+
+
+def _conditions(request: MailQuery) -> dict[str, object]:
+    where = dict(_FOLDERS[request.folder or Folder.INBOX]) if request.folder or not request.status else {}
+    if request.status not in (None, StatusFilter.ALL):
+        where["status"] = Status(str(request.status))
+    if request.unread is not None:
+        where["read_at"] = None if request.unread else Not(None)
+    if request.has_attachment is not None:
+        where["attachment_count"] = Not(0) if request.has_attachment else 0
+    start, end = _span("from", request.from_)[0], _span("to", request.to)[1]
+    if start and end and start >= end:
+        raise invalid("from", "is later than `to`")
+    return {**where, "created_at": Between(start, end)} if start or end else where
+
+
+def _span(name: str, typed: str | None) -> tuple[datetime | None, datetime | None]:
+    """Where a date or a time begins, and the first moment after it."""
+    if not typed or typed.isspace():
+        return None, None
+    # In a query string, the plus of an unescaped offset arrives as a space.
+    text = re.sub(r"(:\d\d(?:\.\d+)?) \+?(\d\d:?\d\d)$", r"\1+\2", " ".join(typed.upper().split()))
+    text = _YEAR_FIRST.sub(lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), text.removesuffix(" UTC"))
+    try:
+        if len(text) <= len("2000-01-01"):
+            start = datetime.combine(date.fromisoformat(text), time(), UTC)
+            return start, start + DAY if start.date() < date.max else None
+        moment = datetime.fromisoformat(text)
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+        return moment, moment + datetime.resolution
+    except (ValueError, OverflowError):
+        raise invalid(
+            name, "must be an ISO date or time, such as 2030-01-31 or 2030-01-31T09:00:00Z"
+        ) from None

@@ -1,0 +1,108 @@
+"""One mail or one thread, as its owner reads it."""
+
+from collections.abc import Sequence
+from functools import partial
+from uuid import UUID
+
+from attrs import evolve, frozen
+
+from mailward.domain.agents.conversations import ThreadSession
+from mailward.domain.errors import conflict, not_found
+from mailward.domain.inboxes.inbound import InboundEmail, MailContent
+from mailward.domain.mail import Attachment, UnreadableMail
+from mailward.domain.replies.reply import Reply
+from mailward.domain.usecases.shared.core import Core, found, inbox_of
+from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
+from mailward.ports.mail import MailReader
+from mailward.ports.store import OneOf, Reader, by_key, place_in_time, until
+
+# A page of a thread ends with the mail that takes its text past this.
+_PAGE_CHARACTERS = 2_000_000
+
+
+@frozen
+class WholeMail:
+    mail: InboundEmail
+    content: MailContent
+    replies: tuple[Reply, ...]
+
+
+@frozen
+class Reading:
+    core: Core
+    reader: MailReader
+
+    async def mail(self, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> WholeMail:
+        async with self.core.store.read() as store:
+            whole = await _whole(store, [await _owned(store, owner_id, agent_id, mail_id)])
+        return found(next(iter(whole), None), "mail")
+
+    async def thread(
+        self, owner_id: UUID, agent_id: UUID, thread_key: UUID, request: PageRequest
+    ) -> tuple[ThreadSession | None, Page[WholeMail]]:
+        """Its newest mails, in the order they came. The cursor leads to older ones."""
+        async with self.core.store.read() as store:
+            inbox = await inbox_of(store, owner_id, agent_id)
+            session = store.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id)
+            where = {"thread_key": thread_key, "inbox_id": inbox.id}
+            listing = partial(
+                newest_page, store, InboundEmail, asked=where, thread_key=thread_key, inbox_id=inbox.id
+            )
+            page = await listing(request)
+            if not page.items:
+                raise not_found("thread")
+            whole, taken = await _as_many_as_fit(store, page.items)
+            if taken < len(page.items):
+                page = await listing(evolve(request, limit=taken), created_at=until(page.items[0].created_at))
+            return await session, Page(whole[::-1], page.next_cursor)
+
+    async def raw(self, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> bytes:
+        async with self.core.store.read() as store:
+            await _owned(store, owner_id, agent_id, mail_id)
+            return found(await store.raw_mail(mail_id), "mail")
+
+    async def attachment(
+        self, owner_id: UUID, agent_id: UUID, mail_id: UUID, attachment_id: str
+    ) -> tuple[Attachment, bytes]:
+        listed = (await self.mail(owner_id, agent_id, mail_id)).content.attachments
+        attachment = found(next((each for each in listed if each.id == attachment_id), None), "attachment")
+        raw = await self.raw(owner_id, agent_id, mail_id)
+        try:
+            return attachment, found(await self.reader.attachment(raw, attachment_id), "attachment")
+        except UnreadableMail as error:
+            raise conflict(f"The attachment cannot be decoded: {error}") from error
+
+    async def html(self, owner_id: UUID, agent_id: UUID, mail_id: UUID, *, remote_images: bool) -> str:
+        raw = await self.raw(owner_id, agent_id, mail_id)
+        try:
+            return found(await self.reader.safe_html(raw, remote_images=remote_images), "HTML body")
+        except UnreadableMail as error:
+            raise conflict(f"The HTML body cannot be shown: {error}") from error
+
+
+async def _owned(store: Reader, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> InboundEmail:
+    inbox = await inbox_of(store, owner_id, agent_id)
+    return found(await store.first(InboundEmail, id=mail_id, inbox_id=inbox.id), "mail")
+
+
+async def _as_many_as_fit(store: Reader, mails: Sequence[InboundEmail]) -> tuple[tuple[WholeMail, ...], int]:
+    if sum(mail.size for mail in mails) <= _PAGE_CHARACTERS:
+        return await _whole(store, mails), len(mails)
+    whole: tuple[WholeMail, ...] = ()
+    for taken, mail in enumerate(mails):
+        if sum(len(each.content.text) for each in whole) > _PAGE_CHARACTERS:
+            return whole, taken
+        whole += await _whole(store, [mail])
+    return whole, len(mails)
+
+
+async def _whole(store: Reader, mails: Sequence[InboundEmail]) -> tuple[WholeMail, ...]:
+    ids = OneOf([mail.id for mail in mails])
+    asked = store.find(Reply, inbound_id=ids)
+    contents = by_key(await store.find(MailContent, mail_id=ids), "mail_id")
+    replies = sorted(await asked, key=place_in_time)
+    return tuple(
+        WholeMail(mail, contents[mail.id], tuple(reply for reply in replies if reply.inbound_id == mail.id))
+        for mail in mails
+        if mail.id in contents
+    )

@@ -1,0 +1,114 @@
+"""Keeping the budget's books. The rules are in domain.budget."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from uuid import UUID
+
+from attrs import frozen
+
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.agents.run import Run
+from mailward.domain.errors import conflict
+from mailward.domain.money import budget
+from mailward.domain.money.budget import MONTH, Attempt, Period, SpendingHour, Standing, Task
+from mailward.domain.shared.windows import DAY, HOUR
+from mailward.domain.usecases.shared.core import Core, Work, found
+from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
+from mailward.ports.store import Between, OneOf, after
+
+
+@frozen
+class DaySpending:
+    day: date
+    actual: int
+    estimated: int
+
+
+async def standing(work: Work) -> Standing:
+    """Reads 30 days of hourly sums and at most one hour of tasks, however many tasks there are."""
+    tx, mine = work.tx, work.owner.id
+    month_start = work.now - MONTH
+    first_whole_hour = budget.hour_of(month_start) + HOUR
+    today, whole_hours = Between(budget.day_of(work.now)), Between(first_whole_hour)
+    edge = Between(after(month_start).start, first_whole_hour)
+    reserved = tx.total(Task, "reservation", owner_id=mine, live=True)
+    day_actual = tx.total(SpendingHour, "actual", owner_id=mine, hour=today)
+    day_estimated = tx.total(SpendingHour, "estimated", owner_id=mine, hour=today)
+    hours_actual = tx.total(SpendingHour, "actual", owner_id=mine, hour=whole_hours)
+    hours_estimated = tx.total(SpendingHour, "estimated", owner_id=mine, hour=whole_hours)
+    edge_actual = tx.total(Task, "actual_cost", owner_id=mine, admitted_at=edge)
+    edge_estimated = tx.total(Task, "budget_charge", owner_id=mine, admitted_at=edge, actual_cost=None)
+    return Standing(
+        day=Period(
+            limit=work.limits.budget_day,
+            actual=await day_actual,
+            estimated=await day_estimated,
+            reserved=await reserved,
+        ),
+        month=Period(
+            limit=work.limits.budget_month,
+            actual=await hours_actual + await edge_actual,
+            estimated=await hours_estimated + await edge_estimated,
+            reserved=await reserved,
+        ),
+        run_limit=work.limits.budget_run,
+    )
+
+
+async def close_task(work: Work, task_id: UUID, run: Run | None) -> None:
+    task, attempts = work.tx.get(Task, task_id), work.tx.find(Attempt, task_id=task_id)
+    if before := await task:
+        await _rewrite(work, before, budget.closed(before, run, await attempts))
+
+
+async def record_attempt(work: Work, attempt: Attempt) -> None:
+    """Usage that arrives after the run was written off may still settle it."""
+    work.tx.save(attempt)
+    task, attempts = work.tx.get(Task, attempt.task_id), work.tx.find(Attempt, task_id=attempt.task_id)
+    if before := await task:
+        await _rewrite(work, before, budget.with_late_usage(before, await attempts))
+
+
+async def settle(core: Core, operator: OwnerCaller, task_id: UUID, cost: int) -> Task:
+    """With a cost that the operator has proof of, such as the provider's bill."""
+    async with core.store.read() as reader:
+        owner_id = found(await reader.get(Task, task_id), "task").owner_id
+    async with core.locked(owner_id) as work:
+        before = await work.owned(Task, task_id, "task")
+        if before.live:
+            raise conflict("The run has not ended yet.")
+        task = budget.settled(before, cost)
+        if task.actual_cost != cost:
+            raise conflict("The task is already settled.", {"actualCost": task.actual_cost})
+        if task != before:
+            await _rewrite(work, before, task)
+            work.audit(operator, "budget.settled", task.id, budget.dollars(cost))
+        return task
+
+
+async def _rewrite(work: Work, before: Task, task: Task) -> None:
+    if task != before:
+        empty = budget.empty_hour(task)
+        hour = await work.tx.get(SpendingHour, empty.id) or empty
+        work.tx.save(task, budget.recounted(hour, before, task))
+
+
+async def daily_spending(core: Core, owner_id: UUID) -> list[DaySpending]:
+    """The last 30 UTC days, oldest first."""
+    days = [budget.day_of(core.clock.now()) - back * DAY for back in reversed(range(MONTH.days))]
+    async with core.store.read() as reader:
+        hours = await reader.find(SpendingHour, owner_id=owner_id, hour=Between(days[0]))
+    return [_day(day, [hour for hour in hours if day <= hour.hour < day + DAY]) for day in days]
+
+
+def _day(day: datetime, hours: Sequence[SpendingHour]) -> DaySpending:
+    return DaySpending(day.date(), sum(hour.actual for hour in hours), sum(hour.estimated for hour in hours))
+
+
+async def tasks(core: Core, owner_id: UUID, request: PageRequest) -> Page[tuple[Task, list[Attempt]]]:
+    async with core.store.read() as reader:
+        page = await newest_page(reader, Task, request, time="admitted_at", owner_id=owner_id)
+        attempts = await reader.find(Attempt, task_id=OneOf([task.id for task in page.items]))
+    attempts.sort(key=lambda attempt: attempt.id)
+    items = tuple((task, [each for each in attempts if each.task_id == task.id]) for task in page.items)
+    return Page(items, page.next_cursor)

@@ -1,0 +1,60 @@
+"""The state of the whole installation in a few numbers. None of them needs a scan of the mail."""
+
+from collections.abc import Awaitable, Mapping
+
+from attrs import frozen
+
+from mailward.domain.accounts.identities import Owner
+from mailward.domain.agents.run import LIVE, Run
+from mailward.domain.inboxes.inbox import Tally
+from mailward.domain.money.budget import SpendingHour, Task, day_of
+from mailward.domain.replies.reply import UNSETTLED, Reply, ReplyState
+from mailward.domain.shared.windows import DAY
+from mailward.domain.usecases.shared.core import Core
+from mailward.ports.store import Between, OneOf
+
+_TALLIED = ("dispatched", "queued", "needs_owner", "answered", "held")
+
+
+@frozen
+class Figures:
+    mails: Mapping[str, int]
+    held_bytes: int
+    live_runs: Mapping[str, int]
+    # Finished ones pile up for ever, so of those only the last 24 hours are counted.
+    replies: Mapping[str, int]
+    # In millionths of a dollar, in this UTC day.
+    spending: Mapping[str, int]
+
+
+async def figures(core: Core) -> Figures:
+    now = core.clock.now()
+    today, recent = Between(day_of(now)), {"created_at": Between(now - DAY)}
+    async with core.store.read() as reader:
+        # The indexes start with the owner.
+        owners = OneOf(await reader.ids(Owner, "id"))
+        mails = {name: reader.total(Tally, name) for name in _TALLIED}
+        held_bytes = reader.total(Tally, "held_bytes")
+        runs = {state.value: reader.count(Run, owner_id=owners, state=state) for state in LIVE}
+        replies = {
+            state.value: reader.count(
+                Reply, owner_id=owners, state=state, **({} if state in UNSETTLED else recent)
+            )
+            for state in ReplyState
+        }
+        spending = {
+            "actual": reader.total(SpendingHour, "actual", owner_id=owners, hour=today),
+            "estimated": reader.total(SpendingHour, "estimated", owner_id=owners, hour=today),
+            "reserved": reader.total(Task, "reservation", owner_id=owners, live=True),
+        }
+        return Figures(
+            mails=await _all(mails),
+            held_bytes=await held_bytes,
+            live_runs=await _all(runs),
+            replies=await _all(replies),
+            spending=await _all(spending),
+        )
+
+
+async def _all(asked: Mapping[str, Awaitable[int]]) -> dict[str, int]:
+    return {name: await number for name, number in asked.items()}

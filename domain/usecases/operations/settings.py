@@ -1,0 +1,26 @@
+from collections.abc import Mapping
+
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.shared.limits import Limits, Setting, checked_setting, setting_name
+from mailward.domain.shared.wire import camel
+from mailward.domain.usecases.shared.core import Core
+
+
+async def current_limits(core: Core) -> Limits:
+    async with core.store.read() as reader:
+        return await core.limits(reader)
+
+
+async def change_limits(core: Core, operator: OwnerCaller, changes: Mapping[str, int | None]) -> Limits:
+    """None restores a default. Every transaction reads the limits, so all processes follow at once."""
+    async with core.locked(operator.owner_id) as work:
+        for typed, value in changes.items():
+            name = setting_name(typed)
+            if value is None:
+                await work.tx.delete(Setting, name=name)
+            else:
+                work.tx.save(checked_setting(name, value))
+            work.audit(
+                operator, "setting.changed", None, f"{camel(name)} = {'default' if value is None else value}"
+            )
+        return await core.limits(work.tx)

@@ -1,0 +1,55 @@
+"""Bounces and complaints, and the addresses that they stop us from writing to."""
+
+from uuid import UUID
+
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.addresses.spelling import normal_address
+from mailward.domain.mail import DeliveryReport, Trouble
+from mailward.domain.replies.reply import (
+    MAX_DETAIL_LENGTH,
+    Reply,
+    SentId,
+    Suppression,
+    after_report,
+    suppression_id,
+)
+from mailward.domain.shared.text import one_line, storable
+from mailward.domain.usecases.replies.reply_records import save_reply
+from mailward.domain.usecases.shared.core import Core
+from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
+from mailward.ports.store import OneOf
+
+
+async def apply_report(core: Core, report: DeliveryReport) -> None:
+    """Anyone can write a report, so it counts only if it quotes an id that we sent to that address."""
+    async with core.store.read() as reader:
+        known = await reader.find(SentId, value=OneOf([storable(each) for each in report.quoted_ids]))
+    if not known:
+        return
+    # The References of a reply also name the replies before it.
+    sent = max(known, key=lambda each: each.reply_id)
+    named = {normal_address(address) for address in report.recipients}
+    async with core.locked(sent.owner_id) as work:
+        reply = await work.tx.get(Reply, sent.reply_id)
+        if reply is None or (named and reply.recipient not in named):
+            return
+        detail = one_line(storable(report.detail), MAX_DETAIL_LENGTH)
+        reported = after_report(reply, report.trouble, detail, work.now)
+        if reported != reply:
+            await save_reply(work, reported)
+        # A repeat must not undo the owner's clearing.
+        if reported.trouble is not reply.trouble and report.trouble is not Trouble.SOFT_BOUNCE:
+            key = suppression_id(reply.owner_id, reply.recipient)
+            work.tx.save(Suppression(key, reply.owner_id, reply.recipient, report.trouble, detail, work.now))
+
+
+async def suppressions(core: Core, owner_id: UUID, request: PageRequest) -> Page[Suppression]:
+    async with core.store.read() as reader:
+        return await newest_page(reader, Suppression, request, owner_id=owner_id)
+
+
+async def clear_suppression(core: Core, caller: OwnerCaller, suppression: UUID) -> None:
+    async with core.locked(caller.owner_id) as work:
+        await work.owned(Suppression, suppression, "suppression")
+        await work.tx.delete(Suppression, id=suppression)
+        work.audit(caller, "suppression.cleared", suppression)

@@ -1,0 +1,60 @@
+"""What an agent's credential reaches. It is worked out afresh for every action."""
+
+from datetime import datetime
+from uuid import UUID
+
+from attrs import frozen
+
+from mailward.domain.accounts.identities import AgentCaller
+from mailward.domain.agents.conversations import Surface
+from mailward.domain.agents.run import Run, may_act
+from mailward.domain.errors import Code, Refusal, conflict, not_found
+from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.usecases.shared.core import found
+from mailward.ports.store import Not, Reader
+
+
+@frozen
+class Scope:
+    inbox: Inbox
+    run: Run | None
+
+    @property
+    def in_chat(self) -> bool:
+        return self.run is not None and self.run.surface is Surface.CHAT
+
+    @property
+    def visible(self) -> dict[str, object]:
+        """Conditions on mail. Any run that is not known to be a chat is confined to its thread."""
+        thread = {"thread_key": self.run.conversation_id} if self.run and not self.in_chat else {}
+        return {"inbox_id": self.inbox.id, "status": Status.DISPATCHED, "dispatch_seq": Not(None), **thread}
+
+    async def readable(self, reader: Reader, mail_id: UUID) -> InboundEmail:
+        return found(await reader.first(InboundEmail, None, id=mail_id, **self.visible), "mail")
+
+    async def answerable(self, reader: Reader, mail_id: UUID) -> InboundEmail:
+        if self.in_chat:
+            raise not_found("mail")
+        return await self.readable(reader, mail_id)
+
+
+async def acting_run(reader: Reader, caller: AgentCaller, now: datetime) -> Run | None:
+    if caller.run_id is None:
+        return None
+    run = await reader.first(Run, id=caller.run_id, owner_id=caller.owner_id, agent_id=caller.agent_id)
+    if run is None or not may_act(run, now):
+        raise Refusal(Code.UNAUTHORIZED, "The run that this credential belonged to has ended.")
+    return run
+
+
+async def scope_of(reader: Reader, caller: AgentCaller, now: datetime) -> Scope:
+    asked = reader.first(Inbox, agent_id=caller.agent_id, owner_id=caller.owner_id)
+    run, inbox = await acting_run(reader, caller, now), found(await asked, "inbox")
+    require_active(inbox)
+    return Scope(inbox, run)
+
+
+def require_active(inbox: Inbox) -> None:
+    if inbox.paused:
+        raise conflict("The inbox is paused.")

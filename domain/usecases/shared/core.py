@@ -1,0 +1,123 @@
+"""What every use case starts from: a transaction under one owner's lock."""
+
+import secrets
+from base64 import b64encode
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from datetime import datetime, timedelta
+from typing import TypeVar
+from uuid import UUID
+
+from attrs import define, frozen
+
+from mailward.domain.accounts.identities import AuditEntry, Owner, OwnerCaller
+from mailward.domain.agents.conversations import Message, Surface
+from mailward.domain.agents.events import EventType, inbox_event, message_event
+from mailward.domain.errors import not_found
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.money import ledger
+from mailward.domain.shared.jobs import Job, JobKind
+from mailward.domain.shared.limits import Limits, Setting, with_overrides
+from mailward.ports.clock import Clock
+from mailward.ports.store import Reader, Store, Transaction
+
+R = TypeVar("R")
+
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+@frozen
+class Core:
+    store: Store
+    clock: Clock
+    domain: str
+    defaults: Limits
+
+    @asynccontextmanager
+    async def locked(self, owner_id: UUID) -> AsyncIterator["Work"]:
+        async with self.store.transaction() as tx:
+            yield found((await self.lock(tx, [owner_id])).get(owner_id), "owner")
+
+    async def lock(self, tx: Transaction, owner_ids: Collection[UUID]) -> dict[UUID, "Work"]:
+        settings = tx.find(Setting)
+        owners = await tx.lock_owners(owner_ids)
+        # Read after the wait, so that an owner's records commit in the order of their times.
+        now, limits = self.clock.now(), with_overrides(self.defaults, await settings)
+        return {owner.id: Work(self, tx, owner, now, limits) for owner in owners}
+
+    async def limits(self, reader: Reader) -> Limits:
+        return with_overrides(self.defaults, await reader.find(Setting))
+
+
+@define
+class Work:
+    core: Core
+    tx: Transaction
+    owner: Owner
+    now: datetime
+    limits: Limits
+
+    def new_id(self) -> UUID:
+        return self.core.clock.new_id()
+
+    async def owned(self, kind: type[R], record_id: UUID, what: str) -> R:
+        return found(await self.tx.first(kind, id=record_id, owner_id=self.owner.id), what)
+
+    async def inbox(self, agent_id: UUID) -> Inbox:
+        return await inbox_of(self.tx, self.owner.id, agent_id)
+
+    def post(self, entry: ledger.Entry) -> None:
+        self.owner = ledger.posted(self.owner, entry)
+        self.tx.add(entry)
+        self.tx.save(self.owner)
+
+    def debit(self, key: UUID, kind: ledger.EntryKind, price: int) -> None:
+        if price:
+            self.post(ledger.debit(self.owner, key, kind, price, self.now))
+
+    def audit(self, caller: OwnerCaller, action: str, subject_id: UUID | None, detail: str = "") -> None:
+        self.tx.add(
+            AuditEntry(self.new_id(), self.owner.id, self.now, caller.actor, action, subject_id, detail)
+        )
+
+    def enqueue(
+        self, kind: JobKind, subject_id: UUID, not_before: datetime | None = None, priority: int = 0
+    ) -> None:
+        self.tx.enqueue(Job(kind, self.owner.id, subject_id, not_before, priority))
+
+    def is_due(self, kind: JobKind, subject_id: UUID, due_at: datetime) -> bool:
+        """Jobs fire by the database's clock. If that runs ahead of ours, the job comes round again."""
+        if self.now < due_at < self.now + _CLOCK_SKEW:
+            self.enqueue(kind, subject_id, due_at + (due_at - self.now))
+        return due_at <= self.now
+
+    def announce(self, kind: EventType, inbox_id: UUID, thread_key: UUID | None = None) -> None:
+        self.tx.emit(inbox_event(kind, self.owner.id, inbox_id, thread_key))
+
+    def announce_counts(self, inbox_id: UUID) -> None:
+        self.announce(EventType.MAILBOX_CHANGED, inbox_id)
+        self.announce(EventType.UNREAD_COUNT, inbox_id)
+
+    def save_mail(self, mail: InboundEmail) -> None:
+        self.tx.save(mail)
+        self.announce(EventType.MAILBOX_CHANGED, mail.inbox_id, mail.thread_key)
+
+    def save_message(self, message: Message, surface: Surface) -> None:
+        self.tx.save(message)
+        self.tx.emit(message_event(message, surface))
+
+
+def found(record: R | None, what: str) -> R:
+    """Somebody else's record and a missing one get the same answer."""
+    if record is None:
+        raise not_found(what)
+    return record
+
+
+async def inbox_of(reader: Reader, owner_id: UUID, agent_id: UUID) -> Inbox:
+    return found(await reader.first(Inbox, agent_id=agent_id, owner_id=owner_id), "inbox")
+
+
+def new_signing_secret() -> str:
+    return "whsec_" + b64encode(secrets.token_bytes(32)).decode()

@@ -1,0 +1,159 @@
+"""Walking a workflow run through its steps. Each result is committed before the next step begins."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from attrs import evolve, frozen
+
+from mailward.domain.accounts.identities import Agent, Runtime
+from mailward.domain.agents.callbacks import ABANDONED_AFTER, CallResult, retry_delay
+from mailward.domain.agents.conversations import ThreadSession, reason_on_hand_over
+from mailward.domain.agents.run import LIVE, Run
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.shared.jobs import JobKind
+from mailward.domain.shared.reasons import AWAITS_RUN, CAN_RUN_AGAIN, EXPLANATIONS, Reason
+from mailward.domain.usecases.runs.progress import queue
+from mailward.domain.usecases.shared.core import Core, Work, found
+from mailward.domain.workflows.workflow import (
+    ActorType,
+    StepResult,
+    StepType,
+    Workflow,
+    WorkflowRun,
+    WorkflowState,
+    holds,
+    resumed,
+)
+from mailward.ports.callbacks import Callbacks
+from mailward.ports.store import OneOf
+
+# The end of an agent's run says so at once. Looking again is for a wait that ends without any run.
+_LOOK_AGAIN = timedelta(seconds=30)
+_LONGEST_LOOK_AGAIN = timedelta(minutes=15)
+_AGENT_FAILED = frozenset(CAN_RUN_AGAIN) - {Reason.AGENT_DECLINED, Reason.REPLY_REJECTED}
+# Any other reason tells of a reply or an escalation, which a workflow must neither hide nor repeat.
+_UNHANDLED = (Reason.WORKFLOW_RUNNING, Reason.AGENT_DECLINED, *_AGENT_FAILED)
+
+
+@frozen
+class WorkflowSteps:
+    core: Core
+    callbacks: Callbacks
+
+    async def advance(self, owner_id: UUID, run_id: UUID) -> None:
+        async with self.core.locked(owner_id) as work:
+            stored = await work.owned(WorkflowRun, run_id, "workflow run")
+            secret = (await work.owned(Workflow, stored.workflow_id, "workflow")).secret
+            run = await _until_webhook(work, stored)
+        while run:
+            result = await self._post(run, secret)
+            async with self.core.locked(owner_id) as work:
+                if await work.tx.get(WorkflowRun, run_id) != run:
+                    return  # deleted, or another worker has taken the step over
+                run = await _after_webhook(work, run, result)
+
+    async def _post(self, run: WorkflowRun, secret: str) -> CallResult:
+        step = len(run.results)
+        about = {"workflowId": run.workflow_id, "runId": run.id, "step": step, "actorType": run.actor_type}
+        payload = {"type": "workflow.step", "timestamp": run.created_at, "data": {**about, **run.payload}}
+        return await self.callbacks.post(run.step.url or "", secret, f"{run.id}_{step}", payload)
+
+
+async def resume_failed(work: Work, failed: WorkflowRun) -> WorkflowRun:
+    run = resumed(failed, await work.owned(Workflow, failed.workflow_id, "workflow"))
+    work.tx.save(run)
+    work.enqueue(JobKind.WORKFLOW, run.id)
+    if run.actor_type is ActorType.EMAIL:
+        for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=Reason.WORKFLOW_FAILED):
+            work.save_mail(mail.because(Reason.WORKFLOW_RUNNING))
+    return run
+
+
+async def _until_webhook(work: Work, run: WorkflowRun) -> WorkflowRun | None:
+    """Takes every step that needs no network, and returns the run if a request is now due."""
+    while run.state is WorkflowState.RUNNING:
+        if run.step.type is StepType.WEBHOOK:
+            return _wait(work, _next_attempt(run), ABANDONED_AFTER) if _is_due(work, run) else None
+        if run.step.type is StepType.AGENT:
+            if (after := await _agent_step(work, run)) is None:
+                return None
+            run = after
+        elif holds(run.step, run.payload):
+            run = await _finish_step(work, run, "The condition holds.")
+        else:
+            run = await _finish_step(work, run, "The condition does not hold.", WorkflowState.STOPPED)
+    return None
+
+
+async def _after_webhook(work: Work, run: WorkflowRun, result: CallResult) -> WorkflowRun | None:
+    if result.ok:
+        return await _until_webhook(work, await _finish_step(work, run, result.summary))
+    if delay := retry_delay(result, run.attempts):
+        _wait(work, run, delay)
+    else:
+        await _finish_step(work, run, result.summary, WorkflowState.FAILED)
+    return None
+
+
+async def _agent_step(work: Work, run: WorkflowRun) -> WorkflowRun | None:
+    """None for as long as the agent has not had its turn."""
+    mail = found(await work.tx.get(InboundEmail, run.inbound_id), "mail")
+    session = found(await work.tx.get(ThreadSession, mail.thread_key), "thread")
+    if run.attempts == 0 and mail.reason in _UNHANDLED:
+        mail = await _hand_to_agent(work, session, mail)
+    working = await work.tx.count(Run, conversation_id=mail.thread_key, inbound_id=mail.id, state=OneOf(LIVE))
+    awaits_hand_back = mail.reason is Reason.ESCALATED and session.escalated_mail_id != mail.id
+    if working or awaits_hand_back or mail.reason in AWAITS_RUN:
+        if _is_due(work, run):
+            _wait(work, _next_attempt(run), min(_LOOK_AGAIN * (run.attempts + 1), _LONGEST_LOOK_AGAIN))
+        return None
+    outcome = EXPLANATIONS[mail.reason] if mail.reason else "The agent replied."
+    if mail.reason in _AGENT_FAILED:
+        detail = f"{outcome} {mail.reason_detail or ''}".strip()
+        return await _finish_step(work, run, detail, WorkflowState.FAILED)
+    return await _finish_step(work, run, outcome)
+
+
+async def _hand_to_agent(work: Work, session: ThreadSession, mail: InboundEmail) -> InboundEmail:
+    inbox = found(await work.tx.get(Inbox, mail.inbox_id), "inbox")
+    polls = (await work.owned(Agent, inbox.agent_id, "agent")).runtime is Runtime.MCP
+    mail = mail.because(reason_on_hand_over(session, agent_polls=polls, automatic=mail.automatic is not None))
+    if mail.reason is Reason.QUEUED:
+        queue(work, [mail])
+    else:
+        work.save_mail(mail)
+    return mail
+
+
+def _is_due(work: Work, run: WorkflowRun) -> bool:
+    return run.due_at is None or work.is_due(JobKind.WORKFLOW, run.id, run.due_at)
+
+
+def _next_attempt(run: WorkflowRun) -> WorkflowRun:
+    return evolve(run, attempts=run.attempts + 1)
+
+
+def _wait(work: Work, run: WorkflowRun, delay: timedelta) -> WorkflowRun:
+    run = evolve(run, due_at=work.now + delay)
+    work.tx.save(run)
+    work.enqueue(JobKind.WORKFLOW, run.id, run.due_at)
+    return run
+
+
+async def _finish_step(
+    work: Work, run: WorkflowRun, detail: str, end: WorkflowState | None = None
+) -> WorkflowRun:
+    results = (*run.results, StepResult(work.now, detail))
+    state = end or (WorkflowState.SUCCEEDED if len(results) == len(run.steps) else WorkflowState.RUNNING)
+    run = evolve(run, results=results, state=state, attempts=0, due_at=None)
+    work.tx.save(run)
+    if run.actor_type is ActorType.EMAIL:
+        for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=OneOf(_UNHANDLED)):
+            if state is WorkflowState.RUNNING:
+                work.save_mail(mail.because(Reason.WORKFLOW_RUNNING))
+            else:
+                failed = state is WorkflowState.FAILED
+                reason = Reason.WORKFLOW_FAILED if failed else Reason.WORKFLOW_FINISHED
+                work.save_mail(mail.because(reason, detail))
+    return run

@@ -1,0 +1,196 @@
+"""An owner's ordered steps, started by a mail or by a trigger."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from enum import StrEnum
+from uuid import UUID
+
+from attrs import evolve, field, frozen
+
+from mailward.domain.errors import invalid
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbox import MAX_INSTRUCTIONS_LENGTH
+from mailward.domain.shared.reasons import Reason
+from mailward.domain.shared.text import one_line
+from mailward.domain.shared.wire import spec
+
+MAX_STEPS = 20
+MAX_WORKFLOWS = 100
+_PAYLOAD_TEXT_LENGTH = 200
+_PAYLOAD_ATTACHMENTS = 50
+
+
+class Trigger(StrEnum):
+    QUARANTINED = "email.quarantined"
+    RELEASED = "email.released"
+
+
+class ActorType(StrEnum):
+    EMAIL = "email"  # the workflow is the inbox's receive path
+    TRIGGER = "trigger"
+
+
+class StepType(StrEnum):
+    CONDITION = "condition"
+    AGENT = "agent"
+    WEBHOOK = "webhook"
+
+
+class Operator(StrEnum):
+    EQUALS = "equals"
+    NOT_EQUALS = "not_equals"
+    CONTAINS = "contains"
+    NOT_CONTAINS = "not_contains"
+    STARTS_WITH = "starts_with"
+    ENDS_WITH = "ends_with"
+
+
+CONDITION_FIELDS = ("sender", "subject", "attachmentNames", "matchedPattern", "inboxId", "source", "reason")
+
+
+@frozen
+class Step:
+    type: StepType
+    url: str | None = field(default=None, metadata=spec("For a webhook.", most=2_000))
+    instructions: str | None = field(
+        default=None, metadata=spec("For an agent.", most=MAX_INSTRUCTIONS_LENGTH)
+    )
+    field_: str | None = field(default=None, metadata=spec("For a condition: a field of the payload."))
+    operator: Operator | None = None
+    value: str | None = field(default=None, metadata=spec(most=1_000))
+
+
+@frozen
+class Workflow:
+    id: UUID
+    owner_id: UUID
+    created_at: datetime
+    name: str
+    active: bool
+    triggers: tuple[Trigger, ...]
+    steps: tuple[Step, ...]
+    secret: str = field(repr=False)
+
+
+class WorkflowState(StrEnum):
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    STOPPED = "stopped"  # a condition did not hold
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+@frozen
+class StepResult:
+    finished_at: datetime
+    detail: str
+
+
+@frozen
+class WorkflowRun:
+    id: UUID
+    owner_id: UUID
+    workflow_id: UUID
+    inbound_id: UUID
+    created_at: datetime
+    actor_type: ActorType
+    idempotency_key: str
+    payload: Mapping[str, object]
+    # As they were at the start, so that an edit cannot shift a run that is under way.
+    steps: tuple[Step, ...]
+    state: WorkflowState = WorkflowState.RUNNING
+    results: tuple[StepResult, ...] = ()
+    # Of the step that comes next.
+    attempts: int = 0
+    due_at: datetime | None = None
+
+    @property
+    def step(self) -> Step:
+        return self.steps[len(self.results)]
+
+
+_NEEDED = {
+    StepType.CONDITION: {"field", "operator", "value"},
+    StepType.AGENT: set(),
+    StepType.WEBHOOK: {"url"},
+}
+
+
+def checked_steps(typed: Sequence[Step], triggers: Sequence[Trigger]) -> tuple[Step, ...]:
+    names = {_folded(name): name for name in CONDITION_FIELDS}
+    steps = tuple(evolve(step, field_=names.get(_folded(step.field_ or ""), step.field_)) for step in typed)
+    for at, step in enumerate(steps):
+        values = {"field": step.field_, "operator": step.operator, "value": step.value, "url": step.url}
+        given = {name for name, value in values.items() if value is not None}
+        if step.instructions is not None and step.type is not StepType.AGENT:
+            given.add("instructions")
+        for name in sorted(given ^ _NEEDED[step.type]):
+            problem = "does not belong in" if name in given else "is required in"
+            raise invalid(f"steps[{at}].{name}", f"{problem} a step of type {step.type}")
+        if step.type is StepType.CONDITION and step.field_ not in CONDITION_FIELDS:
+            raise invalid(f"steps[{at}].field", "must be one of " + ", ".join(CONDITION_FIELDS))
+        if step.type is StepType.AGENT and triggers:
+            raise invalid(f"steps[{at}].type", "a workflow with triggers has no access to mail, so no agent")
+    return steps
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())
+
+
+def holds(step: Step, payload: Mapping[str, object]) -> bool:
+    """Without regard to case or spacing. On a list, one match is enough, and a negation needs none."""
+    found = payload.get(step.field_ or "") or ""
+    texts = [_folded(str(each)) for each in (found if isinstance(found, list) else [found])]
+    wanted = _folded(step.value or "")
+    match step.operator:
+        case Operator.EQUALS | Operator.NOT_EQUALS:
+            matched = wanted in texts
+        case Operator.CONTAINS | Operator.NOT_CONTAINS:
+            matched = any(wanted in text for text in texts)
+        case Operator.STARTS_WITH:
+            matched = any(text.startswith(wanted) for text in texts)
+        case _:
+            matched = any(text.endswith(wanted) for text in texts)
+    return matched != (step.operator in (Operator.NOT_EQUALS, Operator.NOT_CONTAINS))
+
+
+def resumed(run: WorkflowRun, workflow: Workflow) -> WorkflowRun:
+    """A failed run, back at the step that failed. It takes up a repair of that step, such as a new URL."""
+    done, steps = len(run.results) - 1, list(run.steps)
+    same_until_then = len(workflow.steps) > done and workflow.steps[:done] == run.steps[:done]
+    if same_until_then and workflow.steps[done].type is steps[done].type:
+        steps[done] = workflow.steps[done]
+    return evolve(run, state=WorkflowState.RUNNING, steps=tuple(steps), results=run.results[:done])
+
+
+def reason_to_skip(workflow: Workflow | None, runs_this_hour: int, limit: int) -> Reason | None:
+    if workflow is None:
+        return Reason.WORKFLOW_MISSING
+    if not workflow.active:
+        return Reason.WORKFLOW_INACTIVE
+    return Reason.WORKFLOW_RATE_LIMITED if runs_this_hour >= limit else None
+
+
+def mail_payload(mail: InboundEmail, attachment_names: Sequence[str]) -> dict[str, object]:
+    """Never the body."""
+    payload: dict[str, object] = {
+        "inboxId": str(mail.inbox_id),
+        "inboundEmailId": str(mail.id),
+        "messageId": str(mail.runtime_message_id),
+        "conversationId": str(mail.thread_key),
+        "sender": mail.sender,
+        "subject": one_line(mail.subject, _PAYLOAD_TEXT_LENGTH),
+        "receivedAt": mail.created_at.isoformat(),
+        "attachmentNames": [
+            one_line(name, _PAYLOAD_TEXT_LENGTH) for name in attachment_names[:_PAYLOAD_ATTACHMENTS]
+        ],
+    }
+    return {**payload, "matchedPattern": mail.matched_pattern} if mail.matched_pattern else payload
+
+
+def trigger_payload(trigger: Trigger, mail: InboundEmail) -> dict[str, object]:
+    """Ids and the reason it was held: nothing that the sender wrote."""
+    ids = {"inboxId": str(mail.inbox_id), "inboundEmailId": str(mail.id)}
+    return {"source": trigger.value, **ids, "reason": mail.reason and mail.reason.value}

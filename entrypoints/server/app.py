@@ -1,0 +1,69 @@
+from functools import cache
+
+from aiohttp import web
+
+from mailward.entrypoints.http import (
+    account,
+    actions,
+    admin,
+    agents,
+    chat,
+    discussion,
+    health,
+    inboxes,
+    mail,
+    money,
+    workflows,
+)
+from mailward.entrypoints.http.access import SERVICES
+from mailward.entrypoints.http.errors import as_json
+from mailward.entrypoints.http.events import EventSockets
+from mailward.entrypoints.http.inbound import Webhooks
+from mailward.entrypoints.http.openapi import document
+from mailward.entrypoints.http.routing import json_response
+from mailward.entrypoints.mcp.route import add_mcp
+from mailward.entrypoints.web.pages import add_pages
+from mailward.entrypoints.wiring.services import Services
+
+API = [
+    module.route
+    for module in (account, agents, inboxes, mail, discussion, chat, actions, workflows, money, admin, health)
+]
+
+# Pages and mail bodies set a policy of their own.
+_SAFE_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def make_app(services: Services) -> web.Application:
+    app = web.Application(middlewares=[as_json])
+    app[SERVICES] = services
+    sockets, webhooks = EventSockets(), Webhooks()
+    app.add_routes(web.route(each.method, each.path, each.handle) for group in API for each in group.all)
+    app.router.add_get("/openapi.json", _openapi)
+    app.router.add_get("/api/events", sockets.connect)
+    app.router.add_post("/inbound/{name}", webhooks.receive)
+    app.router.add_post("/inbound/{name}/mime", webhooks.receive)  # Mailgun sends raw mail only to such a URL
+    add_mcp(app)
+    add_pages(app)
+    app.on_response_prepare.append(_add_safe_headers)
+    app.on_shutdown.append(sockets.close_all)
+    return app
+
+
+async def _openapi(_: web.Request) -> web.Response:
+    return json_response(_document())
+
+
+@cache
+def _document() -> object:
+    return document(API)
+
+
+async def _add_safe_headers(_: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _SAFE_HEADERS.items():
+        response.headers.setdefault(name, value)

@@ -1,0 +1,80 @@
+"""The work that no request waits for."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from mailward.domain.agents.events import Event, EventType
+from mailward.domain.errors import Code, Refusal
+from mailward.domain.shared.jobs import JobKind
+from mailward.domain.usecases.operations import housekeeping
+from mailward.entrypoints.background import every
+from mailward.entrypoints.wiring.services import Services
+from mailward.ports.jobs import JobHandler
+from mailward.ports.sources import PollingSource
+
+_RESTART_SECONDS = 5
+_RECOVER_SECONDS = 2
+_EXPIRE_SECONDS = 600
+_INDEX_PAUSE_SECONDS = 0.1
+_INDEX_POLL_SECONDS = 5
+
+
+def job_handlers(services: Services) -> dict[JobKind, JobHandler]:
+    handlers: dict[JobKind, JobHandler] = {
+        JobKind.WAKE: services.wakeups.wake,
+        JobKind.RESUME: services.wakeups.resume,
+        JobKind.SEND: services.sending.send_due,
+        JobKind.WORKFLOW: services.workflow_steps.advance,
+    }
+    return {kind: partial(_handle, handler) for kind, handler in handlers.items()}
+
+
+async def _handle(handler: JobHandler, owner_id: UUID, subject_id: UUID) -> None:
+    """A job whose subject has been deleted is done."""
+    try:
+        await handler(owner_id, subject_id)
+    except Refusal as refusal:
+        if refusal.code is not Code.NOT_FOUND:
+            raise
+
+
+def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
+    """Each runs until it is cancelled."""
+    running = [
+        _keep_index_current(services),
+        every(_RECOVER_SECONDS, partial(housekeeping.recover, services.core)),
+        every(_EXPIRE_SECONDS, partial(housekeeping.expire, services.core)),
+        *(
+            every(_RESTART_SECONDS, partial(source.run, services.sink))
+            for source in services.sources
+            if isinstance(source, PollingSource)
+        ),
+    ]
+    if services.settings.worker_concurrency:
+        running.append(every(_RESTART_SECONDS, partial(services.jobs.run, job_handlers(services))))
+        if services.model:
+            running.append(services.model.warm())
+    return running
+
+
+async def _keep_index_current(services: Services) -> None:
+    news = asyncio.Event()
+
+    def notice(event: Event) -> None:
+        if event.type in (EventType.UNREAD_COUNT, EventType.RESYNC):
+            news.set()
+
+    async def catch_up() -> None:
+        news.clear()
+        while await services.mailbox.index():
+            pass
+        with suppress(TimeoutError):
+            await asyncio.wait_for(news.wait(), _INDEX_POLL_SECONDS)
+
+    # The pause lets mail gather, and leaves the first moments after a commit to the agent.
+    with services.events.subscribe(None, notice):
+        await every(_INDEX_PAUSE_SECONDS, catch_up)

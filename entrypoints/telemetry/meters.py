@@ -1,0 +1,68 @@
+"""What this process has seen since it started. Plain counters, so that intake pays next to nothing."""
+
+import logging
+from collections import Counter, defaultdict
+from time import perf_counter
+
+from attrs import define, evolve, field, frozen
+
+from mailward.domain.errors import TryLater
+from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.mail import Delivery
+from mailward.domain.usecases.intake.receiving import Intake
+from mailward.domain.usecases.intake.source_sink import SourceSink
+from mailward.entrypoints.telemetry.logs import fields
+from mailward.entrypoints.wiring.services import Services
+
+log = logging.getLogger(__name__)
+
+
+@define
+class Meters:
+    # By source and outcome.
+    deliveries: Counter[tuple[str, str]] = field(factory=Counter)
+    # By source.
+    seconds: defaultdict[str, float] = field(factory=lambda: defaultdict(float))
+    # By status and the reason for holding.
+    verdicts: Counter[tuple[str, str]] = field(factory=Counter)
+    # By their last state.
+    runs: Counter[str] = field(factory=Counter)
+
+
+METERS = Meters()
+
+
+@frozen
+class MeteredIntake:
+    _intake: Intake
+
+    async def hosts(self, recipient: str) -> bool:
+        return await self._intake.hosts(recipient)
+
+    async def deliver(self, delivery: Delivery) -> list[InboundEmail]:
+        began, outcome = perf_counter(), "error"
+        try:
+            mails = await self._intake.deliver(delivery)
+            outcome = "stored" if mails else "unknown_recipient"
+        except TryLater:
+            outcome = "deferred"
+            raise
+        finally:
+            METERS.deliveries[delivery.source, outcome] += 1
+            METERS.seconds[delivery.source] += perf_counter() - began
+        for mail in mails:
+            held_for = None if mail.status is Status.DISPATCHED else mail.reason
+            METERS.verdicts[mail.status, held_for or ""] += 1
+            if log.isEnabledFor(logging.DEBUG):
+                log.debug("mail", extra=fields(mail=mail.id, status=mail.status, reason=held_for))
+        return mails
+
+
+class _MeteredSink(SourceSink):
+    async def deliver(self, delivery: Delivery) -> object:
+        return await MeteredIntake(self.intake).deliver(delivery)
+
+
+def metered(services: Services) -> Services:
+    """With the mail of webhooks and polled sources counted too."""
+    return evolve(services, sink=_MeteredSink(services.core, services.intake))

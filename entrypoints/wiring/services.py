@@ -1,0 +1,54 @@
+from attrs import frozen
+
+from mailward.domain.usecases.accounts.agents import Agents
+from mailward.domain.usecases.agents.actions import Actions
+from mailward.domain.usecases.agents.lookups import Lookups
+from mailward.domain.usecases.agents.wakeups import Wakeups
+from mailward.domain.usecases.agents.webhook_agent import WebhookAgent
+from mailward.domain.usecases.inboxes.address_changes import Addresses
+from mailward.domain.usecases.intake.receiving import Intake
+from mailward.domain.usecases.intake.source_sink import SourceSink
+from mailward.domain.usecases.mailbox.mail_lists import MailLists
+from mailward.domain.usecases.mailbox.reading import Reading
+from mailward.domain.usecases.replies.drafts import Replies
+from mailward.domain.usecases.replies.sending import Sending
+from mailward.domain.usecases.shared.core import Core
+from mailward.domain.usecases.workflows.definitions import Workflows
+from mailward.domain.usecases.workflows.steps import WorkflowSteps
+from mailward.entrypoints.settings.environment import Settings
+from mailward.ports.events import Events
+from mailward.ports.jobs import JobRunner
+from mailward.ports.mailbox import Mailbox
+from mailward.ports.model import Model
+from mailward.ports.sources import PollingSource, WebhookSource
+from mailward.ports.transport import Transport
+
+
+@frozen
+class Services:
+    """Everything that an entrypoint may call."""
+
+    settings: Settings
+    core: Core
+
+    events: Events
+    jobs: JobRunner
+    mailbox: Mailbox
+    model: Model | None
+    sources: list[WebhookSource | PollingSource]
+    transport: Transport
+
+    actions: Actions
+    addresses: Addresses
+    agents: Agents
+    intake: Intake
+    lists: MailLists
+    lookups: Lookups
+    reading: Reading
+    replies: Replies
+    sending: Sending
+    sink: SourceSink
+    wakeups: Wakeups
+    webhook_agent: WebhookAgent
+    workflow_steps: WorkflowSteps
+    workflows: Workflows

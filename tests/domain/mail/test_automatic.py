@@ -1,0 +1,95 @@
+import pytest
+
+from mailward.domain.mail import Automatic, Mailbox, Trouble
+from mailward.domain.mail.automatic import MailFacts, automatic_kind, bounce_trouble
+
+STATUS, ATTACHED = "message/delivery-status", "message/rfc822"
+
+
+def mail(
+    sender="customer", subject="Hello", path="customer@example.com", report="", parts=(), text="", **headers
+):
+    return MailFacts(
+        headers={name.replace("_", "-"): [value] for name, value in headers.items()},
+        return_path=path,
+        author=Mailbox(f"{sender}@example.com"),
+        subject=subject,
+        content_type="multipart/report" if report else "multipart/mixed",
+        report_type=report,
+        part_types=frozenset(parts),
+        opening=text,
+    )
+
+
+KINDS = {
+    None: [
+        mail(path=None),
+        mail(auto_submitted="No (a person)"),
+        mail(subject="Out of office next week", text="I am out of the office, so ship it later."),
+        mail(subject="Out of office: ship later"),
+        mail(subject="Re: Automatic reply: Order", in_reply_to="<a@example.com>"),
+        mail(subject="Auto-reply: how do I turn it off?"),
+        mail(subject="Fwd: Undeliverable: Order", parts=[STATUS, ATTACHED], text="550 5.1.1 User unknown"),
+        mail(subject="Delivery failed", text="My parcel could not be delivered. Write to me@example.com"),
+        mail("postmaster", "A question about your service"),
+        mail("postmaster", "Fwd: Undeliverable", parts=[ATTACHED]),
+        mail("no-reply", "Delivery status: shipped", text="We could not deliver your parcel."),
+        mail(x_auto_response_suppress="All"),
+        mail(precedence="normal"),
+    ],
+    Automatic.BOUNCE: [
+        mail(report="delivery-status"),
+        mail("MAILER-DAEMON"),
+        mail(x_failed_recipients="gone@example.com", auto_submitted="auto-replied"),
+        mail("postmaster", "Unzustellbar: Bestellung"),
+        mail("postmaster", "Re: Order", text="Your message could not be delivered."),
+        mail("postmaster", "Teslim edilemez", path=""),
+        mail("system", path="", parts=[ATTACHED]),
+        mail("users-owner", "Message rejected", list_id="<users.example.com>"),
+    ],
+    Automatic.AUTO_REPLY: [
+        mail(auto_submitted="(away) Auto-Replied; owner=x"),
+        mail(auto_submitted="auto-generated"),
+        mail(path=""),
+        mail(path=None, return_path="<>"),
+        mail(x_autoreply="yes"),
+        mail(precedence="auto_reply"),
+        mail(subject="Réponse automatique : Commande"),
+        mail(subject="Out of Office: Order", in_reply_to="<a@example.com>"),
+        mail(report="disposition-notification"),
+    ],
+    Automatic.FEEDBACK_REPORT: [
+        mail(report="feedback-report", auto_submitted="auto-generated"),
+        mail(subject="complaint about message from 192.0.2.1", parts=[ATTACHED]),
+    ],
+    Automatic.LIST: [
+        mail(list_id="<users.example.com>"),
+        mail(list_unsubscribe="<https://example.com/stop>", auto_submitted="auto-generated"),
+        mail(precedence="Bulk"),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("facts", "kind"), [(facts, kind) for kind, mails in KINDS.items() for facts in mails]
+)
+def test_mail_is_of_its_kind(facts, kind):
+    assert automatic_kind(facts) == kind
+
+
+@pytest.mark.parametrize(
+    ("action", "status", "words", "trouble"),
+    [
+        ("failed", "5.1.1", "", Trouble.HARD_BOUNCE),
+        ("", "", "No such user", Trouble.HARD_BOUNCE),
+        ("failed", "5.2.2", "", Trouble.SOFT_BOUNCE),
+        ("failed", "4.4.7", "", Trouble.SOFT_BOUNCE),
+        ("delayed", "5.0.0", "", Trouble.SOFT_BOUNCE),
+        ("", "", "Warning: message delayed 24 hours", Trouble.SOFT_BOUNCE),
+        ("", "", "Please confirm that you are a person", Trouble.SOFT_BOUNCE),
+        ("delivered", "2.0.0", "", None),
+        ("", "", "Successful Mail Delivery Report", None),
+    ],
+)
+def test_only_a_lasting_failure_is_a_hard_bounce(action, status, words, trouble):
+    assert bounce_trouble(action, status, words) == trouble

@@ -1,0 +1,170 @@
+"""Properties of the pure rules for points, budget, limits and replies."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from uuid import UUID
+
+import pytest
+from attrs import evolve, fields_dict
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mailward.domain.accounts.identities import Owner
+from mailward.domain.agents.model import FailureKind, ModelFailure, Rates, Usage
+from mailward.domain.agents.run import retry_delay
+from mailward.domain.errors import Refusal
+from mailward.domain.mail import Trouble
+from mailward.domain.money import budget, ledger
+from mailward.domain.money.budget import Attempt, Period, Standing, Task
+from mailward.domain.money.ledger import EntryKind
+from mailward.domain.outgoing import Outcome, SendResult
+from mailward.domain.replies import reply as replies
+from mailward.domain.replies.reply import Reply, ReplyState
+from mailward.domain.shared.limits import Limits, setting_name
+from mailward.domain.shared.windows import HOUR, next_opening
+from mailward.domain.shared.wire import camel
+
+NOW = datetime(2030, 1, 15, 12, tzinfo=UTC)
+ID = UUID(int=1)
+AMOUNTS = st.integers(0, 2_000_000)
+PRICES = st.decimals(0, 100, places=4)
+SENT = Reply(*[ID] * 6, NOW, ReplyState.SENT, *"abcdefg", None, ())
+
+
+@given(st.integers(0, 20), st.integers(0, 20), st.integers(1, 45), st.booleans())
+def test_a_debit_takes_its_price_or_nothing_and_its_refund_restores_both_balances(
+    paid, free, price, paid_only
+):
+    owner = Owner(ID, "owner@example.com", NOW, paid_points=paid, free_points=free)
+    kind = EntryKind.VANITY_ADDRESS if paid_only else EntryKind.REPLY
+    spendable = paid if paid_only else paid + free
+    if price > spendable:
+        with pytest.raises(Refusal) as caught:
+            ledger.debit(owner, ID, kind, price, NOW)
+        assert caught.value.details["difference"] == price - spendable
+        return
+    debit = ledger.debit(owner, ID, kind, price, NOW)
+    poorer = ledger.posted(owner, debit)
+    assert ledger.balance(poorer) == paid + free - price
+    assert poorer.free_points == (free if paid_only else max(0, free - price))
+    assert ledger.posted(poorer, ledger.undoing(debit, EntryKind.REFUND, NOW)) == owner
+
+
+@given(st.lists(st.integers(0, 90), max_size=8), st.integers(1, 4))
+def test_the_next_opening_is_the_first_moment_at_which_a_use_fits(minutes_ago, limit):
+    uses = [NOW - timedelta(minutes=each) for each in minutes_ago]
+    moments = (NOW + timedelta(minutes=each) for each in range(61))
+    first = next(moment for moment in moments if sum(moment - use < HOUR for use in uses) < limit)
+
+    assert next_opening(uses, limit, HOUR, NOW) == (None if first == NOW else first)
+
+
+@given(AMOUNTS, PRICES, PRICES, st.lists(st.tuples(st.integers(1, 50_000), st.booleans()), max_size=12))
+def test_calls_within_their_caps_can_never_cost_more_than_the_reservation(
+    reservation, cost_in, cost_out, calls
+):
+    task, rates, attempts, worst = Task(ID, ID, NOW, reservation), Rates(cost_in, cost_out), [], Decimal(0)
+    for tokens, proven in calls:
+        if cap := budget.output_cap(task, attempts, tokens, rates):
+            attempt = Attempt(ID, ID, NOW, budget.ceiling(tokens, cap, rates))
+            cheap = attempt.ceiling // 3
+            attempts.append(evolve(attempt, cost=cheap, complete=proven))
+            worst += cheap if proven else tokens * cost_in + cap * cost_out
+
+    assert worst <= reservation
+
+
+@given(AMOUNTS, st.lists(st.tuples(st.none() | AMOUNTS, st.booleans()), max_size=4))
+def test_a_missing_run_is_charged_once_and_at_least_its_reservation(reservation, outcomes):
+    attempts = [Attempt(ID, ID, NOW, 0, cost=cost, complete=complete) for cost, complete in outcomes]
+
+    task = budget.closed(Task(ID, ID, NOW, reservation), None, attempts)
+
+    assert budget.counted(task) == (0, max(reservation, sum(cost or 0 for cost, _ in outcomes)))
+    assert budget.closed(task, None, []) == task
+    assert budget.settled(budget.settled(task, 5), 6) == evolve(task, actual_cost=5)
+
+
+@given(*[st.builds(Period, st.integers(0, 60), *[st.integers(0, 15)] * 3)] * 2, st.integers(1, 20))
+def test_the_runs_that_fit_pass_neither_limit_and_one_more_would(day, month, run_limit):
+    def passes_a_limit(runs):
+        return any(p.actual + p.estimated + p.reserved + runs * run_limit > p.limit for p in (day, month))
+
+    fit = budget.runs_that_fit(Standing(day, month, run_limit))
+
+    assert passes_a_limit(fit + 1)
+    assert fit == 0 or not passes_a_limit(fit)
+
+
+@given(st.integers(0, 10**15))
+def test_dollars_are_written_exactly(amount):
+    assert Decimal(budget.dollars(amount).removeprefix("$")) * 10**6 == amount
+
+
+@given(st.sampled_from(FailureKind), st.booleans(), st.integers(0, 4), st.none() | st.floats(0, 1e9))
+def test_a_model_call_is_retried_soon_at_most_twice_and_never_after_output(kind, after_output, earlier, wait):
+    delay = retry_delay(ModelFailure(kind, "", Usage(), after_output, wait), earlier)
+
+    assert (delay is None) == (after_output or kind is FailureKind.REJECTED or earlier >= 2)
+    assert delay is None or timedelta(seconds=1) <= delay <= timedelta(minutes=2)
+
+
+@given(
+    st.lists(
+        st.builds(SendResult, st.sampled_from(Outcome), retry_after_seconds=st.none() | st.floats(0, 1e9))
+    ),
+    st.booleans(),
+)
+def test_automatic_attempts_end_within_a_day_and_never_risk_a_copy_or_a_wrong_refund(results, deduplicates):
+    reply, outcomes = evolve(SENT, first_attempt_at=NOW, due_at=NOW), []
+    while now := reply.due_at:
+        assert now < NOW + timedelta(hours=24)
+        assert deduplicates or Outcome.UNKNOWN not in outcomes
+        result = results.pop() if results else SendResult(Outcome.TRANSIENT)
+        outcomes.append(result.outcome)
+        reply = evolve(reply, attempts=len(outcomes))
+        reply = replies.after_attempt(reply, result, now, delivers=True, deduplicates=deduplicates)
+
+    if Outcome.ACCEPTED in outcomes:
+        assert (reply.state, reply.outcome_unknown, outcomes.count(Outcome.ACCEPTED)) == ("sent", False, 1)
+    elif Outcome.UNKNOWN in outcomes:
+        assert (reply.state, reply.outcome_unknown) == ("transient_error", True)
+    else:
+        assert reply.state is ReplyState.PERMANENT_ERROR
+
+
+@given(st.lists(st.sampled_from(Trouble), min_size=1, max_size=5), st.booleans())
+def test_neither_order_nor_repeats_change_what_reports_say(troubles, unknown):
+    def after(sequence):
+        reply = evolve(SENT, state=ReplyState.TRANSIENT_ERROR, outcome_unknown=True) if unknown else SENT
+        for trouble in sequence:
+            reply = replies.after_report(reply, trouble, trouble.value, NOW)
+        return reply.state, reply.trouble, reply.detail, reply.outcome_unknown
+
+    assert after(troubles) == after(sorted(set(troubles)))
+
+
+@given(st.integers(0, 40))
+def test_references_are_short_and_keep_the_root_our_id_and_the_parent(length):
+    earlier = [f"<{number}@example.com>" for number in range(length)]
+
+    chain = replies.references_for(earlier, "<parent>", "<ours>")
+
+    assert chain[-2:] == ("<ours>", "<parent>")
+    assert len(set(chain)) == len(chain) <= 13
+    assert chain[0] == (*earlier, "<ours>")[0]
+
+
+@pytest.mark.parametrize(
+    ("subject", "expected"),
+    [("Order", "Re: Order"), ("RE: Order", "RE: Order"), ("", "Re:"), ("A\r\nB", "Re: A B")],
+)
+def test_a_subject_gets_one_prefix_and_stays_one_line(subject, expected):
+    assert replies.reply_subject(subject) == expected
+
+
+def test_every_setting_is_found_as_people_type_it():
+    for name in fields_dict(Limits):
+        assert {
+            setting_name(each) for each in (camel(name), name.upper(), f" {name.replace('_', '-')} ")
+        } == {name}
