@@ -10,7 +10,8 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, TIMEOUT, CallResult, Network, may_connect
+from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, TIMEOUT, CallResult
+from mailward.domain.agents.network_guard import Network, may_connect
 from mailward.domain.shared.text import storable
 
 _NUMBER = re.compile("[0-9]*|0x[0-9a-f]*")
@@ -45,15 +46,15 @@ class HttpCallbacks:
             raise PermissionError(0, f"the host {_FORBIDDEN}")
         return socket.socket(family, kind, protocol)
 
-    async def post(self, url: str, secret: str, message_id: str, payload: Mapping[str, object]) -> CallResult:
+    async def post(self, url: str, secret: str, webhook_id: str, payload: Mapping[str, object]) -> CallResult:
         from standardwebhooks import Webhook
 
         body, now = orjson.dumps(payload), datetime.now(UTC)
         headers = {
             "content-type": "application/json",
-            "webhook-id": message_id,
+            "webhook-id": webhook_id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": Webhook(secret).sign(message_id, now, body.decode()),
+            "webhook-signature": Webhook(secret).sign(webhook_id, now, body.decode()),
         }
         try:
             async with self._client().post(

@@ -20,7 +20,7 @@ class Code(StrEnum):
 
 
 class Refusal(Exception):
-    """A deliberate no. The message is safe to show to the caller; detail keys are camelCase."""
+    """A deliberate no. The message is safe to show to the caller; each entrypoint words the details."""
 
     def __init__(self, code: Code, message: str, details: Mapping[str, object] | None = None) -> None:
         super().__init__(message)
@@ -39,6 +39,30 @@ class TryLater(Refusal):
 class QuarantineFull(TryLater):
     def __init__(self) -> None:
         super().__init__("The mailbox is full.")
+
+
+class BadArgument(Refusal):
+    """One argument of a use case is wrong. Each entrypoint has a name of its own for it."""
+
+    def __init__(self, argument: str, problem: str) -> None:
+        super().__init__(Code.INVALID, f"{argument}: {problem}")
+        self.argument = argument
+        self.problem = problem
+
+
+class Risk(StrEnum):
+    STALE = "stale"
+    DUPLICATE = "duplicate"
+    CUSTOM_LOSS = "custom_loss"
+    DELETION = "deletion"
+
+
+class Unconfirmed(Refusal):
+    """The request would go ahead if its caller accepted the risk."""
+
+    def __init__(self, risk: Risk, message: str, details: Mapping[str, object] | None = None) -> None:
+        super().__init__(Code.CONFLICT, message, details)
+        self.risk = risk
 
 
 def invalid(field: str, problem: str) -> Refusal:

@@ -73,7 +73,9 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Refusal as refusal:
-            raise click.ClickException(harmless(" ".join(refusal.message.split()))) from refusal
+            from mailward.entrypoints.cli.refusals import worded
+
+            raise click.ClickException(harmless(" ".join(worded(refusal).split()))) from refusal
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -51,3 +51,6 @@ class PollingSource(Protocol):
 
     async def run(self, sink: Sink) -> None:
         """Fetches until cancelled, and reconnects by itself. Several processes may run it at once."""
+
+
+Sources = list[WebhookSource | PollingSource]

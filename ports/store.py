@@ -1,13 +1,16 @@
 """Storage of frozen records. A record's first field is its key.
 
-Reads are asked for first and awaited later: all that are outstanding share one round trip.
-Writes wait until the next read or the commit, and share one too.
+Reads are asked for first and awaited later. The first await runs all that are outstanding, in one round
+trip. They see every write made until then, and keep their results. Writes wait until the next read or the
+commit, and share a round trip too.
+
+`make check` holds the field names and values in each call against the record that it names.
 """
 
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import datetime, timedelta
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
 
 from attrs import frozen
@@ -54,12 +57,39 @@ class Containing:
 
 
 @frozen
+class Where(Generic[R]):
+    """Conditions on one kind of record, to pass around. Make it with `where`."""
+
+    kind: type[R]
+    conditions: Mapping[str, object]
+
+    def also(self, **conditions: object) -> "Where[R]":
+        return Where(self.kind, {**self.conditions, **conditions})
+
+
+def where(kind: type[R], /, **conditions: object) -> Where[R]:
+    """A condition is a plain value to equal, None, or one of OneOf, Not, Between and Containing."""
+    return Where(kind, conditions)
+
+
+# All records of a kind, or some of them.
+Records = type[R] | Where[R]
+
+
+@frozen
 class Order:
     by: tuple[str, ...]
     limit: int
     descending: bool = False
     # Values of the `by` fields in the last row of the page before.
     after: tuple[Any, ...] | None = None
+
+
+def ordered_by(
+    kind: type, /, *fields: str, limit: int, descending: bool = False, after: tuple[Any, ...] | None = None
+) -> Order:
+    """`kind` is only there for the type check to hold the fields against."""
+    return Order(fields, limit, descending, after)
 
 
 def newest(limit: int, after: tuple[Any, ...] | None = None) -> Order:
@@ -70,26 +100,30 @@ def oldest(limit: int, after: tuple[Any, ...] | None = None) -> Order:
     return Order(("created_at", "id"), limit, after=after)
 
 
-class Reader(Protocol):
-    """A `where` value is a plain value to equal, None, or one of OneOf, Not, Between and Containing."""
+class StoreReader(Protocol):
+    """Keyword arguments are further conditions, as `where` takes them."""
 
     def get(self, kind: type[R], key: object, /) -> Awaitable[R | None]: ...
 
-    def first(self, kind: type[R], order: Order | None = None, /, **where: object) -> Awaitable[R | None]: ...
+    def first(
+        self, records: Records[R], order: Order | None = None, /, **more: object
+    ) -> Awaitable[R | None]: ...
 
-    def find(self, kind: type[R], order: Order | None = None, /, **where: object) -> Awaitable[list[R]]: ...
+    def find(
+        self, records: Records[R], order: Order | None = None, /, **more: object
+    ) -> Awaitable[list[R]]: ...
 
-    def count(self, kind: type, /, **where: object) -> Awaitable[int]: ...
+    def count(self, records: Records[R], /, **more: object) -> Awaitable[int]: ...
 
-    def total(self, kind: type, field: str, /, **where: object) -> Awaitable[int]: ...
+    def total(self, records: Records[R], field: str, /, **more: object) -> Awaitable[int]: ...
 
-    def ids(self, kind: type, field: str, /, **where: object) -> Awaitable[list[UUID]]:
+    def ids(self, records: Records[R], field: str, /, **more: object) -> Awaitable[list[UUID]]:
         """The different values of an id field, in order."""
 
     async def raw_mail(self, mail_id: UUID) -> bytes | None: ...
 
 
-class Transaction(Reader, Protocol):
+class Transaction(StoreReader, Protocol):
     async def lock_owners(self, ids: Collection[UUID]) -> list[Owner]:
         """Everything that belongs to an owner is written under this lock. Take it first, and once."""
 
@@ -97,13 +131,13 @@ class Transaction(Reader, Protocol):
         """For what no one owner holds, such as an address. Take these after the owners, and once."""
 
     def add(self, *records: object) -> None:
-        """A key or unique value that already exists fails the transaction."""
+        """A key or unique value that already exists, or a missing parent, fails the transaction."""
 
     def save(self, *records: object) -> None: ...
 
     def add_raw_mail(self, mail_id: UUID, raw: bytes) -> None: ...
 
-    async def delete(self, kind: type, /, **where: object) -> int:
+    async def delete(self, records: Records[R], /, **more: object) -> int:
         """Takes along the records that belong to these, and returns how many matched."""
 
     def enqueue(self, job: Job) -> None: ...
@@ -115,14 +149,18 @@ class Transaction(Reader, Protocol):
 class Store(Protocol):
     """Every call raises TryLater when the database cannot be reached."""
 
-    def read(self) -> AbstractAsyncContextManager[Reader]: ...
+    def read(self) -> AbstractAsyncContextManager[StoreReader]: ...
 
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         """Commits durably on a clean exit, and otherwise leaves no trace."""
 
 
-def by_key(records: Sequence[R], field: str = "id") -> dict[Any, R]:
-    return {getattr(record, field): record for record in records}
+def by_key(records: Sequence[R]) -> dict[Any, R]:
+    return {key_of(record): record for record in records}
+
+
+def key_of(record: Any) -> Any:
+    return getattr(record, record.__match_args__[0])
 
 
 def place_in_time(record: Any) -> tuple[datetime, UUID]:

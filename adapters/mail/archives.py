@@ -3,18 +3,23 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import IO
 from uuid import UUID
 
+from mailward.adapters.files import whole_file
+from mailward.adapters.mail.compose import Unsendable, compose
 from mailward.adapters.mail.reading import headers
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.archive.history import Archived, Heading, Mark, Skipped
+from mailward.domain.errors import conflict
 from mailward.domain.inboxes.inbound import Status, sole_author
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import chain
 from mailward.domain.mail import MAX_MAIL_BYTES, Mailbox, ParsedMail, UnreadableMail
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.outgoing import OutgoingMail
 
 _BLOCK = 1024 * 1024
 _LOOKAHEAD = 1024
@@ -33,6 +38,23 @@ _DRAFT_NAMES = {"draft", "drafts"}
 _INDEX_FILE = re.compile(
     r"\..*|dovecot.*|courier.*|maildir(folder|size)|subscriptions|table_of_contents|.*\.(msf|dat|plist|lock)"
 )
+
+
+class FileArchives:
+    def scan(self, paths: Iterable[str]) -> Iterator[Archived | Skipped]:
+        return (entry for path in find_files(map(Path, paths)) for entry in scan(path))
+
+    def load(self, entry: Archived) -> bytes:
+        return load(entry)
+
+    def mbox_entry(self, mark: Mark, filed_at: datetime, mail: bytes | OutgoingMail) -> bytes:
+        try:
+            return mbox_entry(mark, filed_at, mail if isinstance(mail, bytes) else compose(mail))
+        except Unsendable as error:
+            raise conflict(str(error)) from error
+
+    def writing(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        return whole_file(Path(path))
 
 
 def find_files(paths: Iterable[Path]) -> Iterator[Path]:

@@ -63,8 +63,8 @@ def _named(name: str, address: str) -> str:
     return f'"{quote(name)}" <{address}>' if name else address
 
 
-def _usable(message_id: str) -> bool:
-    return _MESSAGE_ID.fullmatch(message_id) is not None and "=?" not in message_id
+def _usable(header_id: str) -> bool:
+    return _MESSAGE_ID.fullmatch(header_id) is not None and "=?" not in header_id
 
 
 def reply_headers(mail: OutgoingMail) -> dict[str, str]:

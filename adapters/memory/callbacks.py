@@ -13,8 +13,8 @@ class MemoryCallbacks:
     def objection(self, url: str) -> str | None:
         return None if url.startswith("https://") else "must start with https://"
 
-    async def post(self, url: str, secret: str, message_id: str, payload: Mapping[str, object]) -> CallResult:
-        self.posted.append((url, message_id, payload))
+    async def post(self, url: str, secret: str, webhook_id: str, payload: Mapping[str, object]) -> CallResult:
+        self.posted.append((url, webhook_id, payload))
         return self.results.pop(0) if self.results else CallResult(200, "")
 
     async def close(self) -> None:

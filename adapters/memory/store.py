@@ -1,24 +1,26 @@
 """The store in dictionaries. A transaction works on a copy, which replaces the original at commit."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Generator, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from attrs import define, field
 
 from mailward.adapters.memory.events import MemoryEvents
 from mailward.adapters.memory.jobs import MemoryJobs
-from mailward.adapters.tables import TABLES, key_name, key_of
+from mailward.adapters.staged_reads import Read, Shape, StagedReads, narrowed
+from mailward.adapters.tables import TABLES
 from mailward.domain.accounts.identities import Owner
 from mailward.domain.agents.events import Event
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox, Tally
+from mailward.domain.inboxes.mail_states import NEEDS_OWNER
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.jobs import Job
-from mailward.domain.shared.reasons import NEEDS_OWNER, Reason
-from mailward.ports.store import Between, Containing, Not, OneOf, Order
+from mailward.ports.store import Between, Containing, Not, OneOf, Order, Records, key_of
 
 R = TypeVar("R")
 
@@ -41,42 +43,14 @@ def _fits(value: Any, wanted: object) -> bool:
 
 
 @define
-class _Later(Generic[R]):
-    """Unlike a coroutine, it may be awaited twice or never."""
-
-    compute: Callable[[], R]
-
-    def __await__(self) -> Generator[None, None, R]:
-        yield from ()
-        return self.compute()
-
-
-@define
-class MemoryReader:
+class Tables:
     tables: dict[type, dict[object, Any]] = field(factory=lambda: {kind: {} for kind in TABLES})
     raw: dict[UUID, bytes] = field(factory=dict)
     last_dispatch: dict[UUID, int] = field(factory=dict)
 
-    def get(self, kind: type[R], key: object, /) -> Awaitable[R | None]:
-        return self.first(kind, None, **{key_name(kind): key})
-
-    def first(self, kind: type[R], order: Order | None = None, /, **where: object) -> Awaitable[R | None]:
-        return _Later(lambda: next(iter(self.select(kind, order, where)), None))
-
-    def find(self, kind: type[R], order: Order | None = None, /, **where: object) -> Awaitable[list[R]]:
-        return _Later(lambda: self.select(kind, order, where))
-
-    def count(self, kind: type, /, **where: object) -> Awaitable[int]:
-        return _Later(lambda: len(self.select(kind, None, where)))
-
-    def total(self, kind: type[Any], field: str, /, **where: object) -> Awaitable[int]:
-        return _Later(lambda: sum(getattr(each, field) or 0 for each in self.select(kind, None, where)))
-
-    def ids(self, kind: type[Any], field: str, /, **where: object) -> Awaitable[list[UUID]]:
-        return _Later(lambda: sorted({getattr(each, field) for each in self.select(kind, None, where)}))
-
-    async def raw_mail(self, mail_id: UUID) -> bytes | None:
-        return self.raw.get(mail_id) if mail_id in self.tables[InboundEmail] else None
+    def copy(self) -> "Tables":
+        tables = {kind: dict(records) for kind, records in self.tables.items()}
+        return Tables(tables, dict(self.raw), dict(self.last_dispatch))
 
     def select(self, kind: type[R], order: Order | None, where: Mapping[str, object]) -> list[R]:
         records = (
@@ -111,10 +85,54 @@ class MemoryReader:
         )
 
 
-@define
+class MemoryReader(StagedReads):
+    def __init__(self, current: Callable[[], Tables]) -> None:
+        super().__init__()
+        self._current = current
+
+    async def raw_mail(self, mail_id: UUID) -> bytes | None:
+        stored = self._current()
+        return stored.raw.get(mail_id) if mail_id in stored.tables[InboundEmail] else None
+
+    async def _answers(self, reads: Sequence[Read]) -> Sequence[object]:
+        stored = self._current()
+        return [_answer(read, stored.select(read.kind, read.order, read.conditions)) for read in reads]
+
+
+def _answer(read: Read, records: list[object]) -> object:
+    match read.shape:
+        case Shape.FIRST:
+            return next(iter(records), None)
+        case Shape.COUNT:
+            return len(records)
+        case Shape.TOTAL:
+            return sum(getattr(each, read.field) or 0 for each in records)
+        case Shape.IDS:
+            return sorted({getattr(each, read.field) for each in records})
+    return records
+
+
 class MemoryTransaction(MemoryReader):
-    jobs: list[Job] = field(factory=list)
-    events: list[Event] = field(factory=list)
+    def __init__(self, draft: Tables) -> None:
+        super().__init__(self.checked)
+        self.jobs: list[Job] = []
+        self.events: list[Event] = []
+        self._draft = draft
+        self._unchecked: dict[tuple[type, object], object] = {}
+
+    def checked(self) -> Tables:
+        """The tables, once the latest writes have passed the constraints that PostgreSQL would apply."""
+        written, self._unchecked = self._unchecked, {}
+        for (kind, _), record in written.items():
+            for name, parent in TABLES[kind].belongs_to.items():
+                key = getattr(record, name)
+                if key is not None and key not in self._draft.tables[parent]:
+                    raise ValueError(f"{kind.__name__}.{name} violates a foreign key")
+            for unique in TABLES[kind].unique:
+                alike = {name: getattr(record, name) for name in unique.fields}
+                if len(self._draft.select(kind, None, {**alike, **unique.among})) > 1:
+                    raise ValueError(f"{kind.__name__} with this {', '.join(unique.fields)} already exists")
+        return self._draft
 
     async def lock_owners(self, ids: Collection[UUID]) -> list[Owner]:
         return await self.find(Owner, id=OneOf(ids))
@@ -124,28 +142,33 @@ class MemoryTransaction(MemoryReader):
 
     def add(self, *records: object) -> None:
         for record in records:
-            if key_of(record) in self.tables[type(record)]:
+            if key_of(record) in self._draft.tables[type(record)]:
                 raise ValueError(f"{type(record).__name__} already exists")
             self.save(record)
 
     def save(self, *records: object) -> None:
         for record in records:
-            self.tables[type(record)][key_of(record)] = record
+            kind, key = type(record), key_of(record)
+            self._draft.tables[kind][key] = self._unchecked[kind, key] = record
             if isinstance(record, InboundEmail):
-                last = self.last_dispatch.get(record.inbox_id, 0)
-                self.last_dispatch[record.inbox_id] = max(last, record.dispatch_seq or 0)
+                last = self._draft.last_dispatch.get(record.inbox_id, 0)
+                self._draft.last_dispatch[record.inbox_id] = max(last, record.dispatch_seq or 0)
 
     def add_raw_mail(self, mail_id: UUID, raw: bytes) -> None:
-        self.raw[mail_id] = raw
+        self._draft.raw[mail_id] = raw
 
-    async def delete(self, kind: type[Any], /, **where: object) -> int:
-        keys = {key for key, record in self.tables[kind].items() if satisfies(record, where)}
+    async def delete(self, records: Records[R], /, **more: object) -> int:
+        return self._delete(*narrowed(records, more))
+
+    def _delete(self, kind: type, conditions: Mapping[str, object]) -> int:
+        stored = self.checked().tables[kind]
+        keys = {key for key, record in stored.items() if satisfies(record, conditions)}
         for key in keys:
-            del self.tables[kind][key]
+            del stored[key]
         for child, table in TABLES.items():
             for name, parent in table.belongs_to.items():
                 if keys and parent is kind:
-                    await self.delete(child, **{name: OneOf(keys)})
+                    self._delete(child, {name: OneOf(keys)})
         return len(keys)
 
     def enqueue(self, job: Job) -> None:
@@ -159,23 +182,21 @@ class MemoryTransaction(MemoryReader):
 
 class MemoryStore:
     def __init__(self, jobs: MemoryJobs, events: MemoryEvents) -> None:
-        self.committed = MemoryReader()
+        self.committed = Tables()
         self._jobs = jobs
         self._events = events
         self._one_at_a_time = asyncio.Lock()
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[MemoryReader]:
-        yield self.committed
+        yield MemoryReader(lambda: self.committed)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[MemoryTransaction]:
         async with self._one_at_a_time:
-            before = self.committed
-            tables = {kind: dict(records) for kind, records in before.tables.items()}
-            draft = MemoryTransaction(tables, dict(before.raw), dict(before.last_dispatch))
-            yield draft
-            self.committed = MemoryReader(draft.tables, draft.raw, draft.last_dispatch)
-        self._jobs.waiting += draft.jobs
-        for event in draft.events:
+            transaction = MemoryTransaction(self.committed.copy())
+            yield transaction
+            self.committed = transaction.checked()
+        self._jobs.waiting += transaction.jobs
+        for event in transaction.events:
             self._events.tell(event)

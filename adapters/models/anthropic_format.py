@@ -9,7 +9,7 @@ from mailward.adapters.models.stream import (
     BadStream,
     Json,
     PartialCall,
-    Reader,
+    StreamParser,
     count,
     object_or_empty,
     shaped,
@@ -44,8 +44,8 @@ class AnthropicFormat:
             ]
         return body
 
-    def reader(self, on_text: Callable[[str], None]) -> Reader:
-        return _EventReader(on_text)
+    def parser(self, on_text: Callable[[str], None]) -> StreamParser:
+        return _EventParser(on_text)
 
 
 def _blocks(turn: Turn) -> list[Json]:
@@ -59,7 +59,7 @@ def _blocks(turn: Turn) -> list[Json]:
     return blocks
 
 
-class _EventReader(Reader):
+class _EventParser(StreamParser):
     def __init__(self, on_text: Callable[[str], None]) -> None:
         super().__init__(on_text)
         self._counts: dict[str, int] = {}

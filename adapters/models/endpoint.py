@@ -1,8 +1,8 @@
 """Where a model is served, and which key goes there."""
 
 import ipaddress
-import os
 import re
+from collections.abc import Mapping
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from attrs import field, frozen
@@ -24,8 +24,8 @@ class Endpoint:
     key_setting: str
     host: str
     is_vendor: bool
-    # The server that the SDK's environment variables are meant for.
-    is_ambient: bool
+    # Headers that the SDK would add from the environment, though they are meant for another server.
+    omitted_headers: tuple[str, ...]
 
     @property
     def shown(self) -> str:
@@ -38,16 +38,16 @@ class Endpoint:
         return is_loopback(self.host)
 
 
-def endpoint(vendor: str, url: str | None, key: str | None) -> Endpoint:
+def endpoint(vendor: str, url: str | None, key: str | None, environment: Mapping[str, str]) -> Endpoint:
     """The SDK's key variable goes only to the vendor, or to the server in the SDK's URL variable."""
     own_host = f"api.{vendor}.com"
     url_variable, key_variable = f"{vendor.upper()}_BASE_URL", f"{vendor.upper()}_API_KEY"
-    typed = url or os.environ.get(url_variable, "").strip() or own_host
+    typed = url or environment.get(url_variable, "").strip() or own_host
     parts = _parsed(typed, URL_SETTING if url else url_variable)
     is_vendor = parts.scheme == "https" and f".{parts.hostname}".endswith(f".{own_host}")
     is_ambient, key_setting = is_vendor or not url, KEY_SETTING
     if not key and is_ambient:
-        key, key_setting = os.environ.get(key_variable, "").strip(), key_variable
+        key, key_setting = environment.get(key_variable, "").strip(), key_variable
     if not key and is_vendor:
         raise misconfigured(key_variable, f"{own_host} needs a key. Set this or {KEY_SETTING}.")
     if key and not re.fullmatch("[ -~]+", key):
@@ -61,8 +61,14 @@ def endpoint(vendor: str, url: str | None, key: str | None) -> Endpoint:
         key_setting=key_setting,
         host=parts.hostname or "",
         is_vendor=is_vendor,
-        is_ambient=is_ambient,
+        omitted_headers=() if is_ambient else _ambient_headers(vendor, environment),
     )
+
+
+def _ambient_headers(vendor: str, environment: Mapping[str, str]) -> tuple[str, ...]:
+    lines = environment.get(f"{vendor.upper()}_CUSTOM_HEADERS", "").splitlines()
+    names = ["OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in lines)]
+    return tuple(name for name in names if name and name.lower() != "authorization")
 
 
 def _parsed(url: str, setting: str) -> SplitResult:

@@ -9,7 +9,7 @@ from mailward.adapters.models.stream import (
     BadStream,
     Json,
     PartialCall,
-    Reader,
+    StreamParser,
     count,
     object_or_empty,
     shaped,
@@ -56,8 +56,8 @@ class OpenAIFormat:
             ]
         return body
 
-    def reader(self, on_text: Callable[[str], None]) -> Reader:
-        return _ChunkReader(on_text)
+    def parser(self, on_text: Callable[[str], None]) -> StreamParser:
+        return _ChunkParser(on_text)
 
 
 def _message(turn: Turn) -> Json:
@@ -77,7 +77,7 @@ def _message(turn: Turn) -> Json:
     return message
 
 
-class _ChunkReader(Reader):
+class _ChunkParser(StreamParser):
     def __init__(self, on_text: Callable[[str], None]) -> None:
         super().__init__(on_text)
         self._by_index: dict[int, PartialCall] = {}

@@ -1,5 +1,7 @@
 """From the operator's settings to a model."""
 
+from collections.abc import Mapping
+
 from mailward.adapters.models.anthropic_format import AnthropicFormat
 from mailward.adapters.models.endpoint import endpoint
 from mailward.adapters.models.openai_format import CAP_FIELDS, OpenAIFormat, default_cap_field
@@ -17,6 +19,7 @@ def make_model(
     api_key: str | None,
     cap_field: str | None,
     timeout_seconds: float,
+    environment: Mapping[str, str],
 ) -> Model:
     """Sends nothing and loads no SDK. A blank setting counts as unset."""
     vendor, _, name = (part.strip() for part in spec.partition(":"))
@@ -31,7 +34,7 @@ def make_model(
     allowed = CAP_FIELDS if vendor == "openai" else ("max_tokens",)
     if cap_field and cap_field not in allowed:
         raise misconfigured("MAILWARD_MODEL_CAP_FIELD", f"for {vendor} models it is {' or '.join(allowed)}.")
-    place = endpoint(vendor, url, api_key)
+    place = endpoint(vendor, url, api_key, environment)
     wire = (
         OpenAIFormat(cap_field or default_cap_field(place.host)) if vendor == "openai" else AnthropicFormat()
     )

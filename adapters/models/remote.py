@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import os
 import threading
 from collections.abc import Callable
 from types import ModuleType
@@ -16,7 +15,7 @@ from mailward.adapters.models.endpoint import URL_SETTING, Endpoint
 from mailward.adapters.models.failures import Fault, fault
 from mailward.adapters.models.openai_format import OpenAIFormat
 from mailward.adapters.models.prices import Price
-from mailward.adapters.models.stream import BadStream, Json, Reader, shaped
+from mailward.adapters.models.stream import BadStream, Json, StreamParser, shaped
 from mailward.domain.agents.model import Completion, FailureKind, ModelFailure, Prompt, Rates, Usage
 from mailward.domain.errors import Refusal, TryLater, misconfigured
 from mailward.domain.shared.text import one_line
@@ -62,14 +61,14 @@ class RemoteModel:
     ) -> Completion | ModelFailure:
         await self.warm()
         body = orjson.dumps(self._wire.request(self._model, prompt, max_output_tokens), default=dict)
-        reader = self._wire.reader(on_text)
+        parser = self._wire.parser(on_text)
         try:
-            await self._stream(body, reader)
-            return reader.completion()
+            await self._stream(body, parser)
+            return parser.completion()
         except Exception as error:
             found = self._fault(error)
             return ModelFailure(
-                found.kind, found.detail, reader.usage, reader.has_output, found.retry_after_seconds
+                found.kind, found.detail, parser.usage, parser.has_output, found.retry_after_seconds
             )
 
     async def check(self) -> str:
@@ -105,25 +104,18 @@ class RemoteModel:
                 return
             # Without a key of its own, an SDK would look for one in the environment.
             key = self._endpoint.key or "none"
+            omitted = dict.fromkeys(self._endpoint.omitted_headers, self._sdk.omit)
             self._client = getattr(self._sdk, self._wire.client_class)(
                 api_key=key,
                 base_url=self._endpoint.url,
-                default_headers=self._ambient_headers_omitted() | {"Authorization": f"Bearer {key}"},
+                default_headers=omitted | {"Authorization": f"Bearer {key}"},
                 default_query=self._endpoint.query,
                 max_retries=0,
                 timeout=httpx2.Timeout(_silence_seconds(self._timeout_seconds), connect=_CONNECT_SECONDS),
                 http_client=http_client(use_proxy=not self._endpoint.is_loopback),
             )
 
-    def _ambient_headers_omitted(self) -> Json:
-        """The SDKs add headers from the environment, which are meant for the server named there."""
-        if self._endpoint.is_ambient:
-            return {}
-        lines = os.environ.get(f"{self._wire.vendor.upper()}_CUSTOM_HEADERS", "").splitlines()
-        names = ["OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in lines)]
-        return {name: self._sdk.omit for name in names if name and name.lower() != "authorization"}
-
-    async def _stream(self, body: bytes, reader: Reader) -> None:
+    async def _stream(self, body: bytes, parser: StreamParser) -> None:
         try:
             async with asyncio.timeout(self._timeout_seconds):
                 # The SDKs' way to make a custom request. It spares a typed model per parameter and chunk.
@@ -136,13 +128,13 @@ class RemoteModel:
                 )
                 async with stream:
                     async for chunk in stream:
-                        reader.read(shaped(chunk, dict))
+                        parser.read(shaped(chunk, dict))
         except Exception as error:
             # Once the answer and its counts are in, a connection that ends badly has lost nothing.
             lost = self._fault(error).kind in (FailureKind.CONNECTION, FailureKind.TIMEOUT)
-            if not (lost and reader.has_everything):
+            if not (lost and parser.has_everything):
                 raise
-        if not reader.stopped:
+        if not parser.stopped:
             raise BadStream("The model server's answer ended early.", FailureKind.INCOMPLETE)
 
     def _fault(self, error: Exception) -> Fault:

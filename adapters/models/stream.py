@@ -55,7 +55,7 @@ class PartialCall:
     arguments: list[str] = Factory(list)
 
 
-class Reader(ABC):
+class StreamParser(ABC):
     def __init__(self, on_text: Callable[[str], None]) -> None:
         self.usage = Usage()
         self.has_output = False

@@ -12,7 +12,7 @@ import orjson
 from cattrs import Converter
 from psycopg.types.json import Json
 
-from mailward.adapters.tables import TABLES, columns
+from mailward.adapters.tables import TABLES, check_fields, columns
 from mailward.ports.store import Between, Containing, Not, OneOf, Order
 
 R = TypeVar("R")
@@ -64,8 +64,7 @@ class Parameters:
 
 @cache
 def column(kind: type, name: str) -> str:
-    if name not in columns(kind):
-        raise TypeError(f"{kind.__name__} has no field {name}")
+    check_fields(kind, [name])
     return f'"{name}"'
 
 
@@ -110,7 +109,9 @@ def selection(kind: type, order: Order | None, where: Mapping[str, object], bind
     sign, direction = ("<", " DESC") if order.descending else (">", "")
     if order.after is not None:
         text += f" AND ({', '.join(keys)}) {sign} ({', '.join(map(bind, order.after))})"
-    return f"{text} ORDER BY {', '.join(key + direction for key in keys)} LIMIT {order.limit:d}"
+    if keys:
+        text += f" ORDER BY {', '.join(key + direction for key in keys)}"
+    return f"{text} LIMIT {order.limit:d}"
 
 
 @cache

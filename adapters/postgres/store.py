@@ -1,7 +1,7 @@
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Generator
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from itertools import accumulate
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 import psycopg
@@ -10,62 +10,37 @@ from mailward.adapters.postgres.database import Connection, Database, statement
 from mailward.adapters.postgres.events import notifications
 from mailward.adapters.postgres.records import (
     Parameters,
-    column,
     from_rows,
     insertion,
     json_parameter,
     selection,
 )
-from mailward.adapters.tables import key_name, key_of
+from mailward.adapters.staged_reads import Read, Shape, StagedReads, narrowed
 from mailward.domain.accounts.identities import Owner
 from mailward.domain.agents.events import Event
 from mailward.domain.shared.jobs import Job
-from mailward.ports.store import OneOf, Order
+from mailward.ports.store import OneOf, Records, key_of
 
 R = TypeVar("R")
 
 JOB_QUEUE = "mailward"
 
 
-class _Read(Generic[R]):
-    """One column of the next statement."""
-
-    def __init__(self, reader: "PostgresReader", convert: Callable[[Any], R]) -> None:
-        self._reader = reader
-        self._convert = convert
-        self.sent = False
-        self.value: Any = None
-
-    def __await__(self) -> Generator[Any, None, R]:
-        if not self.sent:
-            yield from self._reader.send_reads().__await__()
-        return self._convert(self.value)
+_ROWS = "SELECT json_agg(r) FROM (SELECT * {rest}) r"
+_QUERIES = {
+    Shape.FIRST: _ROWS,
+    Shape.ALL: _ROWS,
+    Shape.COUNT: "SELECT count(*) {rest}",
+    Shape.TOTAL: 'SELECT sum("{field}") {rest}',
+    Shape.IDS: 'SELECT array_agg(DISTINCT "{field}") {rest}',
+}
 
 
-class PostgresReader:
+class PostgresReader(StagedReads):
     def __init__(self, connection: Connection) -> None:
+        super().__init__()
         self._connection = connection
-        self._reads: list[tuple[str, _Read[Any]]] = []
-        self._bind = Parameters()
-
-    def get(self, kind: type[R], key: object, /) -> Awaitable[R | None]:
-        return self.first(kind, None, **{key_name(kind): key})
-
-    def first(self, kind: type[R], order: Order | None = None, /, **where: object) -> Awaitable[R | None]:
-        return self._ask(_ROWS, kind, order, where, lambda rows: from_rows(kind, rows)[0] if rows else None)
-
-    def find(self, kind: type[R], order: Order | None = None, /, **where: object) -> Awaitable[list[R]]:
-        return self._ask(_ROWS, kind, order, where, lambda rows: from_rows(kind, rows))
-
-    def count(self, kind: type, /, **where: object) -> Awaitable[int]:
-        return self._ask("SELECT count(*) {}", kind, None, where, lambda number: number or 0)
-
-    def total(self, kind: type, field: str, /, **where: object) -> Awaitable[int]:
-        return self._ask(f"SELECT sum({column(kind, field)}) {{}}", kind, None, where, lambda n: int(n or 0))
-
-    def ids(self, kind: type, field: str, /, **where: object) -> Awaitable[list[UUID]]:
-        shape = f"SELECT array_agg(DISTINCT {column(kind, field)}) {{}}"
-        return self._ask(shape, kind, None, where, lambda ids: ids or [])
+        self._locking: Read | None = None
 
     async def raw_mail(self, mail_id: UUID) -> bytes | None:
         await self._send_writes()
@@ -75,34 +50,34 @@ class PostgresReader:
         row = await cursor.fetchone()
         return row[0] if row else None
 
-    def _ask(
-        self,
-        shape: str,
-        kind: type,
-        order: Order | None,
-        where: dict[str, object],
-        convert: Callable[[Any], R],
-    ) -> _Read[R]:
-        read = _Read(self, convert)
-        # Nothing can match an empty choice, so the database need not be asked.
-        read.sent = any(isinstance(wanted, OneOf) and not wanted.values for wanted in where.values())
-        if not read.sent:
-            self._reads.append((shape.format(selection(kind, order, where, self._bind)), read))
-        return read
-
-    async def send_reads(self) -> None:
+    async def _answers(self, reads: Sequence[Read]) -> Sequence[object]:
+        """Each read is one column of a single statement."""
         await self._send_writes()
-        reads, bind, self._reads, self._bind = self._reads, self._bind, [], Parameters()
-        query = "SELECT " + ", ".join(f"({text})" for text, _ in reads)
+        bind = Parameters()
+        query = "SELECT " + ", ".join(f"({self._query(read, bind)})" for read in reads)
         cursor = await self._connection.execute(query, bind.values)
-        for (_, read), value in zip(reads, await cursor.fetchone() or (), strict=True):
-            read.sent, read.value = True, value
+        return [
+            _answer(read, value) for read, value in zip(reads, await cursor.fetchone() or (), strict=True)
+        ]
+
+    def _query(self, read: Read, bind: Parameters) -> str:
+        rest = selection(read.kind, read.order, read.conditions, bind)
+        lock = " ORDER BY id FOR NO KEY UPDATE" if read is self._locking else ""
+        return _QUERIES[read.shape].format(rest=rest + lock, field=read.field)
 
     async def _send_writes(self) -> None:
         """A reader has none."""
 
 
-_ROWS = "SELECT json_agg(r) FROM (SELECT * {}) r"
+def _answer(read: Read, value: Any) -> object:
+    match read.shape:
+        case Shape.FIRST:
+            return from_rows(read.kind, value)[0] if value else None
+        case Shape.ALL:
+            return from_rows(read.kind, value)
+        case Shape.IDS:
+            return value or []
+    return int(value or 0)
 
 
 class PostgresTransaction(PostgresReader):
@@ -116,8 +91,9 @@ class PostgresTransaction(PostgresReader):
 
     async def lock_owners(self, ids: Collection[UUID]) -> list[Owner]:
         # Reads asked for earlier ride along, and see the time before the wait. Later ones see what it let in.
-        locking = _ROWS.format("{} ORDER BY id FOR NO KEY UPDATE")
-        return await self._ask(locking, Owner, None, {"id": OneOf(ids)}, lambda rows: from_rows(Owner, rows))
+        self._locking = self._ask(Shape.ALL, Owner, {"id": OneOf(ids)})
+        owners: list[Owner] = await self._locking
+        return owners
 
     async def lock_names(self, names: Collection[str]) -> None:
         await self._connection.execute(statement("lock_names"), [list(names)])
@@ -138,11 +114,12 @@ class PostgresTransaction(PostgresReader):
     def add_raw_mail(self, mail_id: UUID, raw: bytes) -> None:
         self._raw[mail_id] = raw
 
-    async def delete(self, kind: type, /, **where: object) -> int:
+    async def delete(self, records: Records[R], /, **more: object) -> int:
+        kind, conditions = narrowed(records, more)
         await self._send_writes()
         bind = Parameters()
-        cursor = await self._connection.execute(f"DELETE {selection(kind, None, where, bind)}", bind.values)
-        return cursor.rowcount
+        query = f"DELETE {selection(kind, None, conditions, bind)}"
+        return (await self._connection.execute(query, bind.values)).rowcount
 
     def enqueue(self, job: Job) -> None:
         self._jobs[job] = None

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from mailward.adapters.providers.urls import ProviderUrl
 from mailward.domain.errors import misconfigured
-from mailward.ports.sources import PollingSource, WebhookSource
+from mailward.ports.sources import PollingSource, Sources, WebhookSource
 from mailward.ports.transport import Transport
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def make_transport(url: str | None, *, maildir: Path, domain: str, signer: "Dkim
     return transport
 
 
-def make_sources(urls: Sequence[str]) -> list[WebhookSource | PollingSource]:
+def make_sources(urls: Sequence[str]) -> Sources:
     sources: dict[str, WebhookSource | PollingSource] = {}
     for url in filter(str.strip, urls):
         parsed = ProviderUrl.parse(url, _SOURCES)

@@ -63,3 +63,8 @@ def _pattern(typed: str) -> str:
     elif "*" not in local_part and (address := normal_address(word)):
         return address
     raise invalid("allowlist", f"{typed[:100]!r} is not an address, a domain or *")
+
+
+def can_be_allowed(sender: str) -> bool:
+    """Whether the address can stand as its own pattern. A sender called *@example.com must not."""
+    return bool(sender) and "*" not in sender and '"' not in sender

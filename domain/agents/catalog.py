@@ -9,7 +9,7 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.agents.callbacks import LookupTool
+from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.model import Tool
 from mailward.domain.agents.untrusted import most_that_fit, tool_result, visible
 from mailward.domain.replies.reply import MAX_REPLY_LENGTH

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.agents.catalog import PROMPT_XML
-from mailward.domain.agents.conversations import Message, Origin
+from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.untrusted import element, label, most_that_fit
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.mail.quoting import new_text
@@ -75,7 +75,7 @@ def reply_row(reply: Reply) -> Row:
 
 
 def message_row(message: Message) -> Row:
-    by_owner = message.origin is Origin.OWNER
+    by_owner = message.origin is EventOrigin.OWNER
     name = "owner_message" if by_owner else "your_note"
     provenance = {"eventOrigin": message.origin.value, "ownerAuthored": str(by_owner).lower()}
     return Row(message.id, message.created_at, message.text, lambda text: element(name, text, **provenance))

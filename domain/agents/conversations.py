@@ -6,7 +6,7 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.inboxes.reasons import Reason
 
 MAX_MESSAGE_LENGTH = 8_000
 
@@ -47,7 +47,7 @@ class ThreadSession:
     escalation_reason: str | None = None
 
 
-class Origin(StrEnum):
+class EventOrigin(StrEnum):
     OWNER = "owner"
     AGENT = "agent"
     INBOUND_EMAIL = "inbound_email"
@@ -63,7 +63,7 @@ class Message:
     owner_id: UUID
     conversation_id: UUID
     created_at: datetime
-    origin: Origin
+    origin: EventOrigin
     text: str = field(default="", repr=False)
     inbound_id: UUID | None = None
     reply_id: UUID | None = None

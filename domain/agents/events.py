@@ -6,7 +6,7 @@ from uuid import UUID
 
 from attrs import frozen
 
-from mailward.domain.agents.conversations import Message, Origin, Surface
+from mailward.domain.agents.conversations import EventOrigin, Message, Surface
 from mailward.domain.agents.run import Run, RunState
 
 
@@ -48,7 +48,7 @@ def conversation_event(
 
 
 def message_event(message: Message, surface: Surface) -> Event:
-    kind = EventType.ACTION if message.origin is Origin.ACTION else EventType.MESSAGE
+    kind = EventType.ACTION if message.origin is EventOrigin.ACTION else EventType.MESSAGE
     ids = {"messageId": str(message.id), "eventOrigin": message.origin.value}
     return conversation_event(kind, message.owner_id, message.conversation_id, surface, **ids)
 

@@ -9,10 +9,11 @@ from attrs import frozen
 
 from mailward.domain.addresses.spelling import without_tag
 from mailward.domain.inboxes.inbound import Arrival, InboundEmail, Status, digest, sole_author
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import ParsedMail
 from mailward.domain.mail.quoting import new_text
-from mailward.domain.replies.reply import Reply, ReplyState, fingerprint
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.replies.reply import Reply, fingerprint
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.shared.text import tidy
 
 SOURCE = "import"

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from attrs import evolve, frozen
 
 from mailward.domain.inboxes.inbox import Tally
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.limits import Limits
-from mailward.domain.shared.reasons import Reason
 
 
 @frozen
@@ -30,9 +30,6 @@ CHECKS: tuple[tuple[Reason, Callable[[Facts], bool]], ...] = (
     (Reason.PAUSED, lambda mail: not mail.paused),
     (Reason.INSUFFICIENT_CREDIT, lambda mail: mail.affordable),
 )
-
-# Mail held for these passed every sender check, so it does not age out of quarantine.
-TRUSTED_BUT_HELD = (Reason.PAUSED, Reason.INSUFFICIENT_CREDIT)
 
 
 def reason_to_hold(facts: Facts) -> Reason | None:

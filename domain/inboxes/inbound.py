@@ -5,12 +5,12 @@ from enum import StrEnum
 from hashlib import sha256
 from uuid import UUID
 
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from mailward.domain.addresses.spelling import normal_address
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import Attachment, Authentication, Automatic, Delivery, Mailbox, ParsedMail
 from mailward.domain.mail.quoting import new_text
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.shared.text import one_line
 
 PREVIEW_LENGTH = 160
@@ -57,9 +57,6 @@ class InboundEmail:
     runtime_message_id: UUID | None = None
     read_at: datetime | None = None
     answered: bool = False
-
-    def because(self, reason: Reason | None, detail: str | None = None) -> "InboundEmail":
-        return evolve(self, reason=reason, reason_detail=detail)
 
 
 @frozen

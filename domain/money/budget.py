@@ -82,27 +82,27 @@ class Period:
 
 
 @frozen
-class Standing:
+class BudgetStatus:
     day: Period
     month: Period
     run_limit: int
 
 
-def runs_that_fit(standing: Standing) -> int:
-    left = min(standing.day.left, standing.month.left)
-    return max(0, left // standing.run_limit) if standing.run_limit else 0
+def runs_that_fit(status: BudgetStatus) -> int:
+    left = min(status.day.left, status.month.left)
+    return max(0, left // status.run_limit) if status.run_limit else 0
 
 
-def refusal(standing: Standing) -> Refusal:
+def refusal(status: BudgetStatus) -> Refusal:
     def described(name: str, period: Period) -> str:
         return (
             f"{name}: {dollars(period.limit - period.left)} of {dollars(period.limit)} is counted, of which "
             f"{dollars(period.estimated)} is estimated and {dollars(period.reserved)} reserved."
         )
 
-    periods = f"{described('Today', standing.day)} {described('Last 30 days', standing.month)}"
-    details = {"day": asdict(standing.day), "month": asdict(standing.month), "runLimit": standing.run_limit}
-    return Refusal(Code.BUDGET_EXCEEDED, f"A run reserves {dollars(standing.run_limit)}. {periods}", details)
+    periods = f"{described('Today', status.day)} {described('Last 30 days', status.month)}"
+    details = {"day": asdict(status.day), "month": asdict(status.month), "run_limit": status.run_limit}
+    return Refusal(Code.BUDGET_EXCEEDED, f"A run reserves {dollars(status.run_limit)}. {periods}", details)
 
 
 def dollars(amount: int) -> str:

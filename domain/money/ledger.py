@@ -46,7 +46,7 @@ def debit(owner: Owner, key: UUID, kind: EntryKind, price: int, now: datetime) -
     short = price - free - owner.paid_points
     if short > 0:
         code = Code.PAID_POINTS_REQUIRED if paid_only else Code.INSUFFICIENT_CREDIT
-        figures = {"balance": balance(owner), "paidBalance": owner.paid_points, "price": price}
+        figures = {"balance": balance(owner), "paid_balance": owner.paid_points, "price": price}
         message = f"This costs {price} {'paid ' if paid_only else ''}points, which is {short} too many."
         raise Refusal(code, message, {**figures, "difference": short})
     return Entry(key, owner.id, now, kind, paid=free - price, free=-free)

@@ -68,7 +68,19 @@ def setting_name(typed: str) -> str:
 
 
 def checked_setting(name: str, value: int) -> Setting:
-    most = 36_500 if name.endswith("_days") else MAX_AMOUNT
+    most = 36_500 if _is_age(name) else MAX_AMOUNT
     if not 0 <= value <= most:
         raise invalid(camel(name), f"must be between 0 and {most}")
     return Setting(name, value)
+
+
+def shortened_ages(before: Limits, after: Limits) -> dict[str, int]:
+    """The ages, in days, at which mail would now be deleted sooner. Zero is never."""
+    ages = {name: (getattr(before, name), getattr(after, name)) for name in fields_dict(Limits)}
+    return {
+        name: new for name, (old, new) in ages.items() if _is_age(name) and new and (new < old or not old)
+    }
+
+
+def _is_age(name: str) -> bool:
+    return name.endswith("_days")

@@ -11,7 +11,7 @@ from attrs import evolve, field, frozen
 from mailward.domain.errors import invalid
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import MAX_INSTRUCTIONS_LENGTH
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.text import one_line
 from mailward.domain.shared.wire import spec
 
@@ -37,7 +37,7 @@ class StepType(StrEnum):
     WEBHOOK = "webhook"
 
 
-class Operator(StrEnum):
+class Comparison(StrEnum):
     EQUALS = "equals"
     NOT_EQUALS = "not_equals"
     CONTAINS = "contains"
@@ -57,7 +57,7 @@ class Step:
         default=None, metadata=spec("For an agent.", most=MAX_INSTRUCTIONS_LENGTH)
     )
     field_: str | None = field(default=None, metadata=spec("For a condition: a field of the payload."))
-    operator: Operator | None = None
+    operator: Comparison | None = None
     value: str | None = field(default=None, metadata=spec(most=1_000))
 
 
@@ -145,15 +145,15 @@ def holds(step: Step, payload: Mapping[str, object]) -> bool:
     texts = [_folded(str(each)) for each in (found if isinstance(found, list) else [found])]
     wanted = _folded(step.value or "")
     match step.operator:
-        case Operator.EQUALS | Operator.NOT_EQUALS:
+        case Comparison.EQUALS | Comparison.NOT_EQUALS:
             matched = wanted in texts
-        case Operator.CONTAINS | Operator.NOT_CONTAINS:
+        case Comparison.CONTAINS | Comparison.NOT_CONTAINS:
             matched = any(wanted in text for text in texts)
-        case Operator.STARTS_WITH:
+        case Comparison.STARTS_WITH:
             matched = any(text.startswith(wanted) for text in texts)
         case _:
             matched = any(text.endswith(wanted) for text in texts)
-    return matched != (step.operator in (Operator.NOT_EQUALS, Operator.NOT_CONTAINS))
+    return matched != (step.operator in (Comparison.NOT_EQUALS, Comparison.NOT_CONTAINS))
 
 
 def resumed(run: WorkflowRun, workflow: Workflow) -> WorkflowRun:

@@ -5,32 +5,33 @@ from uuid import UUID
 
 import click
 
-from mailward.domain.accounts.identities import Agent, Credential, Owner, Runtime
+from mailward.domain.accounts.identities import Agent, Runtime
 from mailward.domain.addresses.allowlist import parse_patterns
-from mailward.domain.inboxes.inbox import Inbox, ReplyPolicy
+from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire, to_wire
 from mailward.domain.usecases.accounts import credentials
-from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges
+from mailward.domain.usecases.accounts.agents import Agents
+from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges, create_inbox
 from mailward.domain.usecases.mailbox import deletion
 from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.entrypoints.cli.lookup import acting_as, as_owner, owner_option
-from mailward.entrypoints.cli.running import Answer, confirm, listing, page_options, with_services, yes_option
+from mailward.entrypoints.cli.running import Answer, answering, confirm, listing, page_options, yes_option
 from mailward.entrypoints.cli.terminal import facts
-from mailward.entrypoints.http.account import NewKey
-from mailward.entrypoints.http.agents import (
+from mailward.entrypoints.settings.environment import Settings
+from mailward.entrypoints.views.accounts import (
     AgentChanges,
     AgentView,
     IssuedKey,
+    Key,
     NewAgent,
-    create_key,
-    list_keys,
+    NewKey,
+    issued_key,
 )
-from mailward.entrypoints.http.inboxes import create_inbox
-from mailward.entrypoints.views.projection import page_of, view
-from mailward.entrypoints.wiring.services import Services
-from mailward.ports.store import OneOf, by_key
+from mailward.entrypoints.views.inboxes import shown_inbox
+from mailward.entrypoints.views.projection import page_of, view, whole
 
 agent_option = click.option(
     "--agent", "--inbox", "which", metavar="WHICH", help="Its name, id or address. Needed among several."
@@ -57,9 +58,11 @@ def agent() -> None:
 @click.option("--instructions", help="How the agent should handle mail.")
 @click.option("--policy", type=click.Choice([each.value for each in ReplyPolicy], case_sensitive=False))
 @owner_option
-@with_services
+@answering
 async def add(
-    app: Services,
+    core: Core,
+    settings: Settings,
+    agents: Agents,
     name: str,
     runtime: str,
     webhook_url: str | None,
@@ -77,10 +80,11 @@ async def add(
     changes = from_wire(
         InboxChanges, {"allowlist": patterns, "instructions": instructions, "replyPolicy": policy}
     )
-    caller = await as_owner(app, owner)
-    added = await app.agents.create(caller, new.name, new.runtime, new.webhook_url)
-    inbox = await create_inbox(app, caller, added.id, changes)
-    issued = await create_key(app, caller, added.id, NewKey()) if added.runtime is Runtime.MCP else None
+    caller = await as_owner(core, owner)
+    added = await agents.create(caller, new.name, new.runtime, new.webhook_url)
+    await create_inbox(core, caller, added.id, changes)
+    inbox = await shown_inbox(core, caller, added.id)
+    issued = await _new_key(core, settings, added, "") if added.runtime is Runtime.MCP else None
     about = {
         "Agent": f"{added.name} ({added.id})",
         "Address": inbox.address,
@@ -94,18 +98,15 @@ async def add(
 @agent.command("list")
 @click.option("--owner", metavar="EMAIL", help="Only this owner's.")
 @page_options
-@with_services
-async def list_agents(app: Services, owner: str | None, cursor: str | None, limit: int) -> Answer:
+@answering
+async def list_agents(core: Core, owner: str | None, cursor: str | None, limit: int) -> Answer:
     """List agents with their addresses, newest first."""
-    where = {"owner_id": (await as_owner(app, owner)).owner_id} if owner else {}
-    page = await directory.newest(app.core, Agent, PageRequest(cursor, limit), **where)
-    inboxes = await directory.every(app.core, Inbox, agent_id=OneOf([each.id for each in page.items]))
-    addresses = {inbox.agent_id: inbox.address(app.core.domain) for inbox in inboxes}
-    owners = by_key(await directory.every(app.core, Owner))
+    owner_id = (await as_owner(core, owner)).owner_id if owner else None
+    page = await directory.agents(core, owner_id, PageRequest(cursor, limit))
 
-    def shown(each: Agent) -> dict[str, object]:
-        more = {"address": addresses.get(each.id), "owner": owners[each.owner_id].email}
-        return {**to_wire(view(AgentView, each)), **more}
+    def shown(each: directory.ListedAgent) -> dict[str, object]:
+        more = {"address": each.inbox and each.inbox.address(core.domain), "owner": each.owner.email}
+        return {**to_wire(view(AgentView, each.agent)), **more}
 
     headings = ("id", "name", "runtime", "address", "owner")
     return listing(page_of(page, shown), headings, lambda each: [each[name] for name in headings])
@@ -116,14 +117,14 @@ async def list_agents(app: Services, owner: str | None, cursor: str | None, limi
 @click.option("--name", help="Also the display name on its replies.")
 @click.option("--webhook-url", metavar="URL")
 @click.option("--new-secret", is_flag=True, help="Replace the secret that signs its webhook.")
-@with_services
+@answering
 async def change(
-    app: Services, which: str, name: str | None, webhook_url: str | None, new_secret: bool
+    core: Core, agents: Agents, which: str, name: str | None, webhook_url: str | None, new_secret: bool
 ) -> Answer:
     """Rename an agent, or change its webhook."""
     given = from_wire(AgentChanges, {"name": name, "webhookUrl": webhook_url})
-    old = await directory.find_agent(app.core, which)
-    new = await app.agents.change(acting_as(old.owner_id), old.id, given.name, given.webhook_url, new_secret)
+    old = await directory.find_agent(core, which)
+    new = await agents.change(acting_as(old.owner_id), old.id, given.name, given.webhook_url, new_secret)
     about = {
         "Name": new.name,
         "Webhook": new.webhook_url,
@@ -135,12 +136,12 @@ async def change(
 @agent.command()
 @click.argument("which")
 @yes_option
-@with_services
-async def delete(app: Services, which: str, yes: bool) -> Answer:
+@answering
+async def delete(core: Core, which: str, yes: bool) -> Answer:
     """Delete an agent with its keys, inbox and mail."""
-    leaving = await directory.find_agent(app.core, which)
+    leaving = await directory.find_agent(core, which)
     confirm(f"Delete {leaving.name} with its inbox and all its mail?", yes)
-    await deletion.delete_agent(app.core, acting_as(leaving.owner_id), leaving.id)
+    await deletion.delete_agent(core, acting_as(leaving.owner_id), leaving.id)
     return Answer({"id": leaving.id}, f"Deleted {leaving.name}.")
 
 
@@ -152,35 +153,40 @@ def key() -> None:
 @key.command("add")
 @agent_option
 @click.option("--name", default="", help="What it is for.")
-@with_services
-async def add_key(app: Services, which: str | None, name: str) -> Answer:
+@answering
+async def add_key(core: Core, settings: Settings, which: str | None, name: str) -> Answer:
     """Make a key, and print the line that connects an MCP client."""
-    holder = await directory.find_agent(app.core, which)
-    issued = await create_key(app, acting_as(holder.owner_id), holder.id, from_wire(NewKey, {"name": name}))
+    holder = await directory.find_agent(core, which)
+    issued = await _new_key(core, settings, holder, from_wire(NewKey, {"name": name}).name)
     return Answer(issued, _how_to_connect(issued))
 
 
 @key.command("list")
 @agent_option
-@with_services
-async def list_agent_keys(app: Services, which: str | None) -> Answer:
+@answering
+async def list_agent_keys(core: Core, which: str | None) -> Answer:
     """List an agent's keys."""
-    holder = await directory.find_agent(app.core, which)
-    page = await list_keys(app, acting_as(holder.owner_id), holder.id)
+    holder = await directory.find_agent(core, which)
+    page = whole(await credentials.list_keys(core, holder.owner_id, holder.id), lambda each: view(Key, each))
     return listing(page, ("id", "name", "made"), attrgetter("id", "name", "created_at"))
 
 
 @key.command()
 @click.argument("key_id", metavar="ID", type=click.UUID)
 @yes_option
-@with_services
-async def revoke(app: Services, key_id: UUID, yes: bool) -> Answer:
+@answering
+async def revoke(core: Core, key_id: UUID, yes: bool) -> Answer:
     """Revoke an agent's key or an owner's token."""
-    known = await directory.get(app.core, Credential, key_id, "key")
+    known = await directory.find_key(core, key_id)
     confirm(f"Revoke {known.name or key_id}? Whatever uses it stops working.", yes)
-    await credentials.revoke_key(app.core, acting_as(known.owner_id), known.agent_id, key_id)
+    await credentials.revoke_key(core, acting_as(known.owner_id), known.agent_id, key_id)
     return Answer({"id": key_id}, "Revoked.")
 
 
 def _how_to_connect(issued: IssuedKey) -> str:
     return f"The key is shown only now:\n  {issued.token}\nTo connect an MCP client:\n  {issued.mcp_command}"
+
+
+async def _new_key(core: Core, settings: Settings, holder: Agent, name: str) -> IssuedKey:
+    issued = await credentials.create_key(core, acting_as(holder.owner_id), holder.id, name)
+    return issued_key(issued, settings.base_url)

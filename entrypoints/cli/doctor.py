@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import suppress
 from enum import StrEnum
 from ipaddress import ip_address
 from pathlib import Path
@@ -11,17 +10,14 @@ from urllib.parse import urlsplit
 import click
 from attrs import evolve, frozen
 
-from mailward.adapters.mail.auth.domain_check import check_domain
-from mailward.adapters.mail.auth.resolver import Resolver
-from mailward.adapters.mail.auth.signing import DkimSigner, generate_dkim_key
-from mailward.adapters.providers.registry import make_sources, spf_include
 from mailward.domain.errors import Refusal
 from mailward.entrypoints.cli.running import Answer, asynchronous, json_option
 from mailward.entrypoints.cli.terminal import facts, table
-from mailward.entrypoints.server.process import tls_context
 from mailward.entrypoints.settings.environment import Settings, load_settings
+from mailward.entrypoints.settings.tls import tls_context
 from mailward.entrypoints.settings.values import read_domain
-from mailward.entrypoints.wiring.container import Container, dkim_signer, open_services
+from mailward.entrypoints.wiring import set_up
+from mailward.entrypoints.wiring.container import open_services
 
 # A worker takes a due job within moments.
 _STUCK_SECONDS = 60
@@ -75,15 +71,14 @@ def dkim(file: Path | None, as_json: bool) -> None:
     """
     settings = load_settings()
     path = (file or settings.dkim_key or settings.data_dir / "dkim.pem").absolute()
-    if made := not path.exists():
-        generate_dkim_key(path)
-    signer = DkimSigner(path, settings.domain, settings.dkim_selector)
+    made = not path.exists()
+    name, value = set_up.dkim_record(settings, path)
     lines = [
         f"{'Made' if made else 'Kept'} the key {path}. Publish this record:",
-        facts({"Name": signer.record_name, "Type": "TXT", "Value": signer.record}),
+        facts({"Name": name, "Type": "TXT", "Value": value}),
         *([] if path == settings.dkim_key else [f"Then set MAILWARD_DKIM_KEY={path}"]),
     ]
-    data = {"file": str(path), "name": signer.record_name, "value": signer.record}
+    data = {"file": str(path), "name": name, "value": value}
     Answer(data, "\n\n".join(lines)).show(as_json)
 
 
@@ -99,8 +94,10 @@ async def _apart(name: str, checking: Awaitable[list[Check]]) -> list[Check]:
 
 async def _database(settings: Settings) -> list[Check]:
     postmaster = f"postmaster@{settings.domain}"
-    async with open_services(evolve(settings, transport=None, sources=(), dkim_key=None, model=None)) as app:
-        waited, answered = await app.jobs.oldest_wait_seconds(), await app.intake.hosts(postmaster)
+    async with open_services(
+        evolve(settings, transport=None, sources=(), dkim_key=None, model=None)
+    ) as services:
+        waited, answered = await services.jobs.oldest_wait_seconds(), await services.intake.hosts(postmaster)
     which = "MAILWARD_DATABASE_URL" if settings.database_url else f"The embedded one in {settings.data_dir}"
     checks = [Check("Database", Result.OK, f"{which} answers, and its schema is current.")]
     if waited > _STUCK_SECONDS:
@@ -112,7 +109,7 @@ async def _database(settings: Settings) -> list[Check]:
 
 
 async def _transport(settings: Settings) -> list[Check]:
-    transport = Container(settings=settings).transport()
+    transport = set_up.transport_of(settings)
     try:
         return [
             Check("Transport", Result.OK if transport.delivers else Result.WARNING, await transport.check())
@@ -122,7 +119,7 @@ async def _transport(settings: Settings) -> list[Check]:
 
 
 async def _model(settings: Settings) -> list[Check]:
-    if (model := Container(settings=settings).model()) is None:
+    if (model := set_up.model_of(settings)) is None:
         return [
             Check("Model", Result.WARNING, "MAILWARD_MODEL is not set, so only your own agents can answer.")
         ]
@@ -134,7 +131,7 @@ async def _model(settings: Settings) -> list[Check]:
 
 async def _receiving(settings: Settings) -> list[Check]:
     """Only reads the settings. Asking a source for mail would take it."""
-    sources, tls = make_sources(settings.sources), tls_context(settings)
+    sources, tls = set_up.sources_of(settings), tls_context(settings)
     smtp = f"SMTP on {settings.smtp_host}:{settings.smtp_port} {'with' if tls else 'without'} STARTTLS"
     found = ", ".join([smtp, *(f"the source {source.name}" for source in sources)])
     if not sources and settings.smtp_host == Settings().smtp_host:
@@ -145,21 +142,8 @@ async def _receiving(settings: Settings) -> list[Check]:
 async def _dns(settings: Settings, mail_host: str | None) -> list[Check]:
     if settings.domain == Settings().domain:
         return [Check("DNS", Result.WARNING, "Not checked: MAILWARD_DOMAIN is not set.")]
-    key_record = include = None
-    # The transport's check reports what is wrong with these.
-    with suppress(Refusal):
-        key_record = signer.record if (signer := dkim_signer(settings)) else None
-    with suppress(Refusal):
-        include = spf_include(settings.transport)
-    findings = await check_domain(
-        Resolver(settings.dns_server),
-        settings.domain,
-        dkim_selector=settings.dkim_selector,
-        dkim_record=key_record,
-        spf_include=include,
-        mail_host=mail_host,
-    )
-    unchecked = {} if key_record else {"DKIM": Result.WARNING}
+    findings, has_key = await set_up.dns_findings(settings, mail_host)
+    unchecked = {} if has_key else {"DKIM": Result.WARNING}
     return [
         Check(
             each.name,

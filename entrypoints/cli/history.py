@@ -9,18 +9,19 @@ from typing import IO, TYPE_CHECKING
 
 import click
 
-from mailward.adapters.files import whole_file
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.archive.history import Archived, Skipped
-from mailward.domain.errors import invalid
+from mailward.domain.errors import Refusal, invalid
 from mailward.domain.replies.reply import Reply, as_outgoing
 from mailward.domain.usecases.archive import exporting, importing
-from mailward.domain.usecases.archive.importing import Archive, Summary
+from mailward.domain.usecases.archive.import_batches import Summary
+from mailward.domain.usecases.archive.importing import Archive
 from mailward.domain.usecases.inboxes import inbox_settings
+from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.cli.lookup import at_inbox, inbox_option
-from mailward.entrypoints.cli.running import Answer, asynchronous, json_option, with_services
-from mailward.entrypoints.settings.environment import load_settings
-from mailward.entrypoints.wiring.services import Services
+from mailward.entrypoints.cli.running import Answer, answering, json_option, wired
+from mailward.ports.archives import Archives
+from mailward.ports.mail import MailReader
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -47,27 +48,29 @@ def _own_addresses(_: click.Context, __: click.Parameter, typed: tuple[str, ...]
     callback=_own_addresses,
     help="An address that you answered from. May be repeated.",
 )
-@with_services
+@answering
 async def import_mail(
-    services: Services, paths: tuple[Path, ...], inbox: str | None, own: list[str]
+    core: Core,
+    archives: Archives,
+    mail_reader: MailReader,
+    paths: tuple[Path, ...],
+    inbox: str | None,
+    own: list[str],
 ) -> Answer:
     """Import mbox files, Maildirs, and .eml files or folders of them, as history.
 
     It is free, wakes nobody, and is safe to run again.
     """
-    from mailward.adapters.mail import archives
-
-    caller, agent_id = await at_inbox(services, inbox)
+    caller, agent_id = await at_inbox(core, inbox)
     with _progress() as progress:
-        scanned = (entry for path in archives.find_files(paths) for entry in archives.scan(path))
-        everything = list(progress.track(scanned, description="Finding mail"))
+        everything = list(progress.track(archives.scan(map(str, paths)), description="Finding mail"))
         if not everything:
             raise click.ClickException("There is no mail in " + ", ".join(map(click.format_filename, paths)))
         entries = [each for each in everything if isinstance(each, Archived)]
         advance = partial(progress.advance, progress.add_task("Importing", total=len(entries)))
         summary = await importing.import_mail(
-            services.core,
-            services.reading.reader,
+            core,
+            mail_reader,
             caller,
             agent_id,
             Archive(entries, archives.load, advance),
@@ -82,12 +85,11 @@ async def import_mail(
 @inbox_option
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @json_option
-@asynchronous
-async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool) -> None:
+@wired
+async def export_mail(
+    core: Core, archives: Archives, file: Path, inbox: str | None, force: bool, as_json: bool
+) -> None:
     """Write an inbox's mail and sent replies as an mbox, to FILE or to standard output."""
-    from mailward.adapters.mail.archives import mbox_entry
-    from mailward.adapters.mail.compose import Unsendable, compose
-    from mailward.entrypoints.wiring.container import open_services
 
     piped = str(file) == "-"
     if piped and (as_json or sys.stdout.isatty()):
@@ -95,32 +97,31 @@ async def export_mail(file: Path, inbox: str | None, force: bool, as_json: bool)
     if not piped and file.exists() and not (force and file.is_file()):
         raise click.ClickException(f"{file} exists. Use another name, or --force to replace a plain file.")
     counts = {"mails": 0, "replies": 0}
-    async with open_services(load_settings()) as services:
-        caller, agent_id = await at_inbox(services, inbox)
-        tally = (await inbox_settings.overview(services.core, caller.owner_id, agent_id)).tally
-        with _written(None if piped else file) as output, _progress() as progress:
-            bar = progress.add_task("Exporting", total=tally.dispatched + tally.held)
-            async for mark, filed_at, content in exporting.export_mail(services.core, caller, agent_id):
-                try:
-                    raw = compose(as_outgoing(content)) if isinstance(content, Reply) else content
-                except Unsendable as error:  # an imported answer can have an address that we never write
-                    click.echo(f"Left out a reply to the mail {mark.mail_id}. {error}", err=True)
-                    continue
-                output.write(mbox_entry(mark, filed_at, raw))
-                counts["replies" if isinstance(content, Reply) else "mails"] += 1
-                progress.update(bar, completed=counts["mails"])
+    caller, agent_id = await at_inbox(core, inbox)
+    tally = (await inbox_settings.overview(core, caller.owner_id, agent_id)).tally
+    with _written(archives, None if piped else file) as output, _progress() as progress:
+        bar = progress.add_task("Exporting", total=tally.dispatched + tally.held)
+        async for mark, filed_at, content in exporting.export_mail(core, caller, agent_id):
+            mail = as_outgoing(content) if isinstance(content, Reply) else content
+            try:
+                output.write(archives.mbox_entry(mark, filed_at, mail))
+            except Refusal as refusal:  # an imported answer can have an address that we never write
+                click.echo(f"Left out a reply to the mail {mark.mail_id}. {refusal.message}", err=True)
+                continue
+            counts["replies" if isinstance(content, Reply) else "mails"] += 1
+            progress.update(bar, completed=counts["mails"])
     if not piped:
         told = f"Wrote {counts['mails']} mails and {counts['replies']} replies to {file}."
         Answer(counts, told).show(as_json)
 
 
 @contextmanager
-def _written(file: Path | None) -> Iterator[IO[bytes]]:
+def _written(archives: Archives, file: Path | None) -> Iterator[IO[bytes]]:
     if file is None:
         yield sys.stdout.buffer
         return
     try:
-        with whole_file(file) as output:
+        with archives.writing(str(file)) as output:
             yield output
     except OSError as error:
         raise click.ClickException(f"Cannot write {file}: {error.strerror}.") from error

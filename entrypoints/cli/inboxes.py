@@ -6,18 +6,18 @@ import click
 
 from mailward.domain.addresses.allowlist import parse_patterns
 from mailward.domain.errors import invalid
-from mailward.domain.inboxes.inbox import Inbox, ReplyPolicy
+from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire
-from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges
+from mailward.domain.usecases.inboxes.address_changes import Addresses
+from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges, change_inbox
 from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page
 from mailward.entrypoints.cli.lookup import acting_as, as_operator, at_inbox, find_inbox, inbox_option
-from mailward.entrypoints.cli.running import Answer, confirm, listing, with_services, yes_option
+from mailward.entrypoints.cli.running import Answer, answering, confirm, listing, yes_option
 from mailward.entrypoints.cli.terminal import facts, quoted
-from mailward.entrypoints.http.inboxes import InboxView, change_inbox, get_inbox
-from mailward.entrypoints.wiring.services import Services
-from mailward.ports.store import by_key
+from mailward.entrypoints.views.inboxes import InboxView, shown_inbox
 
 # Well above the longest allowlist or instructions.
 _FILE_CHARACTERS = 2_000_000
@@ -36,10 +36,10 @@ def inbox() -> None:
 
 @inbox.command()
 @inbox_option
-@with_services
-async def show(app: Services, inbox: str | None) -> Answer:
+@answering
+async def show(core: Core, inbox: str | None) -> Answer:
     """Show an inbox's settings and counts."""
-    shown = await _changed(app, inbox)
+    shown = await _changed(core, inbox)
     counts = shown.counts
     about = {
         "Address": shown.address,
@@ -60,19 +60,19 @@ async def show(app: Services, inbox: str | None) -> Answer:
 @click.option("--add", multiple=True, metavar="SENDER", help="An address, a domain or '*'. Can be repeated.")
 @click.option("--remove", multiple=True, metavar="SENDER")
 @file_option
-@with_services
+@answering
 async def allowlist(
-    app: Services, inbox: str | None, add: tuple[str, ...], remove: tuple[str, ...], file: TextIO | None
+    core: Core, inbox: str | None, add: tuple[str, ...], remove: tuple[str, ...], file: TextIO | None
 ) -> Answer:
     """Print or change the list of senders whose mail reaches the agent."""
     patterns = None
     if add or remove or file:
-        before = parse_patterns([_read(file)]) if file else (await find_inbox(app, inbox)).allowlist
+        before = parse_patterns([_read(file)]) if file else (await find_inbox(core, inbox)).allowlist
         leaving = set(parse_patterns(map(storable, remove)))
         if absent := leaving - set(before):
             raise invalid("allowlist", f"{min(absent)} is not on it")
         patterns = [*(each for each in before if each not in leaving), *add]
-    shown = await _changed(app, inbox, allowlist=patterns)
+    shown = await _changed(core, inbox, allowlist=patterns)
     return Answer(shown, "\n".join(shown.allowlist))
 
 
@@ -80,12 +80,12 @@ async def allowlist(
 @click.argument("text", required=False)
 @inbox_option
 @file_option
-@with_services
-async def instructions(app: Services, text: str | None, inbox: str | None, file: TextIO | None) -> Answer:
+@answering
+async def instructions(core: Core, text: str | None, inbox: str | None, file: TextIO | None) -> Answer:
     """Print the agent's handling instructions, or replace them with TEXT."""
     if file and text is not None:
         raise click.UsageError("Give TEXT or --file, not both.")
-    shown = await _changed(app, inbox, instructions=_read(file) if file else text)
+    shown = await _changed(core, inbox, instructions=_read(file) if file else text)
     return Answer(shown, shown.instructions)
 
 
@@ -94,28 +94,28 @@ async def instructions(app: Services, text: str | None, inbox: str | None, file:
     "chosen", type=click.Choice([each.value for each in ReplyPolicy], case_sensitive=False), required=False
 )
 @inbox_option
-@with_services
-async def policy(app: Services, chosen: str | None, inbox: str | None) -> Answer:
+@answering
+async def policy(core: Core, chosen: str | None, inbox: str | None) -> Answer:
     """Print or set which replies wait for approval: the risky ones, all, or none."""
-    shown = await _changed(app, inbox, replyPolicy=chosen)
+    shown = await _changed(core, inbox, replyPolicy=chosen)
     return Answer(shown, shown.reply_policy)
 
 
 @inbox.command()
 @inbox_option
-@with_services
-async def pause(app: Services, inbox: str | None) -> Answer:
+@answering
+async def pause(core: Core, inbox: str | None) -> Answer:
     """Stop the agent. New mail is held in quarantine."""
-    shown = await _changed(app, inbox, paused=True)
+    shown = await _changed(core, inbox, paused=True)
     return Answer(shown, f"{shown.address} is paused.")
 
 
 @inbox.command()
 @inbox_option
-@with_services
-async def resume(app: Services, inbox: str | None) -> Answer:
+@answering
+async def resume(core: Core, inbox: str | None) -> Answer:
     """Let the agent work again."""
-    shown = await _changed(app, inbox, paused=False)
+    shown = await _changed(core, inbox, paused=False)
     return Answer(
         shown, f"{shown.address} is active. Mail that came meanwhile waits in `mailward quarantine`."
     )
@@ -125,32 +125,32 @@ async def resume(app: Services, inbox: str | None) -> Answer:
 @click.argument("name", required=False)
 @inbox_option
 @yes_option
-@with_services
-async def address(app: Services, name: str | None, inbox: str | None, yes: bool) -> Answer:
+@answering
+async def address(core: Core, addresses: Addresses, name: str | None, inbox: str | None, yes: bool) -> Answer:
     """Print the address, or buy the custom address NAME with paid points."""
-    caller, agent_id = await at_inbox(app, inbox)
+    caller, agent_id = await at_inbox(core, inbox)
     if name is not None:
-        offer = await app.addresses.check(caller.owner_id, agent_id, storable(name))
+        offer = await addresses.check(caller.owner_id, agent_id, storable(name))
         if offer.available:  # otherwise the claim says why not
             confirm(
                 f"Take {offer.slug} for {offer.price:,} paid points? The current address stops at once.", yes
             )
-        await app.addresses.claim(caller, agent_id, offer.slug)
-    shown = await get_inbox(app, caller, agent_id)
+        await addresses.claim(caller, agent_id, offer.slug)
+    shown = await shown_inbox(core, caller, agent_id)
     return Answer(shown, shown.address)
 
 
 @inbox.command()
 @inbox_option
 @yes_option
-@with_services
-async def rotate(app: Services, inbox: str | None, yes: bool) -> Answer:
+@answering
+async def rotate(core: Core, addresses: Addresses, inbox: str | None, yes: bool) -> Answer:
     """Take a new random address."""
-    old = await find_inbox(app, inbox)
+    old = await find_inbox(core, inbox)
     caller = acting_as(old.owner_id)
-    confirm(f"Retire {old.address(app.core.domain)}? Mail to it is refused from now on.", yes)
-    await app.addresses.rotate(caller, old.agent_id, confirm_custom_loss=old.is_custom)
-    shown = await get_inbox(app, caller, old.agent_id)
+    confirm(f"Retire {old.address(core.domain)}? Mail to it is refused from now on.", yes)
+    await addresses.rotate(caller, old.agent_id, confirm_custom_loss=old.is_custom)
+    shown = await shown_inbox(core, caller, old.agent_id)
     return Answer(shown, shown.address)
 
 
@@ -162,42 +162,42 @@ def alias() -> None:
 @alias.command("add")
 @click.argument("address")
 @inbox_option
-@with_services
-async def add_alias(app: Services, address: str, inbox: str | None) -> Answer:
+@answering
+async def add_alias(core: Core, addresses: Addresses, address: str, inbox: str | None) -> Answer:
     """Give an inbox another address, such as support or support@example.com."""
-    target = await find_inbox(app, inbox)
-    added = await app.addresses.add_alias(await as_operator(app), target.agent_id, storable(address))
-    return Answer(added, f"Mail for {added.address} goes to {target.address(app.core.domain)}.")
+    target = await find_inbox(core, inbox)
+    added = await addresses.add_alias(await as_operator(core), target.agent_id, storable(address))
+    return Answer(added, f"Mail for {added.address} goes to {target.address(core.domain)}.")
 
 
 @alias.command("list")
-@with_services
-async def list_aliases(app: Services) -> Answer:
+@answering
+async def list_aliases(core: Core, addresses: Addresses) -> Answer:
     """List all aliases."""
-    page = Page(tuple(await app.addresses.aliases()))
-    inboxes = by_key(await directory.every(app.core, Inbox))
+    page = Page(tuple(await addresses.aliases()))
+    inboxes = {each.id: each for each in await directory.all_inboxes(core)}
     return listing(
-        page, ("alias", "inbox"), lambda each: (each.address, inboxes[each.inbox_id].address(app.core.domain))
+        page, ("alias", "inbox"), lambda each: (each.address, inboxes[each.inbox_id].address(core.domain))
     )
 
 
 @alias.command("remove")
 @click.argument("address")
 @yes_option
-@with_services
-async def remove_alias(app: Services, address: str, yes: bool) -> Answer:
+@answering
+async def remove_alias(core: Core, addresses: Addresses, address: str, yes: bool) -> Answer:
     """Take an alias away."""
     confirm(f"Remove {address}? Mail to it is refused from now on.", yes)
-    await app.addresses.remove_alias(await as_operator(app), storable(address))
+    await addresses.remove_alias(await as_operator(core), storable(address))
     return Answer({}, "Removed.")
 
 
-async def _changed(app: Services, which: str | None, **changes: object) -> InboxView:
+async def _changed(core: Core, which: str | None, **changes: object) -> InboxView:
     """`changes` are as the API takes them. With none but None, it only looks."""
-    caller, agent_id = await at_inbox(app, which)
-    if (checked := from_wire(InboxChanges, changes)) == InboxChanges():
-        return await get_inbox(app, caller, agent_id)
-    return await change_inbox(app, caller, agent_id, checked)
+    caller, agent_id = await at_inbox(core, which)
+    if (checked := from_wire(InboxChanges, changes)) != InboxChanges():
+        await change_inbox(core, caller, agent_id, checked)
+    return await shown_inbox(core, caller, agent_id)
 
 
 def _read(file: TextIO) -> str:

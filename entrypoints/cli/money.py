@@ -8,14 +8,17 @@ import click
 from mailward.domain.money.budget import Period, dollars
 from mailward.domain.money.ledger import Entry
 from mailward.domain.shared.wire import from_wire
+from mailward.domain.usecases.money import points as ledger
+from mailward.domain.usecases.money import spending
+from mailward.domain.usecases.runs.recovery import current_budget
+from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.entrypoints.cli.lookup import as_operator, as_owner, owner_option
-from mailward.entrypoints.cli.running import Answer, confirm, listing, page_options, with_services, yes_option
+from mailward.entrypoints.cli.running import Answer, answering, confirm, listing, page_options, yes_option
 from mailward.entrypoints.cli.terminal import facts, table
-from mailward.entrypoints.http import admin
-from mailward.entrypoints.http.money import TaskView, get_budget, get_points, list_points, list_tasks
 from mailward.entrypoints.settings.values import read_amount, read_dollars
-from mailward.entrypoints.wiring.services import Services
+from mailward.entrypoints.views.money import Grant, Note, TaskView, shown_points, task_view
+from mailward.entrypoints.views.projection import page_of, view
 
 _ENTRY = ("id", "time", "kind", "paid", "free", "note")
 _TASK = ("id", "admitted", "live", "reserved", "actual", "charged", "because")
@@ -30,21 +33,23 @@ def points() -> None:
 
 @points.command()
 @owner_option
-@with_services
-async def balance(app: Services, owner: str | None) -> Answer:
+@answering
+async def balance(core: Core, owner: str | None) -> Answer:
     """Show an owner's points."""
-    shown = await get_points(app, await as_owner(app, owner))
+    shown = await shown_points(core, await as_owner(core, owner))
     return Answer(shown, facts({"Balance": shown.balance, "Paid": shown.paid, "Free": shown.free}))
 
 
 @points.command()
 @owner_option
 @page_options
-@with_services
-async def history(app: Services, owner: str | None, cursor: str | None, limit: int) -> Answer:
+@answering
+async def history(core: Core, owner: str | None, cursor: str | None, limit: int) -> Answer:
     """List an owner's ledger, newest first."""
     return listing(
-        await list_points(app, await as_owner(app, owner), PageRequest(cursor, limit)), _ENTRY, _entry
+        await ledger.history(core, (await as_owner(core, owner)).owner_id, PageRequest(cursor, limit)),
+        _ENTRY,
+        _entry,
     )
 
 
@@ -54,25 +59,31 @@ async def history(app: Services, owner: str | None, cursor: str | None, limit: i
 @click.option("--key", help="A repeat with the same key grants nothing more.")
 @note_option
 @owner_option
-@with_services
-async def grant(
-    app: Services, amount: int, free: bool, key: str | None, note: str, owner: str | None
-) -> Answer:
+@answering
+async def grant(core: Core, amount: int, free: bool, key: str | None, note: str, owner: str | None) -> Answer:
     """Give an owner paid points."""
-    body = from_wire(admin.Grant, {"free" if free else "paid": amount, "note": note, "idempotencyKey": key})
-    receiver = (await as_owner(app, owner)).owner_id
-    entry = await admin.grant_points(app, await as_operator(app), receiver, body)
+    body = from_wire(Grant, {"free" if free else "paid": amount, "note": note, "idempotencyKey": key})
+    receiver = (await as_owner(core, owner)).owner_id
+    entry = await ledger.grant(
+        core,
+        await as_operator(core),
+        receiver,
+        paid=body.paid,
+        free=body.free,
+        note=body.note,
+        key=body.idempotency_key,
+    )
     return Answer(entry, table(_ENTRY, [_entry(entry)]))
 
 
 @points.command()
 @click.argument("entry_id", metavar="ID", type=click.UUID)
 @note_option
-@with_services
-async def reverse(app: Services, entry_id: UUID, note: str) -> Answer:
+@answering
+async def reverse(core: Core, entry_id: UUID, note: str) -> Answer:
     """Undo a debit or a grant, once."""
-    entry = await admin.reverse_points(
-        app, await as_operator(app), entry_id, from_wire(admin.Note, {"note": note})
+    entry = await ledger.reverse(
+        core, await as_operator(core), entry_id, from_wire(Note, {"note": note}).note
     )
     return Answer(entry, table(_ENTRY, [_entry(entry)]))
 
@@ -84,35 +95,34 @@ def budget() -> None:
 
 @budget.command()
 @owner_option
-@with_services
-async def show(app: Services, owner: str | None) -> Answer:
+@answering
+async def show(core: Core, owner: str | None) -> Answer:
     """Show an owner's spending today (UTC) and in the last 30 days."""
-    standing = await get_budget(app, await as_owner(app, owner))
-    rows = [_period("Today", standing.day), _period("30 days", standing.month)]
+    status = await current_budget(core, (await as_owner(core, owner)).owner_id)
+    rows = [_period("Today", status.day), _period("30 days", status.month)]
     periods = table(("period", "limit", "actual", "estimated", "reserved", "left"), rows)
-    return Answer(standing, f"{periods}\n\nA run reserves {dollars(standing.run_limit)}.")
+    return Answer(status, f"{periods}\n\nA run reserves {dollars(status.run_limit)}.")
 
 
 @budget.command()
 @owner_option
 @page_options
-@with_services
-async def tasks(app: Services, owner: str | None, cursor: str | None, limit: int) -> Answer:
+@answering
+async def tasks(core: Core, owner: str | None, cursor: str | None, limit: int) -> Answer:
     """List what each run cost, or is charged for want of proof."""
-    return listing(
-        await list_tasks(app, await as_owner(app, owner), PageRequest(cursor, limit)), _TASK, _task
-    )
+    page = await spending.tasks(core, (await as_owner(core, owner)).owner_id, PageRequest(cursor, limit))
+    return listing(page_of(page, task_view), _TASK, _task)
 
 
 @budget.command()
 @click.argument("task_id", metavar="ID", type=click.UUID)
 @click.argument("cost", metavar="DOLLARS", type=read_dollars)
 @yes_option
-@with_services
-async def settle(app: Services, task_id: UUID, cost: int, yes: bool) -> Answer:
+@answering
+async def settle(core: Core, task_id: UUID, cost: int, yes: bool) -> Answer:
     """Replace an estimated charge with the proven cost, such as from the provider's bill."""
     confirm(f"Settle it at {dollars(cost)}? A task is settled only once.", yes)
-    task = await admin.settle_task(app, await as_operator(app), task_id, admin.Settlement(cost))
+    task = view(TaskView, await spending.settle(core, await as_operator(core), task_id, cost))
     return Answer(task, table(_TASK, [_task(task)]))
 
 

@@ -5,22 +5,21 @@ from uuid import UUID
 
 import click
 
-from mailward.domain.accounts.identities import Owner
 from mailward.domain.addresses.spelling import normal_address
-from mailward.domain.errors import conflict
-from mailward.domain.replies.reply import Reply, ReplyState, suppression_id
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.replies.reply import Reply, suppression_id
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.shared.text import one_line, storable
 from mailward.domain.usecases.operations import directory
-from mailward.domain.usecases.replies.suppressions import clear_suppression
+from mailward.domain.usecases.replies.drafts import Replies
+from mailward.domain.usecases.replies.suppressions import clear_suppression, suppressed_addresses
+from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import PageRequest
-from mailward.entrypoints.cli.lookup import as_owner, find_inbox, inbox_of_record, owner_option
+from mailward.entrypoints.cli.lookup import as_owner, at, find_inbox, owner_option
 from mailward.entrypoints.cli.mail import described_reply
-from mailward.entrypoints.cli.running import Answer, confirm, listing, page_options, with_services, yes_option
-from mailward.entrypoints.http.account import list_suppressions
+from mailward.entrypoints.cli.running import Answer, answering, confirm, listing, page_options, yes_option
 from mailward.entrypoints.views.mail import reply_view
 from mailward.entrypoints.views.projection import page_of
-from mailward.entrypoints.wiring.services import Services
-from mailward.ports.store import OneOf
 
 reply_argument = click.argument("reply_id", metavar="ID", type=click.UUID)
 
@@ -33,21 +32,14 @@ def approvals() -> None:
 @approvals.command("list")
 @click.option("--inbox", metavar="WHICH", help="Only this inbox's.")
 @page_options
-@with_services
-async def list_drafts(app: Services, inbox: str | None, cursor: str | None, limit: int) -> Answer:
+@answering
+async def list_drafts(core: Core, inbox: str | None, cursor: str | None, limit: int) -> Answer:
     """List waiting drafts, newest first."""
-    owner_ids = OneOf(sorted(owner.id for owner in await directory.every(app.core, Owner)))
-    where = {"inbox_id": (await find_inbox(app, inbox)).id} if inbox else {}
-    page = await directory.newest(
-        app.core,
-        Reply,
-        PageRequest(cursor, limit),
-        owner_id=owner_ids,
-        state=ReplyState.PENDING_APPROVAL,
-        **where,
-    )
+    inbox_id = (await find_inbox(core, inbox)).id if inbox else None
+    page = await directory.waiting_drafts(core, inbox_id, PageRequest(cursor, limit))
+    paused = {each.id for each in await directory.all_inboxes(core) if each.paused}
     return listing(
-        page_of(page, reply_view),
+        page_of(page, lambda each: reply_view(each, each.inbox_id in paused)),
         ("id", "written", "to", "held because", "stale", "text"),
         lambda each: (
             each.id,
@@ -62,52 +54,48 @@ async def list_drafts(app: Services, inbox: str | None, cursor: str | None, limi
 
 @approvals.command()
 @reply_argument
-@with_services
-async def show(app: Services, reply_id: UUID) -> Answer:
+@answering
+async def show(core: Core, reply_id: UUID) -> Answer:
     """Show a whole draft."""
-    return _shown(await directory.get(app.core, Reply, reply_id, "reply"))
+    return _shown(*await directory.find_reply(core, reply_id))
 
 
 @approvals.command()
 @reply_argument
 @click.option("--even-if-stale", is_flag=True, help="Although newer mail has arrived in the thread.")
-@with_services
-async def approve(app: Services, reply_id: UUID, even_if_stale: bool) -> Answer:
+@answering
+async def approve(core: Core, replies: Replies, reply_id: UUID, even_if_stale: bool) -> Answer:
     """Send a draft as it is. Exits with 1 unless it has gone out."""
-    draft = await directory.get(app.core, Reply, reply_id, "reply")
-    if draft.state is ReplyState.PENDING_APPROVAL and draft.stale and not even_if_stale:
-        raise conflict("Newer mail arrived after this draft. Add --even-if-stale to send it anyway.")
-    reply = await app.replies.approve(*await inbox_of_record(app, draft), reply_id, even_if_stale)
-    return _shown(reply, failed=reply.state is not ReplyState.SENT)
+    inbox, _ = await directory.find_reply(core, reply_id)
+    reply = await replies.approve(*at(inbox), reply_id, even_if_stale)
+    return _shown(inbox, reply, failed=reply.state is not ReplyState.SENT)
 
 
 @approvals.command()
 @reply_argument
 @click.option("--even-if-sent", is_flag=True, help="Although it may have gone out already.")
-@with_services
-async def retry(app: Services, reply_id: UUID, even_if_sent: bool) -> Answer:
+@answering
+async def retry(core: Core, replies: Replies, reply_id: UUID, even_if_sent: bool) -> Answer:
     """Try a stuck reply now. Exits with 1 unless it has gone out."""
-    stuck = await directory.get(app.core, Reply, reply_id, "reply")
-    if not (even_if_sent or app.sending.may_repeat(stuck, app.core.clock.now())):
-        raise conflict("It may have gone out already. Add --even-if-sent to send it again.")
-    reply = await app.replies.retry(*await inbox_of_record(app, stuck), reply_id, even_if_sent)
-    return _shown(reply, failed=reply.state is not ReplyState.SENT)
+    inbox, _ = await directory.find_reply(core, reply_id)
+    reply = await replies.retry(*at(inbox), reply_id, even_if_sent)
+    return _shown(inbox, reply, failed=reply.state is not ReplyState.SENT)
 
 
 @approvals.command()
 @reply_argument
 @click.option("--redraft", is_flag=True, help="Ask the agent for another draft.")
 @yes_option
-@with_services
-async def reject(app: Services, reply_id: UUID, redraft: bool, yes: bool) -> Answer:
+@answering
+async def reject(core: Core, replies: Replies, reply_id: UUID, redraft: bool, yes: bool) -> Answer:
     """Drop a draft."""
-    draft = await directory.get(app.core, Reply, reply_id, "reply")
+    inbox, draft = await directory.find_reply(core, reply_id)
     confirm(f"Drop the draft to {draft.recipient} for good?", yes)
-    return _shown(await app.replies.reject(*await inbox_of_record(app, draft), reply_id, redraft))
+    return _shown(inbox, await replies.reject(*at(inbox), reply_id, redraft))
 
 
-def _shown(reply: Reply, *, failed: bool = False) -> Answer:
-    shown = reply_view(reply)
+def _shown(inbox: Inbox, reply: Reply, *, failed: bool = False) -> Answer:
+    shown = reply_view(reply, inbox.paused)
     return Answer(shown, described_reply(shown), failed)
 
 
@@ -119,10 +107,12 @@ def suppressions() -> None:
 @suppressions.command("list")
 @owner_option
 @page_options
-@with_services
-async def list_suppressed(app: Services, owner: str | None, cursor: str | None, limit: int) -> Answer:
+@answering
+async def list_suppressed(core: Core, owner: str | None, cursor: str | None, limit: int) -> Answer:
     """List them, newest first."""
-    page = await list_suppressions(app, await as_owner(app, owner), PageRequest(cursor, limit))
+    page = await suppressed_addresses(
+        core, (await as_owner(core, owner)).owner_id, PageRequest(cursor, limit)
+    )
     return listing(
         page,
         ("address", "since", "cause", "detail"),
@@ -133,10 +123,10 @@ async def list_suppressed(app: Services, owner: str | None, cursor: str | None, 
 @suppressions.command()
 @click.argument("address")
 @owner_option
-@with_services
-async def clear(app: Services, address: str, owner: str | None) -> Answer:
+@answering
+async def clear(core: Core, address: str, owner: str | None) -> Answer:
     """Allow replies to an address again."""
-    caller = await as_owner(app, owner)
+    caller = await as_owner(core, owner)
     key = suppression_id(caller.owner_id, normal_address(storable(address)) or "")
-    await clear_suppression(app.core, caller, key)
+    await clear_suppression(core, caller, key)
     return Answer({"id": key}, "Replies can go to it again.")

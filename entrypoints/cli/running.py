@@ -13,6 +13,7 @@ from mailward.domain.shared.cursors import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
 from mailward.domain.shared.wire import to_wire
 from mailward.domain.usecases.shared.paging import Page
 from mailward.entrypoints.cli.terminal import harmless, table
+from mailward.entrypoints.injection import supplied
 from mailward.entrypoints.settings.environment import load_settings
 
 P = ParamSpec("P")
@@ -61,14 +62,24 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
     return run
 
 
-def with_services(command: Callable[..., Awaitable[Answer]]) -> Callable[..., None]:
-    """Hands the command the services as its first argument, prints its answer, and adds --json."""
+def wired(command: Callable[..., Awaitable[object]]) -> Callable[..., None]:
+    """Opens the installation, and hands the command the use cases and ports that its parameters name."""
 
     @wraps(command)
-    async def run(as_json: bool, **arguments: object) -> None:
+    async def run(**arguments: object) -> None:
         from mailward.entrypoints.wiring.container import open_services
 
         async with open_services(load_settings()) as services:
-            (await command(services, **arguments)).show(as_json)
+            await supplied(command, services.by_type())(**arguments)
 
-    return json_option(asynchronous(run))
+    return asynchronous(run)
+
+
+def answering(command: Callable[..., Awaitable[Answer]]) -> Callable[..., None]:
+    """A wired command whose answer is printed, with a --json option."""
+
+    @wraps(command)
+    async def run(as_json: bool, **arguments: object) -> None:
+        (await command(**arguments)).show(as_json)
+
+    return json_option(wired(run))

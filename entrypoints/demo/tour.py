@@ -2,9 +2,8 @@
 
 import asyncio
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from decimal import Decimal
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid, parseaddr
 from pathlib import Path
@@ -13,32 +12,34 @@ from tempfile import TemporaryDirectory
 import aiosmtplib
 from attrs import evolve
 
-from mailward.adapters.mail.auth.sender_check import DnsSenderCheck
-from mailward.adapters.memory.model import MemoryModel
-from mailward.adapters.memory.resolver import MemoryResolver
 from mailward.domain.accounts.identities import OwnerCaller, Runtime
-from mailward.domain.agents.conversations import Message, Origin
-from mailward.domain.agents.model import Rates
-from mailward.domain.agents.run import LIVE, Run
+from mailward.domain.agents.conversations import EventOrigin, Message
+from mailward.domain.agents.run import LIVE
 from mailward.domain.errors import invalid
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.mail_states import AWAITS_RUN
 from mailward.domain.replies.reply import Reply
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.shared.text import one_line
 from mailward.domain.usecases.accounts import owners
+from mailward.domain.usecases.accounts.agents import Agents
+from mailward.domain.usecases.accounts.credentials import sign_in_token
+from mailward.domain.usecases.conversations import discussion
 from mailward.domain.usecases.inboxes import inbox_settings
-from mailward.domain.usecases.shared.core import found
+from mailward.domain.usecases.inboxes.address_changes import Addresses
+from mailward.domain.usecases.mailbox.mail_lists import MailLists, MailQuery, StatusFilter
+from mailward.domain.usecases.mailbox.reading import Reading
+from mailward.domain.usecases.shared.core import Core, found
+from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.entrypoints.demo import script
 from mailward.entrypoints.demo.script import Sample
 from mailward.entrypoints.server import process
-from mailward.entrypoints.server.welcome import sign_in_link
 from mailward.entrypoints.settings.environment import Settings, load_settings
 from mailward.entrypoints.telemetry.logs import configure_logging
+from mailward.entrypoints.views.accounts import sign_in_link
 from mailward.entrypoints.views.mail import explanation
 from mailward.entrypoints.wiring.container import open_services
-from mailward.entrypoints.wiring.services import Services
-from mailward.ports.store import OneOf, newest, oldest
+from mailward.entrypoints.wiring.stand_ins import stand_ins
 
 _LOOPBACK = "127.0.0.1"
 
@@ -50,25 +51,22 @@ async def run_demo(say: Callable[[str], None], keep: Path | None, *, stay_open: 
     with ExitStack() as stack:
         folder = keep or Path(stack.enter_context(TemporaryDirectory(prefix="mailward-demo-")))
         settings = _demo_settings(load_settings(), folder.absolute())
-        adapters: dict[str, object] = {"sender_check": DnsSenderCheck(MemoryResolver(script.DNS))}
-        if settings.model is None:
-            free = Rates(Decimal(0), Decimal(0))
-            adapters["model"] = MemoryModel(script.respond, free, name=script.RESPONDER_NAME)
+        adapters = stand_ins(settings, script.DNS, script.respond, script.RESPONDER_NAME)
         stopping = process.stop_signal()
         async with open_services(settings, **adapters) as app, process.working(app), process.listening(app):
-            inbox = await _set_up(app)
+            inbox = await _set_up(app.core, app.addresses, app.agents)
             say(f"Inbox    support@{settings.domain}, open to any authenticated sender")
             say(f"Agent    {found(app.model, 'model').name}")
             say(f"Replies  NOT DELIVERED; they are written to {settings.maildir}")
             for number, sample in enumerate(script.SAMPLES, 1):
                 say(f"\n{number}. {sample.story}\n   {sample.sender}: {one_line(sample.text, 110)}")
                 await _send(settings, sample)
-                for line in await _outcome(app, inbox, stopping):
+                for line in await _outcome(app.core, app.lists, app.reading, inbox, stopping):
                     say(f"   -> {line}")
                 if stopping.is_set():
                     return
             if stay_open:
-                link = await sign_in_link(app, inbox.owner_id)
+                link = sign_in_link(settings.base_url, await sign_in_token(app.core, inbox.owner_id))
                 say(f"\nExplore the mailbox (Ctrl-C ends the demo):\n  {link}")
                 await stopping.wait()
 
@@ -80,6 +78,7 @@ def _demo_settings(own: Settings, folder: Path) -> Settings:
         http_port, smtp_port = (_free_port(stack, port) for port in (own.http_port, own.smtp_port))
     return evolve(
         Settings(data_dir=folder, domain=script.DOMAIN, http_port=http_port, smtp_port=smtp_port),
+        environment=own.environment,
         **model,
     )
 
@@ -93,13 +92,13 @@ def _free_port(stack: ExitStack, preferred: int) -> int:
     return int(probe.getsockname()[1])
 
 
-async def _set_up(app: Services) -> Inbox:
-    issued = await owners.add_owner(app.core, f"owner@{script.DOMAIN}", None)
+async def _set_up(core: Core, addresses: Addresses, agents: Agents) -> Inbox:
+    issued = await owners.add_owner(core, f"owner@{script.DOMAIN}", None)
     owner = OwnerCaller(issued.credential.owner_id, "demo")
-    agent = await app.agents.create(owner, "Support", Runtime.MODEL, None)
+    agent = await agents.create(owner, "Support", Runtime.MODEL, None)
     changes = inbox_settings.InboxChanges(allowlist=("*",), instructions=script.INSTRUCTIONS)
-    inbox = await inbox_settings.create_inbox(app.core, owner, agent.id, changes)
-    await app.addresses.add_alias(owner, agent.id, "support")
+    inbox = await inbox_settings.create_inbox(core, owner, agent.id, changes)
+    await addresses.add_alias(owner, agent.id, "support")
     return inbox
 
 
@@ -118,29 +117,34 @@ async def _send(settings: Settings, sample: Sample) -> None:
     await aiosmtplib.send(message, hostname=_LOOPBACK, port=settings.smtp_port, local_hostname="demo.example")
 
 
-async def _outcome(app: Services, inbox: Inbox, stopping: asyncio.Event) -> list[str]:
+async def _outcome(
+    core: Core, lists: MailLists, reading: Reading, inbox: Inbox, stopping: asyncio.Event
+) -> list[str]:
     """Of the newest mail, once nothing is working on it any more."""
     while not stopping.is_set():
-        async with app.core.store.read() as reader:
-            working = reader.count(Run, owner_id=inbox.owner_id, state=OneOf(LIVE))
-            mail = found(await reader.first(InboundEmail, newest(1), inbox_id=inbox.id), "mail")
-            if not await working and mail.reason is not Reason.QUEUED:
-                runs = OneOf(await reader.ids(Run, "id", conversation_id=mail.thread_key, inbound_id=mail.id))
-                entries = reader.find(Message, oldest(100), conversation_id=mail.thread_key, run_id=runs)
-                earlier = reader.count(InboundEmail, thread_key=mail.thread_key)
-                replies = await reader.find(Reply, inbound_id=mail.id)
-                return list(_report(mail, await earlier > 1, await entries, replies))
+        query = MailQuery(limit=1, status=StatusFilter.ALL)
+        (newest,) = (await lists.page(inbox.owner_id, inbox.agent_id, query)).items
+        whole = await reading.mail(inbox.owner_id, inbox.agent_id, newest.listed.mail.id)
+        mail = whole.mail
+        if mail.dispatch_seq is None:
+            return [f"{mail.status}: {explanation(mail.reason, mail.reason_detail)} The agent never sees it."]
+        thread = discussion.ThreadRef(inbox.owner_id, inbox.agent_id, mail.thread_key)
+        _, runs = await discussion.get_session(core, thread)
+        ours = [run for run in runs if run.inbound_id == mail.id]
+        if not any(run.state in LIVE for run in ours) and mail.reason not in AWAITS_RUN:
+            said = await discussion.timeline(core, thread, PageRequest())
+            entries = [entry for entry, _ in said.items[::-1] if entry.run_id in {run.id for run in ours}]
+            return list(_report(mail, newest.listed.inbound_count > 1, entries, whole.replies))
         await asyncio.sleep(0.05)
     return []
 
 
-def _report(mail: InboundEmail, joined: bool, entries: list[Message], replies: list[Reply]) -> Iterator[str]:
-    if mail.dispatch_seq is None:
-        yield f"{mail.status}: {explanation(mail.reason, mail.reason_detail)} The agent never sees it."
-        return
+def _report(
+    mail: InboundEmail, joined: bool, entries: list[Message], replies: Sequence[Reply]
+) -> Iterator[str]:
     yield f"{mail.status}: the sender is authenticated{', and it joins their thread' if joined else ''}."
     for entry in entries:
-        if entry.origin is Origin.ACTION:
+        if entry.origin is EventOrigin.ACTION:
             refusal = f", and is refused: {entry.detail}" if entry.detail else ""
             yield f"the agent calls {entry.text}{refusal}"
         else:

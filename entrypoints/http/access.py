@@ -15,9 +15,11 @@ from mailward.domain.accounts.identities import (
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.usecases.accounts.credentials import authenticate
 from mailward.domain.usecases.accounts.owners import get_owner
-from mailward.entrypoints.wiring.services import Services
+from mailward.domain.usecases.shared.core import Core
+from mailward.entrypoints.settings.environment import Settings
 
-SERVICES = web.AppKey("services", Services)
+CORE = web.AppKey("core", Core)
+SETTINGS = web.AppKey("settings", Settings)
 SESSION_COOKIE = "mailward_session"
 CSRF_HEADER = "X-CSRF-Token"
 
@@ -28,7 +30,7 @@ async def identify(request: web.Request, kind: object) -> OwnerCaller | AgentCal
     if kind is AgentCaller:
         return await agent_caller(request)
     credential = await owner_credential(request)
-    core = request.app[SERVICES].core
+    core = request.app[CORE]
     if kind is Operator and not (await get_owner(core, credential.owner_id)).is_operator:
         raise Refusal(Code.FORBIDDEN, "Only an operator can do this.")
     return credential.caller
@@ -36,13 +38,13 @@ async def identify(request: web.Request, kind: object) -> OwnerCaller | AgentCal
 
 async def agent_caller(request: web.Request) -> AgentCaller:
     kinds = (CredentialKind.AGENT, CredentialKind.THREAD)
-    credential = await authenticate(request.app[SERVICES].core, _required_token(request), *kinds)
+    credential = await authenticate(request.app[CORE], _required_token(request), *kinds)
     assert credential.agent_id is not None
     return AgentCaller(credential.owner_id, credential.agent_id, credential.run_id)
 
 
 async def owner_credential(request: web.Request) -> Credential:
-    core, cookie = request.app[SERVICES].core, request.cookies.get(SESSION_COOKIE)
+    core, cookie = request.app[CORE], request.cookies.get(SESSION_COOKIE)
     if cookie is None or bearer_token(request):
         return await authenticate(core, _required_token(request), CredentialKind.OWNER)
     credential = await authenticate(core, cookie, CredentialKind.BROWSER)
@@ -62,7 +64,7 @@ def is_csrf_token(given: str, session_token: str) -> bool:
 
 def check_origin(request: web.Request) -> None:
     """Browsers send Origin, and other programs need not."""
-    ours = (request.app[SERVICES].settings.base_url, f"{request.scheme}://{request.host}")
+    ours = (request.app[SETTINGS].base_url, f"{request.scheme}://{request.host}")
     if request.headers.get("Origin", ours[0]) not in ours:
         raise Refusal(Code.FORBIDDEN, "The request comes from another site.")
 

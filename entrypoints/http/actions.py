@@ -13,10 +13,11 @@ from mailward.domain.agents.conversations import MAX_MESSAGE_LENGTH
 from mailward.domain.agents.model import Tool
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import spec
-from mailward.entrypoints.http.access import SERVICES, agent_caller
+from mailward.domain.usecases.agents.actions import Actions
+from mailward.domain.usecases.agents.webhook_agent import WebhookAgent
+from mailward.entrypoints.http.access import agent_caller
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.projection import view
-from mailward.entrypoints.wiring.services import Services
 
 route = Routes("actions")
 
@@ -42,36 +43,43 @@ class Finish:
 
 
 async def act(
-    request: web.Request, caller: AgentCaller, name: str, arguments: Mapping[str, object], key: str = ""
+    actions: Actions,
+    request: web.Request,
+    caller: AgentCaller,
+    name: str,
+    arguments: Mapping[str, object],
+    key: str = "",
 ) -> dict[str, Any]:
-    result = await request.app[SERVICES].actions.call(caller, name, arguments, key=key)
+    result = await actions.call(caller, name, arguments, key=key)
     if arguments.get("waitSeconds"):
         await agent_caller(request)  # the key may have been revoked during the wait
     return result
 
 
 @route("GET", "/api/actions")
-async def get_manifest(app: Services, caller: AgentCaller) -> Manifest:
+async def get_manifest(caller: AgentCaller) -> Manifest:
     """The action catalog, which is the same for every agent."""
     return Manifest(MANIFEST_VERSION, TOOLS)
 
 
 @route("POST", "/api/actions/{name}")
 async def call_action(
-    _: Services, caller: AgentCaller, request: web.Request, name: str, body: Mapping[str, object]
+    actions: Actions, caller: AgentCaller, request: web.Request, name: str, body: Mapping[str, object]
 ) -> Mapping[str, object]:
     """Call an action, with its arguments as the body. An Idempotency-Key header makes a repeat safe."""
-    return await act(request, caller, name, body, storable(request.headers.get("Idempotency-Key", "")))
+    return await act(
+        actions, request, caller, name, body, storable(request.headers.get("Idempotency-Key", ""))
+    )
 
 
 @route("GET", "/api/run")
-async def get_run_context(app: Services, caller: AgentCaller) -> RunContext:
+async def get_run_context(webhook_agent: WebhookAgent, caller: AgentCaller) -> RunContext:
     """With a wakeup's token: the same isolated context that the hosted agent gets."""
-    run, tools = await app.webhook_agent.context(caller)
+    run, tools = await webhook_agent.context(caller)
     return view(RunContext, run, tools=tools)
 
 
 @route("POST", "/api/run/finish")
-async def finish_run(app: Services, caller: AgentCaller, body: Finish) -> None:
+async def finish_run(webhook_agent: WebhookAgent, caller: AgentCaller, body: Finish) -> None:
     """With a wakeup's token: end the run, and the token with it."""
-    await app.webhook_agent.finish(caller, body.note)
+    await webhook_agent.finish(caller, body.note)

@@ -9,11 +9,11 @@ from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.conversations import chat
 from mailward.domain.usecases.conversations.chat import Chat
 from mailward.domain.usecases.conversations.messages import Posting
+from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.discussion import Cancellation, MessageView, NewMessage, message_view
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.projection import page_of, view, whole
-from mailward.entrypoints.wiring.services import Services
 
 route = Routes("chat")
 
@@ -47,65 +47,63 @@ def _chat_view(found: Chat) -> ChatView:
 
 
 @route("POST", CHATS, status=201)
-async def create_chat(app: Services, caller: OwnerCaller, body: NewChat) -> ChatView:
+async def create_chat(core: Core, caller: OwnerCaller, body: NewChat) -> ChatView:
     """Start a plain conversation with an agent. It can read mail there, but not reply."""
-    return _chat_view(await chat.create(app.core, caller.owner_id, body.agent_id, body.title))
+    return _chat_view(await chat.create(core, caller.owner_id, body.agent_id, body.title))
 
 
 @route("GET", CHATS)
-async def list_chats(app: Services, caller: OwnerCaller, query: ChatQuery) -> Page[ChatView]:
+async def list_chats(core: Core, caller: OwnerCaller, query: ChatQuery) -> Page[ChatView]:
     """List or search plain conversations. Mail discussions never appear here."""
-    return page_of(await chat.page(app.core, caller.owner_id, query.q.strip(), query), _chat_view)
+    return page_of(await chat.page(core, caller.owner_id, query.q.strip(), query), _chat_view)
 
 
 @route("GET", CHAT)
-async def get_chat(app: Services, caller: OwnerCaller, conversation_id: UUID) -> ChatView:
+async def get_chat(core: Core, caller: OwnerCaller, conversation_id: UUID) -> ChatView:
     """One plain conversation.
 
     The id of the owner's own mail conversation gives a 404 whose `details.location` is its page.
     """
-    return _chat_view(await chat.get(app.core, caller.owner_id, conversation_id))
+    return _chat_view(await chat.get(core, caller.owner_id, conversation_id))
 
 
 @route("DELETE", CHAT)
-async def delete_chat(app: Services, caller: OwnerCaller, conversation_id: UUID) -> None:
+async def delete_chat(core: Core, caller: OwnerCaller, conversation_id: UUID) -> None:
     """Delete a plain conversation."""
-    await chat.delete(app.core, caller, conversation_id)
+    await chat.delete(core, caller, conversation_id)
 
 
 @route("GET", CHAT + "/messages")
 async def list_chat_messages(
-    app: Services, caller: OwnerCaller, conversation_id: UUID, query: PageRequest
+    core: Core, caller: OwnerCaller, conversation_id: UUID, query: PageRequest
 ) -> Page[MessageView]:
     """Its messages, newest first."""
-    return page_of(await chat.timeline(app.core, caller.owner_id, conversation_id, query), message_view)
+    return page_of(await chat.timeline(core, caller.owner_id, conversation_id, query), message_view)
 
 
 @route("POST", CHAT + "/messages", status=201)
 async def post_chat_message(
-    app: Services, caller: OwnerCaller, conversation_id: UUID, body: NewMessage
+    core: Core, caller: OwnerCaller, conversation_id: UUID, body: NewMessage
 ) -> MessageView:
     """Say something to the agent. Its answer streams over the WebSocket."""
-    message = await chat.post(
-        app.core, caller.owner_id, conversation_id, view(Posting, body, inbound_id=None)
-    )
+    message = await chat.post(core, caller.owner_id, conversation_id, view(Posting, body, inbound_id=None))
     return message_view((message, None))
 
 
 @route("POST", CHAT + "/read")
-async def mark_chat_read(app: Services, caller: OwnerCaller, conversation_id: UUID) -> None:
+async def mark_chat_read(core: Core, caller: OwnerCaller, conversation_id: UUID) -> None:
     """Mark it read."""
-    await chat.mark_read(app.core, caller.owner_id, conversation_id)
+    await chat.mark_read(core, caller.owner_id, conversation_id)
 
 
 @route("POST", CHAT + "/cancel")
-async def cancel_chat_run(app: Services, caller: OwnerCaller, conversation_id: UUID) -> Cancellation:
+async def cancel_chat_run(core: Core, caller: OwnerCaller, conversation_id: UUID) -> Cancellation:
     """Stop its current run."""
-    return Cancellation(await chat.cancel(app.core, caller.owner_id, conversation_id))
+    return Cancellation(await chat.cancel(core, caller.owner_id, conversation_id))
 
 
 @route("GET", CHAT + "/export")
-async def export_chat(app: Services, caller: OwnerCaller, conversation_id: UUID) -> Page[MessageView]:
+async def export_chat(core: Core, caller: OwnerCaller, conversation_id: UUID) -> Page[MessageView]:
     """All of its messages, oldest first."""
-    said = await chat.transcript(app.core, caller.owner_id, conversation_id)
+    said = await chat.transcript(core, caller.owner_id, conversation_id)
     return whole(((message, None) for message in said), message_view)

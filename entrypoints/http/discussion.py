@@ -1,24 +1,24 @@
 from datetime import datetime
-from functools import partial
 from uuid import UUID
 
 from attrs import field, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
-from mailward.domain.agents.conversations import MAX_MESSAGE_LENGTH, Message, Origin
+from mailward.domain.agents.conversations import MAX_MESSAGE_LENGTH, EventOrigin, Message
 from mailward.domain.agents.run import LIVE, RunState
-from mailward.domain.replies.reply import Reply, ReplyState
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.conversations import discussion, messages
 from mailward.domain.usecases.conversations.discussion import ThreadRef
 from mailward.domain.usecases.conversations.messages import Posting
+from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.mail import THREAD
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.mail import explanation
 from mailward.entrypoints.views.projection import page_of, view
-from mailward.entrypoints.wiring.services import Services
 
 route = Routes("discussion")
 
@@ -40,7 +40,7 @@ class MessageView:
     id: UUID
     conversation_id: UUID
     created_at: datetime
-    event_origin: Origin
+    event_origin: EventOrigin
     owner_authored: bool
     text: str = field(metadata=spec("For an action, its name. Empty for mail and replies."))
     inbound_id: UUID | None
@@ -94,63 +94,63 @@ def message_view(entry: tuple[Message, Reply | None]) -> MessageView:
         MessageView,
         message,
         event_origin=message.origin,
-        owner_authored=message.origin is Origin.OWNER,
-        reply_state=reply and reply.state,
-        refunded=reply and reply.refunded,
+        owner_authored=message.origin is EventOrigin.OWNER,
+        reply_state=reply.state if reply else None,
+        refunded=reply.refunded if reply else None,
         explanation=explanation(message.reason, message.detail) or message.detail,
     )
 
 
 @route("GET", THREAD + "/agent-session")
-async def get_session(app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> SessionView:
+async def get_session(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> SessionView:
     """The thread's session with the agent."""
-    session, runs = await discussion.get_session(app.core, ThreadRef(caller.owner_id, agent_id, thread_key))
+    session, runs = await discussion.get_session(core, ThreadRef(caller.owner_id, agent_id, thread_key))
     return view(
         SessionView,
         session,
         conversation_id=session.thread_key,
         active_run_id=next((run.id for run in runs if run.state in LIVE), None),
-        runs=tuple(map(partial(view, RunSummary), runs)),
+        runs=tuple(view(RunSummary, run) for run in runs),
     )
 
 
 @route("POST", THREAD + "/agent-session")
-async def ensure_session(app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> SessionView:
+async def ensure_session(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> SessionView:
     """Make sure that the thread has a session. This shows imported mail in it to the agent."""
-    await discussion.ensure_session(app.core, ThreadRef(caller.owner_id, agent_id, thread_key))
-    return await get_session(app, caller, agent_id, thread_key)
+    await discussion.ensure_session(core, ThreadRef(caller.owner_id, agent_id, thread_key))
+    return await get_session(core, caller, agent_id, thread_key)
 
 
 @route("GET", THREAD + "/agent-messages")
 async def list_thread_messages(
-    app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, query: PageRequest
+    core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, query: PageRequest
 ) -> Page[MessageView]:
     """The discussion, newest first, with compact entries for mail and replies."""
     thread = ThreadRef(caller.owner_id, agent_id, thread_key)
-    return page_of(await discussion.timeline(app.core, thread, query), message_view)
+    return page_of(await discussion.timeline(core, thread, query), message_view)
 
 
 @route("POST", THREAD + "/agent-messages", status=201)
 async def post_thread_message(
-    app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, body: NewThreadMessage
+    core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, body: NewThreadMessage
 ) -> MessageView:
     """Say something to the agent in private. Its answer streams over the WebSocket."""
     posting = view(Posting, body, inbound_id=body.selected_inbound_id)
-    message = await discussion.post(app.core, ThreadRef(caller.owner_id, agent_id, thread_key), posting)
+    message = await discussion.post(core, ThreadRef(caller.owner_id, agent_id, thread_key), posting)
     return message_view((message, None))
 
 
 @route("POST", THREAD + "/agent-cancel")
 async def cancel_thread_run(
-    app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID
+    core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID
 ) -> Cancellation:
     """Stop the thread's current run. A reply that is already leaving cannot be recalled."""
     return Cancellation(
-        await discussion.cancel(app.core, caller, ThreadRef(caller.owner_id, agent_id, thread_key))
+        await discussion.cancel(core, caller, ThreadRef(caller.owner_id, agent_id, thread_key))
     )
 
 
 @route("GET", "/api/runs/{run_id}")
-async def get_run(app: Services, caller: OwnerCaller, run_id: UUID) -> RunView:
+async def get_run(core: Core, caller: OwnerCaller, run_id: UUID) -> RunView:
     """A run, with exactly what the agent was shown."""
-    return view(RunView, await messages.get_run(app.core, caller.owner_id, run_id))
+    return view(RunView, await messages.get_run(core, caller.owner_id, run_id))

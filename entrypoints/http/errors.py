@@ -1,15 +1,14 @@
 """Every failure leaves in the same shape."""
 
 import logging
-from collections.abc import Mapping
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from attrs import frozen
 
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.shared.wire import to_wire
 from mailward.entrypoints.http.routing import json_response
+from mailward.entrypoints.views.refusals import Failure, Problem, failure
 
 log = logging.getLogger(__name__)
 
@@ -29,29 +28,13 @@ STATUS = {
 }
 
 
-@frozen
-class Problem:
-    code: str
-    message: str
-    details: Mapping[str, object]
-
-
-@frozen
-class Failure:
-    error: Problem
-
-
-def failure(refusal: Refusal) -> Failure:
-    return Failure(Problem(refusal.code.value, refusal.message, refusal.details))
-
-
 @web.middleware
 async def as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except Refusal as refusal:
         response = json_response(to_wire(failure(refusal)), STATUS[refusal.code])
-        if seconds := refusal.details.get("retryAfterSeconds"):
+        if seconds := refusal.details.get("retry_after_seconds"):
             response.headers["Retry-After"] = str(seconds)
         if refusal.code is Code.UNAUTHORIZED:
             response.headers["WWW-Authenticate"] = "Bearer"

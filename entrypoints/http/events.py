@@ -13,7 +13,8 @@ from mailward.domain.agents.events import Event, EventType
 from mailward.domain.errors import Refusal, TryLater, invalid
 from mailward.domain.usecases.mailbox import catch_up
 from mailward.entrypoints.background import in_background
-from mailward.entrypoints.http.access import SERVICES, check_origin, owner_credential
+from mailward.entrypoints.http.access import CORE, check_origin, owner_credential
+from mailward.ports.events import Events
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,8 @@ _RECHECK_SECONDS = 15
 
 
 class EventSockets:
-    def __init__(self) -> None:
+    def __init__(self, events: Events) -> None:
+        self._events = events
         self._open: dict[web.WebSocketResponse, UUID] = {}
 
     async def connect(self, request: web.Request) -> web.StreamResponse:
@@ -36,7 +38,7 @@ class EventSockets:
         socket = web.WebSocketResponse(heartbeat=30, max_msg_size=1_024, compress=False)
         feed = _Feed(request, socket, owner_id)
         # Subscribed before the past is read, so an event may come twice but is never missed.
-        with request.app[SERVICES].events.subscribe(owner_id, feed.offer):
+        with self._events.subscribe(owner_id, feed.offer):
             await socket.prepare(request)
             self._open[socket] = owner_id
             try:
@@ -54,7 +56,7 @@ class EventSockets:
 class _Feed:
     def __init__(self, request: web.Request, socket: web.WebSocketResponse, owner_id: UUID) -> None:
         self._request = request
-        self._core = request.app[SERVICES].core
+        self._core = request.app[CORE]
         self._socket = socket
         self._owner_id = owner_id
         self._backlog: asyncio.Queue[tuple[Event, datetime]] = asyncio.Queue(MAX_BACKLOG)

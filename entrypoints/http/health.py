@@ -9,10 +9,12 @@ from attrs import frozen
 from mailward.domain.accounts.identities import token_hash
 from mailward.domain.errors import TryLater
 from mailward.domain.usecases.operations.figures import Figures, figures
-from mailward.domain.usecases.operations.settings import current_limits
+from mailward.domain.usecases.operations.limit_settings import current_limits
+from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.http.access import Operator, bearer_token, identify
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.wiring.services import Services
+from mailward.entrypoints.settings.environment import Settings
+from mailward.ports.jobs import JobRunner
 
 R = TypeVar("R")
 
@@ -28,35 +30,35 @@ class Health:
 
 
 @route("GET", "/healthz")
-async def get_health(app: Services) -> Health:
+async def get_health() -> Health:
     """The process is up."""
     return Health("ok")
 
 
 @route("GET", "/readyz")
-async def get_readiness(app: Services) -> Health:
+async def get_readiness(core: Core) -> Health:
     """The process can reach its database. Otherwise it answers 503 within two seconds."""
-    if await _within(_READY_SECONDS, current_limits(app.core)) is None:
+    if await _within(_READY_SECONDS, current_limits(core)) is None:
         raise TryLater("The database is not available.")
     return Health("ready")
 
 
 @route("GET", "/metrics", produces="text/plain")
-async def get_metrics(app: Services, request: web.Request) -> web.Response:
+async def get_metrics(core: Core, settings: Settings, jobs: JobRunner, request: web.Request) -> web.Response:
     """Metrics for Prometheus.
 
     The bearer token is an operator's, or MAILWARD_METRICS_TOKEN, which also works without the database.
     """
-    if not _has_token(request, app.settings.metrics_token):
+    if not _has_token(request, settings.metrics_token):
         await identify(request, Operator)
     from mailward.entrypoints.telemetry.metrics import metrics_page
 
-    page = metrics_page(await _within(_FIGURES_SECONDS, _stored(app)))
+    page = metrics_page(await _within(_FIGURES_SECONDS, _stored(core, jobs)))
     return web.Response(body=page, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
 
-async def _stored(app: Services) -> tuple[Figures, float]:
-    return await figures(app.core), await app.jobs.oldest_wait_seconds()
+async def _stored(core: Core, jobs: JobRunner) -> tuple[Figures, float]:
+    return await figures(core), await jobs.oldest_wait_seconds()
 
 
 def _has_token(request: web.Request, token: str | None) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from aiohttp import web
 
 from mailward.domain.errors import Refusal, TryLater, not_found
-from mailward.entrypoints.http.access import SERVICES
 from mailward.entrypoints.http.routing import read_body
-from mailward.ports.sources import WebhookRequest, WebhookSource
+from mailward.ports.clock import Clock
+from mailward.ports.sources import Sink, Sources, WebhookRequest, WebhookSource
 
 log = logging.getLogger(__name__)
 
@@ -21,14 +21,15 @@ _READ_SECONDS = 120
 
 
 class Webhooks:
-    def __init__(self) -> None:
+    def __init__(self, sources: Sources, sink: Sink, clock: Clock) -> None:
+        self._sources = {each.name: each for each in sources if isinstance(each, WebhookSource)}
+        self._sink = sink
+        self._clock = clock
         # A body is read before it is proved, so large ones share a limit on the bytes that have come.
         self._buffered = 0
 
     async def receive(self, request: web.Request) -> web.Response:
-        sources = request.app[SERVICES].sources
-        named = [s for s in sources if isinstance(s, WebhookSource) and s.name == request.match_info["name"]]
-        if not named:
+        if (source := self._sources.get(request.match_info["name"])) is None:
             raise not_found("source")
         counted = 0
 
@@ -40,22 +41,22 @@ class Webhooks:
                     raise TryLater("Too much mail is arriving at once.")
 
         try:
-            return await _receive(request, named[0], grown)
+            return await self._receive(request, source, grown)
         finally:
             self._buffered -= counted
 
-
-async def _receive(request: web.Request, source: WebhookSource, grown: Callable[[int], None]) -> web.Response:
-    services = request.app[SERVICES]
-    try:
-        body = await asyncio.wait_for(read_body(request, MAX_WEBHOOK_BYTES, grown), _READ_SECONDS)
-    except TimeoutError:
-        raise web.HTTPServiceUnavailable(reason="The body came too slowly") from None
-    headers = {name.lower(): value for name, value in request.headers.items()}
-    try:
-        await source.receive(WebhookRequest(headers, body, services.core.clock.now()), services.sink)
-    except Refusal as refusal:
-        # Only the provider sees our answer, so this is the operator's one hint.
-        log.warning("refused a webhook of %s: %s", source.name, refusal.message)
-        raise
-    return web.Response(text="OK")
+    async def _receive(
+        self, request: web.Request, source: WebhookSource, grown: Callable[[int], None]
+    ) -> web.Response:
+        try:
+            body = await asyncio.wait_for(read_body(request, MAX_WEBHOOK_BYTES, grown), _READ_SECONDS)
+        except TimeoutError:
+            raise web.HTTPServiceUnavailable(reason="The body came too slowly") from None
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        try:
+            await source.receive(WebhookRequest(headers, body, self._clock.now()), self._sink)
+        except Refusal as refusal:
+            # Only the provider sees our answer, so this is the operator's one hint.
+            log.warning("refused a webhook of %s: %s", source.name, refusal.message)
+            raise
+        return web.Response(text="OK")

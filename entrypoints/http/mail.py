@@ -5,13 +5,18 @@ from aiohttp import web
 from attrs import field, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.inboxes.mail_states import MailAction
 from mailward.domain.shared.cursors import MAX_PAGE_SIZE
 from mailward.domain.shared.text import one_line
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.intake import triage, trial_mail
+from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.mailbox import deletion
-from mailward.domain.usecases.mailbox.mail_lists import MailQuery
+from mailward.domain.usecases.mailbox.mail_lists import MailLists, MailQuery
+from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.replies import escalation
+from mailward.domain.usecases.replies.drafts import Replies
+from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.inboxes import INBOX
 from mailward.entrypoints.http.routing import Routes
@@ -19,12 +24,13 @@ from mailward.entrypoints.views.mail import (
     MailDetail,
     MailItem,
     ReplyView,
+    TrialMail,
     mail_detail,
     mail_item,
-    reply_view,
+    shown_mail,
+    shown_reply,
 )
 from mailward.entrypoints.views.projection import page_of
-from mailward.entrypoints.wiring.services import Services
 
 route = Routes("mail")
 
@@ -39,6 +45,7 @@ class ThreadView:
     has_session: bool
     has_private_notes: bool
     escalation_reason: str | None
+    actions: tuple[MailAction, ...] = field(metadata=spec("What the owner can do with the whole thread."))
     items: tuple[MailDetail, ...] = field(metadata=spec("The newest mails, in the order they came."))
     next_cursor: str | None = field(metadata=spec("Leads to older mails."))
 
@@ -57,12 +64,6 @@ class BulkReadState(ReadState):
 @frozen
 class Release:
     allow_sender: bool = field(default=False, metadata=spec("Also put the sender on the allowlist."))
-
-
-@frozen
-class TrialMail:
-    subject: str = field(default="A test", metadata=spec(most=200))
-    text: str = field(default="Hello. What can you help me with?", metadata=spec(most=10_000))
 
 
 @frozen
@@ -86,47 +87,49 @@ class Resend:
 
 
 @route("GET", INBOX + "/emails")
-async def list_mail(app: Services, caller: OwnerCaller, agent_id: UUID, query: MailQuery) -> Page[MailItem]:
+async def list_mail(
+    lists: MailLists, caller: OwnerCaller, agent_id: UUID, query: MailQuery
+) -> Page[MailItem]:
     """List or search mail. With no folder or status, it shows dispatched mail."""
-    return page_of(await app.lists.page(caller.owner_id, agent_id, query), mail_item)
+    return page_of(await lists.page(caller.owner_id, agent_id, query), mail_item)
 
 
 @route("GET", MAIL)
-async def get_mail(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> MailDetail:
+async def get_mail(reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> MailDetail:
     """One mail with its replies. This does not mark it read."""
-    return mail_detail(await app.reading.mail(caller.owner_id, agent_id, mail_id))
+    return await shown_mail(reading, caller, agent_id, mail_id)
 
 
 @route("POST", INBOX + "/test-mail", status=201)
-async def send_test_mail(app: Services, caller: OwnerCaller, agent_id: UUID, body: TrialMail) -> MailDetail:
+async def send_test_mail(
+    core: Core, intake: Intake, reading: Reading, caller: OwnerCaller, agent_id: UUID, body: TrialMail
+) -> MailDetail:
     """Put a mail from the owner's own address into the inbox, as if it had arrived."""
-    mail_id = await trial_mail.send_test_mail(app.core, app.intake, caller, agent_id, body.subject, body.text)
-    return await get_mail(app, caller, agent_id, mail_id)
+    mail_id = await trial_mail.send_test_mail(core, intake, caller, agent_id, body.subject, body.text)
+    return await shown_mail(reading, caller, agent_id, mail_id)
 
 
 @route("GET", MAIL + "/raw", produces="message/rfc822")
-async def get_raw_mail(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> web.Response:
+async def get_raw_mail(reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> web.Response:
     """The mail exactly as it arrived."""
-    return download(
-        await app.reading.raw(caller.owner_id, agent_id, mail_id), f"{mail_id}.eml", "message/rfc822"
-    )
+    return download(await reading.raw(caller.owner_id, agent_id, mail_id), f"{mail_id}.eml", "message/rfc822")
 
 
 @route("GET", MAIL + "/attachments/{attachment_id}", produces="application/octet-stream")
 async def get_attachment(
-    app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, attachment_id: str
+    reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, attachment_id: str
 ) -> web.Response:
     """An attachment, always as a download."""
-    attachment, content = await app.reading.attachment(caller.owner_id, agent_id, mail_id, attachment_id)
+    attachment, content = await reading.attachment(caller.owner_id, agent_id, mail_id, attachment_id)
     return download(content, attachment.name or "attachment", "application/octet-stream")
 
 
 @route("GET", MAIL + "/html", produces="text/html")
 async def get_html(
-    app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, query: HtmlOptions
+    reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, query: HtmlOptions
 ) -> web.Response:
     """The sanitized HTML body, to be shown in a sandboxed frame."""
-    html = await app.reading.html(caller.owner_id, agent_id, mail_id, remote_images=query.remote_images)
+    html = await reading.html(caller.owner_id, agent_id, mail_id, remote_images=query.remote_images)
     images = "data: https: http:" if query.remote_images else "data:"
     policy = (
         f"default-src 'none'; style-src 'unsafe-inline'; img-src {images}; "
@@ -138,93 +141,99 @@ async def get_html(
 
 @route("POST", MAIL + "/release")
 async def release_mail(
-    app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, body: Release
+    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, body: Release
 ) -> MailDetail:
     """Let quarantined mail through. It is charged once."""
-    await triage.release(app.core, caller, agent_id, mail_id, body.allow_sender)
-    return await get_mail(app, caller, agent_id, mail_id)
+    await triage.release(core, caller, agent_id, mail_id, body.allow_sender)
+    return await shown_mail(reading, caller, agent_id, mail_id)
 
 
 @route("POST", MAIL + "/discard")
-async def discard_mail(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> MailDetail:
+async def discard_mail(
+    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
+) -> MailDetail:
     """Discard held mail."""
-    await triage.discard(app.core, caller, agent_id, mail_id)
-    return await get_mail(app, caller, agent_id, mail_id)
+    await triage.discard(core, caller, agent_id, mail_id)
+    return await shown_mail(reading, caller, agent_id, mail_id)
 
 
 @route("POST", MAIL + "/retry")
-async def retry_mail(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> MailDetail:
+async def retry_mail(
+    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
+) -> MailDetail:
     """Run the agent or the workflow again for unanswered mail, at no charge."""
-    await triage.retry(app.core, caller, agent_id, mail_id)
-    return await get_mail(app, caller, agent_id, mail_id)
+    await triage.retry(core, caller, agent_id, mail_id)
+    return await shown_mail(reading, caller, agent_id, mail_id)
 
 
 @route("POST", MAIL + "/read")
-async def mark_mail(
-    app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, body: ReadState
-) -> None:
+async def mark_mail(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, body: ReadState) -> None:
     """Mark one mail read or unread."""
-    await triage.mark_read(app.core, caller.owner_id, agent_id, body.read, mail_ids=[mail_id])
+    await triage.mark_read(core, caller.owner_id, agent_id, body.read, mail_ids=[mail_id])
 
 
 @route("POST", INBOX + "/read")
-async def mark_many(app: Services, caller: OwnerCaller, agent_id: UUID, body: BulkReadState) -> None:
+async def mark_many(core: Core, caller: OwnerCaller, agent_id: UUID, body: BulkReadState) -> None:
     """Mark mails and whole threads read or unread."""
     await triage.mark_read(
-        app.core, caller.owner_id, agent_id, body.read, mail_ids=body.ids, thread_keys=body.thread_keys
+        core, caller.owner_id, agent_id, body.read, mail_ids=body.ids, thread_keys=body.thread_keys
     )
 
 
 @route("GET", THREAD)
 async def get_thread(
-    app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, query: PageRequest
+    reading: Reading, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, query: PageRequest
 ) -> ThreadView:
     """The mail timeline of a thread."""
-    session, page = await app.reading.thread(caller.owner_id, agent_id, thread_key, query)
+    session, page = await reading.thread(caller.owner_id, agent_id, thread_key, query)
     return ThreadView(
         thread_key,
         has_session=session is not None,
         has_private_notes=session is not None and session.has_private_notes,
         escalation_reason=session.escalation_reason if session else None,
+        actions=(MailAction.HAND_BACK,) if session and session.escalated_mail_id else (),
         items=tuple(map(mail_detail, page.items)),
         next_cursor=page.next_cursor,
     )
 
 
 @route("DELETE", THREAD)
-async def delete_thread(app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+async def delete_thread(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
     """Delete a thread with its mail, replies and discussion."""
-    await deletion.delete_thread(app.core, caller, agent_id, thread_key)
+    await deletion.delete_thread(core, caller, agent_id, thread_key)
 
 
 @route("POST", THREAD + "/hand-back")
-async def hand_back(app: Services, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
     """Return an escalated thread to the agent."""
-    await escalation.hand_back(app.core, caller, agent_id, thread_key)
+    await escalation.hand_back(core, caller, agent_id, thread_key)
 
 
 @route("POST", REPLY + "/approve")
 async def approve_reply(
-    app: Services, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Approval
+    core: Core, replies: Replies, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Approval
 ) -> ReplyView:
     """Send a waiting draft as it is. Limits and the debit apply now."""
-    return reply_view(await app.replies.approve(caller, agent_id, reply_id, body.confirm_stale))
+    reply = await replies.approve(caller, agent_id, reply_id, body.confirm_stale)
+    return await shown_reply(core, caller, agent_id, reply)
 
 
 @route("POST", REPLY + "/reject")
 async def reject_reply(
-    app: Services, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Rejection
+    core: Core, replies: Replies, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Rejection
 ) -> ReplyView:
     """Drop a reply that has not gone out, or let one with an unknown outcome rest."""
-    return reply_view(await app.replies.reject(caller, agent_id, reply_id, body.redraft))
+    reply = await replies.reject(caller, agent_id, reply_id, body.redraft)
+    return await shown_reply(core, caller, agent_id, reply)
 
 
 @route("POST", REPLY + "/retry")
 async def retry_reply(
-    app: Services, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Resend
+    core: Core, replies: Replies, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Resend
 ) -> ReplyView:
     """Try a stuck reply now. It is never charged twice."""
-    return reply_view(await app.replies.retry(caller, agent_id, reply_id, body.confirm_duplicate))
+    reply = await replies.retry(caller, agent_id, reply_id, body.confirm_duplicate)
+    return await shown_reply(core, caller, agent_id, reply)
 
 
 def download(content: bytes, name: str, content_type: str) -> web.Response:

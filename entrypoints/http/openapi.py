@@ -8,8 +8,8 @@ from typing import Any
 from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
 from mailward.domain.shared.json_schema import schema_of
 from mailward.entrypoints.http.access import Operator
-from mailward.entrypoints.http.errors import Failure
 from mailward.entrypoints.http.routing import Route, Routes
+from mailward.entrypoints.views.refusals import Failure
 
 _SCHEMES: dict[object, str] = {OwnerCaller: "owner", Operator: "operator", AgentCaller: "agent"}
 # Handlers that look at the token themselves, and so take no `caller`.

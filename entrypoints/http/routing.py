@@ -1,7 +1,7 @@
 """Routes declared by their handlers' types, which also make the OpenAPI document.
 
-A handler takes `app`, then any of `caller` (whose type says who may call), `request`, `query`, `body`
-and the path's parameters. It returns an attrs value, None, or a response of its own.
+A handler takes the use cases that it needs, and any of `caller` (whose type says who may call), `request`,
+`query`, `body` and the path's parameters. It returns an attrs value, None, or a response of its own.
 """
 
 import re
@@ -12,12 +12,13 @@ from uuid import UUID
 import attrs
 import orjson
 from aiohttp import web
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from mailward.domain.errors import Code, Refusal, invalid, not_found
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import camel, from_wire, to_wire, without_none
-from mailward.entrypoints.http.access import SERVICES, identify
+from mailward.entrypoints.http.access import identify
+from mailward.entrypoints.injection import Parts, supplied
 
 MAX_BODY_BYTES = 1024 * 1024
 
@@ -50,7 +51,7 @@ class Route:
         body = from_wire(self.types.get("body", _Nothing), await _json(request))
         given = {"request": request, "query": query, "body": body}
         arguments |= {name: value for name, value in given.items() if name in self.types}
-        result = await self.handler(request.app[SERVICES], **arguments)
+        result = await self.handler(**arguments)
         if isinstance(result, web.StreamResponse):
             return result
         if result is None:
@@ -76,6 +77,10 @@ class Routes:
             return handler
 
         return register
+
+    def served(self, parts: Parts) -> list[web.RouteDef]:
+        routes = (evolve(route, handler=supplied(route.handler, parts)) for route in self.all)
+        return [web.route(route.method, route.path, route.handle) for route in routes]
 
 
 def json_response(data: object, status: int = 200) -> web.Response:

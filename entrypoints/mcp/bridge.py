@@ -19,9 +19,9 @@ from mailward.domain.agents.model import Tool
 from mailward.domain.agents.untrusted import tool_result
 from mailward.domain.errors import Refusal
 from mailward.domain.shared.wire import to_wire
-from mailward.entrypoints.http.access import SERVICES
+from mailward.domain.usecases.agents.actions import Actions
 from mailward.entrypoints.http.actions import act
-from mailward.entrypoints.http.errors import failure
+from mailward.entrypoints.views.refusals import failure
 
 _INSTRUCTIONS = (
     "Wait for mail with list_inbound (unanswered, waitSeconds), read it with get_inbound, and answer with "
@@ -31,7 +31,8 @@ _READ_ONLY = {action.tool.name for action in ACTIONS if action.arguments in (Lis
 
 
 class Bridge:
-    def __init__(self) -> None:
+    def __init__(self, actions: Actions) -> None:
+        self._actions = actions
         server: Server[Any] = Server(
             "mailward",
             version=version("mailward"),
@@ -73,10 +74,10 @@ class Bridge:
             status=start["status"], headers=headers, body=b"".join(c.get("body", b"") for c in chunks)
         )
 
-    async def _list_tools(self, context: ServerRequestContext[Any], _: object) -> mcp_types.ListToolsResult:
-        request, caller = _origin(context)
+    async def _list_tools(self, context: ServerRequestContext[Any], __: object) -> mcp_types.ListToolsResult:
+        _, caller = _request_and_caller(context)
         try:
-            tools = await request.app[SERVICES].actions.tools(caller)
+            tools = await self._actions.tools(caller)
         except Refusal as refusal:
             raise MCPError(mcp_types.INVALID_REQUEST, refusal.message) from None
         return mcp_types.ListToolsResult(tools=[_published(tool) for tool in tools])
@@ -86,14 +87,17 @@ class Bridge:
     ) -> mcp_types.CallToolResult:
         """The SDK checks neither the name nor the arguments. The actions do."""
         try:
-            result, failed = await act(*_origin(context), call.name, call.arguments or {}), False
+            result, failed = (
+                await act(self._actions, *_request_and_caller(context), call.name, call.arguments or {}),
+                False,
+            )
         except Refusal as refusal:
             result, failed = to_wire(failure(refusal)), True
         text = mcp_types.TextContent(type="text", text=tool_result(result))
         return mcp_types.CallToolResult(content=[text], structured_content=result, is_error=failed)
 
 
-def _origin(context: ServerRequestContext[Any]) -> tuple[web.Request, AgentCaller]:
+def _request_and_caller(context: ServerRequestContext[Any]) -> tuple[web.Request, AgentCaller]:
     assert context.request is not None
     state = context.request.scope["state"]
     return state["request"], state["caller"]

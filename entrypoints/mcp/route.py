@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from mailward.domain.usecases.agents.actions import Actions
 from mailward.entrypoints.background import in_background
-from mailward.entrypoints.http.access import SERVICES, agent_caller, check_origin
+from mailward.entrypoints.http.access import agent_caller, check_origin
 from mailward.entrypoints.http.routing import MAX_BODY_BYTES, read_body
 
 if TYPE_CHECKING:
     from mailward.entrypoints.mcp.bridge import Bridge
 
 
-def add_mcp(app: web.Application) -> None:
+def add_mcp(app: web.Application, actions: Actions) -> None:
     wanted = asyncio.Event()
     loaded: asyncio.Future[Bridge] = asyncio.get_running_loop().create_future()
 
@@ -23,7 +24,7 @@ def add_mcp(app: web.Application) -> None:
         await wanted.wait()
         try:
             module = await asyncio.to_thread(import_module, "mailward.entrypoints.mcp.bridge")
-            bridge = module.Bridge()
+            bridge = module.Bridge(actions)
             async with bridge.running():
                 loaded.set_result(bridge)
                 await asyncio.Future()
@@ -31,7 +32,7 @@ def add_mcp(app: web.Application) -> None:
             loaded.set_exception(error)  # or else every client would wait for ever
 
     async def end_long_polls(_: web.Application) -> None:
-        app[SERVICES].actions.discovery.stop_waiting()
+        actions.discovery.stop_waiting()
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
         async with in_background(run_when_wanted()):

@@ -15,7 +15,7 @@ from mailward.entrypoints.http import (
     money,
     workflows,
 )
-from mailward.entrypoints.http.access import SERVICES
+from mailward.entrypoints.http.access import CORE, SETTINGS
 from mailward.entrypoints.http.errors import as_json
 from mailward.entrypoints.http.events import EventSockets
 from mailward.entrypoints.http.inbound import Webhooks
@@ -40,16 +40,17 @@ _SAFE_HEADERS = {
 
 
 def make_app(services: Services) -> web.Application:
-    app = web.Application(middlewares=[as_json])
-    app[SERVICES] = services
-    sockets, webhooks = EventSockets(), Webhooks()
-    app.add_routes(web.route(each.method, each.path, each.handle) for group in API for each in group.all)
+    app, parts = web.Application(middlewares=[as_json]), services.by_type()
+    app[CORE], app[SETTINGS] = services.core, services.settings
+    sockets = EventSockets(services.events)
+    webhooks = Webhooks(services.sources, services.sink, services.core.clock)
+    app.add_routes(route for group in API for route in group.served(parts))
     app.router.add_get("/openapi.json", _openapi)
     app.router.add_get("/api/events", sockets.connect)
     app.router.add_post("/inbound/{name}", webhooks.receive)
     app.router.add_post("/inbound/{name}/mime", webhooks.receive)  # Mailgun sends raw mail only to such a URL
-    add_mcp(app)
-    add_pages(app)
+    add_mcp(app, services.actions)
+    add_pages(app, parts)
     app.on_response_prepare.append(_add_safe_headers)
     app.on_shutdown.append(sockets.close_all)
     return app

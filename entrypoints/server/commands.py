@@ -23,7 +23,11 @@ async def serve() -> None:
     configure_logging(settings.log_level)
     async with open_services(settings) as services, process.serving(services):
         ports = {"httpPort": settings.http_port, "smtpPort": settings.smtp_port}
-        await _until(stopping, await welcome(services), **ports)
+        await _until(
+            stopping,
+            await welcome(services.core, services.settings, services.model, services.transport),
+            **ports,
+        )
     log.info("stopped")
 
 

@@ -5,22 +5,22 @@ import errno
 import os
 import resource
 import signal
-import ssl
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
 
 from aiohttp import web
+from attrs import evolve
 
-from mailward.adapters.postgres.embedded.lifetime import ensure_running
 from mailward.domain.errors import misconfigured
 from mailward.entrypoints.background import every, in_background
 from mailward.entrypoints.server.app import make_app
 from mailward.entrypoints.server.worker import chores
-from mailward.entrypoints.settings.environment import Settings
+from mailward.entrypoints.settings.tls import tls_context
 from mailward.entrypoints.smtp.listener import SmtpListener
 from mailward.entrypoints.telemetry.journal import Journal
-from mailward.entrypoints.telemetry.meters import MeteredIntake, metered
+from mailward.entrypoints.telemetry.meters import MeteredIntake, MeteredSink
+from mailward.entrypoints.wiring.database import revive_database
 from mailward.entrypoints.wiring.services import Services
 
 _DRAIN_SECONDS = 10
@@ -60,7 +60,7 @@ async def working(services: Services) -> AsyncIterator[None]:
 async def serving(services: Services) -> AsyncIterator[None]:
     """The ports open first, so that a busy one starts no job, and close first, so that jobs can drain."""
     async with AsyncExitStack() as background, listening(services):
-        await background.enter_async_context(in_background(Journal(services).keep()))
+        await background.enter_async_context(in_background(Journal(services.core, services.events).keep()))
         await background.enter_async_context(working(services))
         yield
 
@@ -76,7 +76,7 @@ def _database_watch(services: Services) -> list[Coroutine[Any, Any, None]]:
     """Nobody else will bring the embedded database back after a crash."""
     if services.settings.database_url:
         return []
-    return [every(1, lambda: asyncio.to_thread(ensure_running, services.settings.data_dir))]
+    return [every(1, lambda: asyncio.to_thread(revive_database, services.settings))]
 
 
 def _raise_open_file_limit() -> None:
@@ -98,17 +98,6 @@ def _naming(prefix: str, host: str, port: int) -> Iterator[None]:
         raise misconfigured(f"{prefix}_HOST", f"{host!r} is not a host name or an address") from error
 
 
-def tls_context(settings: Settings) -> ssl.SSLContext | None:
-    if settings.tls_cert is None:
-        if settings.tls_key:
-            raise misconfigured("MAILWARD_TLS_CERT", "is needed along with MAILWARD_TLS_KEY")
-        return None
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
-    except OSError as error:
-        files = " and ".join(str(path) for path in (settings.tls_cert, settings.tls_key) if path)
-        unfit = "not a PEM certificate with its unencrypted key"
-        cause = unfit if isinstance(error, ssl.SSLError) else error.strerror
-        raise misconfigured("MAILWARD_TLS_CERT", f"cannot load {files}: {cause}") from error
-    return context
+def metered(services: Services) -> Services:
+    """With the mail of webhooks and polled sources counted too."""
+    return evolve(services, sink=MeteredSink(services.core, services.intake))

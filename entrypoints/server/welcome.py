@@ -1,40 +1,34 @@
 """What `serve` says when it is ready."""
 
-from uuid import UUID
-
 from mailward.domain.usecases.accounts.credentials import sign_in_token
 from mailward.domain.usecases.accounts.owners import ensure_first_owner
-from mailward.entrypoints.wiring.services import Services
+from mailward.domain.usecases.shared.core import Core
+from mailward.entrypoints.settings.environment import Settings
+from mailward.entrypoints.views.accounts import sign_in_link
+from mailward.ports.model import Model
+from mailward.ports.transport import Transport
 
 
-async def sign_in_link(services: Services, owner_id: UUID) -> str:
-    return f"{services.settings.base_url}/signin?token={await sign_in_token(services.core, owner_id)}"
-
-
-async def welcome(services: Services) -> str:
-    settings = services.settings
-    replies = (
-        services.transport.name
-        if services.transport.delivers
-        else f"NOT DELIVERED, kept in {settings.maildir}"
-    )
+async def welcome(core: Core, settings: Settings, model: Model | None, transport: Transport) -> str:
+    replies = transport.name if transport.delivers else f"NOT DELIVERED, kept in {settings.maildir}"
     lines = [
         "Mailward is ready.",
         f"  Mailbox  {settings.base_url}/email",
         f"  SMTP     {settings.smtp_host}:{settings.smtp_port}, for @{settings.domain}",
-        f"  Model    {services.model.name if services.model else 'none (MAILWARD_MODEL)'}",
+        f"  Model    {model.name if model else 'none (MAILWARD_MODEL)'}",
         f"  Replies  {replies}",
         "",
     ]
     email = settings.owner_email or f"owner@{settings.domain}"
-    if (first := await ensure_first_owner(services.core, email)) is None:
+    if (first := await ensure_first_owner(core, email)) is None:
         return "\n".join([*lines, "To sign in, run `mailward login`."])
+    link = sign_in_link(settings.base_url, await sign_in_token(core, first.credential.owner_id))
     return "\n".join(
         [
             *lines,
             f"This is the first start, so the owner {email} was created.",
             "Open this link to sign in, create an agent and send it a test mail:",
-            f"  {await sign_in_link(services, first.credential.owner_id)}",
+            f"  {link}",
             "It works once; `mailward login` makes another. The owner's API token is shown only now:",
             f"  {first.token}",
         ]

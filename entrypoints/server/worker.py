@@ -70,7 +70,7 @@ async def _keep_index_current(services: Services) -> None:
 
     async def catch_up() -> None:
         news.clear()
-        while await services.mailbox.index():
+        while await services.mail_index.index():
             pass
         with suppress(TimeoutError):
             await asyncio.wait_for(news.wait(), _INDEX_POLL_SECONDS)

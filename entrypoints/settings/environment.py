@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 from attrs import field, frozen
 
-from mailward.domain.agents.callbacks import Network
+from mailward.domain.agents.network_guard import Network
 from mailward.domain.errors import misconfigured
 from mailward.domain.shared.limits import Limits
 from mailward.entrypoints.settings.values import (
@@ -55,7 +55,6 @@ class Settings:
             "Your own PostgreSQL 15 or later. Without it, the embedded one runs.", read_database_url
         ),
     )
-    # adapters/postgres/programs.py reads this one from the environment itself.
     postgres_bin: str | None = field(
         default=None,
         metadata=_about(
@@ -154,6 +153,9 @@ class Settings:
         metadata=_about("debug, info, warning or error.", one_of("debug", "info", "warning", "error")),
     )
 
+    # For what other programs define, such as PATH and the model vendors' keys. It is no setting of ours.
+    environment: Mapping[str, str] = field(factory=dict)
+
     @property
     def base_url(self) -> str:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.http_host, self.http_host)
@@ -169,21 +171,24 @@ class Settings:
         return Limits(**{name: getattr(self, name) for name in shared})
 
 
-def variable(setting: "attrs.Attribute[Any]") -> str:
-    return str(setting.metadata["name"] or PREFIX + setting.name.upper())
+# By their names in the environment.
+VARIABLES: Mapping[str, "attrs.Attribute[Any]"] = {
+    each.metadata["name"] or PREFIX + each.name.upper(): each
+    for each in attrs.fields(Settings)
+    if each.metadata
+}
 
 
 def load_settings(environment: Mapping[str, str] = os.environ) -> Settings:
-    known = {variable(setting): setting for setting in attrs.fields(Settings)}
     values = {}
     for name, text in environment.items():
-        if name in known and text.strip():
+        if name in VARIABLES and text.strip():
             try:
-                values[known[name].name] = known[name].metadata["read"](text.strip())
+                values[VARIABLES[name].name] = VARIABLES[name].metadata["read"](text.strip())
             except ValueError as error:
                 raise misconfigured(name, str(error)) from error
-        elif name.startswith(PREFIX) and name not in known:
+        elif name.startswith(PREFIX) and name not in VARIABLES:
             # Other programs set variables with our name too, so only a near miss counts as a typo.
-            for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.93):
+            for meant in difflib.get_close_matches(name, VARIABLES, n=1, cutoff=0.93):
                 raise misconfigured(name, f"there is no such setting; did you mean {meant}?")
-    return Settings(**values)
+    return Settings(**values, environment=dict(environment))

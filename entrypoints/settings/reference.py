@@ -6,7 +6,7 @@ import attrs
 
 from mailward.domain.shared.limits import Limits
 from mailward.domain.shared.wire import camel
-from mailward.entrypoints.settings.environment import Settings, variable
+from mailward.entrypoints.settings.environment import VARIABLES
 from mailward.entrypoints.settings.values import limit_meaning, shown_limit
 
 _PAGE = """\
@@ -40,8 +40,7 @@ The command line takes budgets in dollars. JSON has them in millionths of a doll
 
 def settings_page() -> str:
     environment = (
-        f"| `{variable(each)}` | {_default(each)} | {each.metadata['meaning']} |"
-        for each in attrs.fields(Settings)
+        f"| `{name}` | {_default(each)} | {each.metadata['meaning']} |" for name, each in VARIABLES.items()
     )
     limits = (
         f"| `{camel(each.name)}` | {_limit(each.name)} | {limit_meaning(each.name)} |"

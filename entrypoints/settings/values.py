@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from attrs import fields_dict
 
 from mailward.domain.addresses.spelling import normal_address, normal_domain
-from mailward.domain.agents.callbacks import Network
+from mailward.domain.agents.network_guard import Network
 from mailward.domain.money.budget import dollars
 from mailward.domain.shared.limits import DOLLAR, MAX_AMOUNT, Limits
 

@@ -37,7 +37,7 @@ class Session(asyncio.Protocol):
     def __init__(self, shared: Shared) -> None:
         self._shared = shared
         self._limits = shared.limits
-        self._ip, self._origin = "", b""
+        self._ip, self._network = "", b""
         self._trusted_receiver: str | None = None
         self._client: Client | None = None
         self._return_path: str | None = None
@@ -61,15 +61,15 @@ class Session(asyncio.Protocol):
         if not (peer := transport.get_extra_info("peername")):
             return self.close()
         address = _peer_address(peer[0])
-        self._ip, self._origin = str(address), address.packed[:8]
-        neighbours = shared.per_address.get(self._origin, 0)
+        self._ip, self._network = str(address), address.packed[:8]
+        neighbours = shared.per_address.get(self._network, 0)
         if shared.stopping:
             return self.close(_SHUTTING_DOWN)
         full = len(shared.sessions) >= self._limits.connections
         if full or neighbours >= self._limits.connections_per_address:
             return self.close(b"421 4.7.0 Too many connections; try again later\r\n")
         shared.sessions.add(self)
-        shared.per_address[self._origin] = neighbours + 1
+        shared.per_address[self._network] = neighbours + 1
         self._trusted_receiver = next((name for net, name in shared.trusted_relays if address in net), None)
         return self._reply(f"220 {shared.hostname} ESMTP\r\n".encode())
 
@@ -99,8 +99,8 @@ class Session(asyncio.Protocol):
         if self._task is None and self in shared.sessions:
             self._reset()
             shared.sessions.remove(self)
-            if others := shared.per_address.pop(self._origin) - 1:
-                shared.per_address[self._origin] = others
+            if others := shared.per_address.pop(self._network) - 1:
+                shared.per_address[self._network] = others
 
     def close(self, farewell: bytes = b"") -> None:
         if not self._closed:

@@ -6,16 +6,16 @@ from uuid import UUID
 
 from attrs import define, field
 
-from mailward.domain.agents.conversations import Origin
+from mailward.domain.agents.conversations import EventOrigin
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.agents.run import LIVE, RunState
-from mailward.domain.replies.reply import Reply, ReplyState
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.background import every
 from mailward.entrypoints.telemetry.logs import fields
 from mailward.entrypoints.telemetry.meters import METERS
-from mailward.entrypoints.wiring.services import Services
-from mailward.ports.store import OneOf
+from mailward.ports.events import Events
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +25,15 @@ _TROUBLE = (RunState.FAILED, RunState.LOST, ReplyState.TRANSIENT_ERROR, ReplySta
 
 @define
 class Journal:
-    _services: Services
+    _core: Core
+    _events: Events
     # A reply's event does not carry its state, so those that changed are read a batch at a time.
     _changed: set[UUID] = field(factory=set, init=False)
     _news: asyncio.Event = field(factory=asyncio.Event, init=False)
 
     async def keep(self) -> None:
         """Until cancelled."""
-        with self._services.events.subscribe(None, self._notice):
+        with self._events.subscribe(None, self._notice):
             await every(0, self._log_replies)
 
     def _notice(self, event: Event) -> None:
@@ -41,7 +42,7 @@ class Journal:
             if state not in LIVE:
                 METERS.runs[state] += 1
             _write("run", state, run=event.data["runId"], thread=event.data["conversationId"])
-        elif event.type is EventType.MESSAGE and event.data.get("eventOrigin") == Origin.EMAIL_REPLY:
+        elif event.type is EventType.MESSAGE and event.data.get("eventOrigin") == EventOrigin.EMAIL_REPLY:
             self._changed.add(UUID(str(event.data["messageId"])))
             self._news.set()
 
@@ -50,7 +51,7 @@ class Journal:
         await asyncio.sleep(_GATHER_SECONDS)
         self._news.clear()
         ids, self._changed = self._changed, set()
-        for reply in await directory.every(self._services.core, Reply, id=OneOf(ids)):
+        for reply in await directory.replies(self._core, ids):
             about = {"attempts": reply.attempts, "trouble": reply.trouble}
             _write(
                 "reply", reply.state, reply=reply.id, mail=reply.inbound_id, thread=reply.thread_key, **about

@@ -4,7 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from time import perf_counter
 
-from attrs import define, evolve, field, frozen
+from attrs import define, field, frozen
 
 from mailward.domain.errors import TryLater
 from mailward.domain.inboxes.inbound import InboundEmail, Status
@@ -12,7 +12,6 @@ from mailward.domain.mail import Delivery
 from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.intake.source_sink import SourceSink
 from mailward.entrypoints.telemetry.logs import fields
-from mailward.entrypoints.wiring.services import Services
 
 log = logging.getLogger(__name__)
 
@@ -58,11 +57,6 @@ class MeteredIntake:
         return mails
 
 
-class _MeteredSink(SourceSink):
+class MeteredSink(SourceSink):
     async def deliver(self, delivery: Delivery) -> object:
         return await MeteredIntake(self.intake).deliver(delivery)
-
-
-def metered(services: Services) -> Services:
-    """With the mail of webhooks and polled sources counted too."""
-    return evolve(services, sink=_MeteredSink(services.core, services.intake))

@@ -1,20 +1,27 @@
 """Mail and replies as their owner sees them."""
 
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 from attrs import field, frozen
 
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.errors import Risk
+from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.mail_states import CAN_RETRY, Condition, MailAction, MailState
+from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
 from mailward.domain.mail import Attachment, Authentication, Automatic, Mailbox, Trouble
 from mailward.domain.mail.quoting import new_text
 from mailward.domain.mail.search import Highlight
-from mailward.domain.replies.reply import Hold, Reply, ReplyState
-from mailward.domain.shared.reasons import CAN_RETRY, EXPLANATIONS, Reason
+from mailward.domain.replies import reply_states
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import Hold, ReplyAction, ReplyState
 from mailward.domain.shared.wire import spec
+from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.mailbox.mail_lists import Found
-from mailward.domain.usecases.mailbox.reading import WholeMail
+from mailward.domain.usecases.mailbox.reading import Reading, WholeMail
+from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.views.projection import view
 
 
@@ -29,6 +36,9 @@ class MailSummary:
     status: Status
     reason: Reason | None = field(metadata=spec("Why it is held or, once dispatched, why it has no answer."))
     explanation: str | None
+    state: MailState
+    condition: Condition = field(metadata=spec("Who has to act next."))
+    actions: tuple[MailAction, ...] = field(metadata=spec("What the owner can do with it now."))
     authenticated: bool
     automatic: Automatic | None
     answered: bool
@@ -53,6 +63,8 @@ class ReplyView:
     id: UUID
     inbound_id: UUID
     state: ReplyState
+    actions: tuple[ReplyAction, ...] = field(metadata=spec("What the owner can do with it now."))
+    risk: Risk | None = field(metadata=spec("What to confirm before approving or retrying it."))
     sender: str
     recipient: str
     subject: str
@@ -96,30 +108,55 @@ def explanation(reason: Reason | None, detail: str | None) -> str | None:
     return reason and f"{EXPLANATIONS[reason]} {detail or ''}".strip()
 
 
-def _summary(mail: InboundEmail) -> dict[str, Any]:
-    return {
-        "message_id": mail.header_id,
-        "from_": Mailbox(mail.sender_as_written, mail.sender_name),
-        "explanation": explanation(mail.reason, mail.reason_detail),
-        "unread": mail.read_at is None,
-    }
+def _summary(mail: InboundEmail, paused: bool) -> MailSummary:
+    return view(
+        MailSummary,
+        mail,
+        message_id=mail.header_id,
+        from_=Mailbox(mail.sender_as_written, mail.sender_name),
+        explanation=explanation(mail.reason, mail.reason_detail),
+        state=mail_states.state_of(mail),
+        condition=mail_states.condition_of(mail),
+        actions=mail_states.actions_for(mail, paused=paused),
+        unread=mail.read_at is None,
+    )
 
 
 def mail_item(found: Found) -> MailItem:
-    return view(MailItem, found.listed.mail, found.listed, found, **_summary(found.listed.mail))
+    return view(MailItem, _summary(found.listed.mail, found.inbox_paused), found.listed, found)
 
 
 def mail_detail(whole: WholeMail) -> MailDetail:
     return view(
         MailDetail,
+        _summary(whole.mail, whole.inbox_paused),
         whole.mail,
         whole.content,
-        **_summary(whole.mail),
         can_retry=whole.mail.reason in CAN_RETRY,
         new_text=new_text(whole.content.text),
-        replies=tuple(map(reply_view, whole.replies)),
+        replies=tuple(reply_view(reply, whole.inbox_paused) for reply in whole.replies),
     )
 
 
-def reply_view(reply: Reply) -> ReplyView:
-    return view(ReplyView, reply, next_attempt_at=None if reply.state is ReplyState.SENDING else reply.due_at)
+def reply_view(reply: Reply, paused: bool) -> ReplyView:
+    return view(
+        ReplyView,
+        reply,
+        actions=reply_states.actions_for(reply, paused=paused),
+        risk=reply_states.risk_of_sending(reply),
+        next_attempt_at=None if reply.state is ReplyState.SENDING else reply.due_at,
+    )
+
+
+async def shown_reply(core: Core, caller: OwnerCaller, agent_id: UUID, reply: Reply) -> ReplyView:
+    return reply_view(reply, (await inbox_settings.overview(core, caller.owner_id, agent_id)).inbox.paused)
+
+
+@frozen
+class TrialMail:
+    subject: str = field(default="A test", metadata=spec(most=200))
+    text: str = field(default="Hello. What can you help me with?", metadata=spec(most=10_000))
+
+
+async def shown_mail(reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> MailDetail:
+    return mail_detail(await reading.mail(caller.owner_id, agent_id, mail_id))

@@ -13,7 +13,10 @@ V = TypeVar("V")
 
 
 def view(kind: type[V], *records: object, **given: Any) -> V:
-    """Each field that is not given comes from the first record that has it. The rest stays private."""
+    """Each field that is not given comes from the first record that has it. The rest stays private.
+
+    `make check` works the same out from the types, and refuses a field that is missing or does not fit.
+    """
     shape: type = kind
     sources = _sources(shape, tuple(map(type, records)), tuple(given))
     return kind(**{name: getattr(records[at], name) for name, at in sources}, **given)

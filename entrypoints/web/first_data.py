@@ -9,10 +9,14 @@ from mailward.domain.accounts.identities import Agent, OwnerCaller
 from mailward.domain.errors import Refusal
 from mailward.domain.shared.cursors import MAX_PAGE_SIZE
 from mailward.domain.shared.wire import from_wire, to_wire
-from mailward.domain.usecases.mailbox.mail_lists import MailQuery
+from mailward.domain.usecases.accounts.agents import Agents
+from mailward.domain.usecases.mailbox.mail_lists import MailLists, MailQuery
+from mailward.domain.usecases.mailbox.reading import Reading
+from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http import account, discussion, inboxes, mail
-from mailward.entrypoints.wiring.services import Services
+from mailward.ports.model import Model
+from mailward.ports.transport import Transport
 
 Json = dict[str, Any]
 
@@ -27,55 +31,71 @@ TABS = {
 }
 
 
-async def for_every_page(app: Services, caller: OwnerCaller) -> Json:
-    now = app.core.clock.now()
-    me, listed = await account.get_me(app, caller), await inboxes.list_inboxes(app, caller)
-    agents = await _agents(app, caller.owner_id)
+async def for_every_page(
+    core: Core, model: Model | None, transport: Transport, agents: Agents, caller: OwnerCaller
+) -> Json:
+    now = core.clock.now()
+    me, listed = (
+        await account.get_me(core, model, transport, caller),
+        await inboxes.list_inboxes(core, caller),
+    )
+    by_id = await _agents(agents, caller.owner_id)
     named = [
         {**to_wire(inbox), "name": agent.name, "runtime": agent.runtime}
         for inbox in listed.items
-        if (agent := agents.get(inbox.agent_id))
+        if (agent := by_id.get(inbox.agent_id))
     ]
     return {"now": now, "me": to_wire(me), "inboxes": named, "tabs": TABS, "threadPage": THREAD_PAGE}
 
 
-async def for_mailbox(app: Services, caller: OwnerCaller, agent_id: UUID, place: Mapping[str, str]) -> Json:
+async def for_mailbox(
+    core: Core,
+    lists: MailLists,
+    reading: Reading,
+    caller: OwnerCaller,
+    agent_id: UUID,
+    place: Mapping[str, str],
+) -> Json:
     """A part that is refused is left out. The page then asks for it, and shows the refusal in its place."""
     listed, opened = await asyncio.gather(
-        _unless_refused(_list(app, caller, agent_id, place)),
-        _unless_refused(_opened(app, caller, agent_id, place.get("email"))),
+        _unless_refused(_list(lists, caller, agent_id, place)),
+        _unless_refused(_opened(core, reading, caller, agent_id, place.get("email"))),
     )
     return {"list": listed, **(opened or {})}
 
 
-async def _list(app: Services, caller: OwnerCaller, agent_id: UUID, place: Mapping[str, str]) -> Json | None:
+async def _list(
+    lists: MailLists, caller: OwnerCaller, agent_id: UUID, place: Mapping[str, str]
+) -> Json | None:
     if place.get("from") or place.get("to"):
         return None  # only the browser knows when its days begin
     filters: Json = {**TABS.get(place.get("tab", ""), TABS["inbox"]), "q": place.get("q", "")}
     filters |= {name: True for name in ("unread", "hasAttachment") if place.get(name)}
-    return _page(await mail.list_mail(app, caller, agent_id, from_wire(MailQuery, filters)))
+    return _page(await mail.list_mail(lists, caller, agent_id, from_wire(MailQuery, filters)))
 
 
-async def _opened(app: Services, caller: OwnerCaller, agent_id: UUID, mail_id: str | None) -> Json | None:
+async def _opened(
+    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: str | None
+) -> Json | None:
     if not mail_id:
         return None
-    key = (await app.reading.mail(caller.owner_id, agent_id, from_wire(UUID, mail_id))).mail.thread_key
-    thread = await mail.get_thread(app, caller, agent_id, key, PageRequest(limit=THREAD_PAGE))
+    key = (await reading.mail(caller.owner_id, agent_id, from_wire(UUID, mail_id))).mail.thread_key
+    thread = await mail.get_thread(reading, caller, agent_id, key, PageRequest(limit=THREAD_PAGE))
     if not thread.has_session:
         return {"thread": to_wire(thread)}
-    said = await discussion.list_thread_messages(app, caller, agent_id, key, PageRequest())
-    session = await discussion.get_session(app, caller, agent_id, key)
+    said = await discussion.list_thread_messages(core, caller, agent_id, key, PageRequest())
+    session = await discussion.get_session(core, caller, agent_id, key)
     return {"thread": to_wire(thread), "talk": {"messages": _page(said), "state": to_wire(session)}}
 
 
-async def _agents(app: Services, owner_id: UUID) -> dict[UUID, Agent]:
-    agents: dict[UUID, Agent] = {}
+async def _agents(agents: Agents, owner_id: UUID) -> dict[UUID, Agent]:
+    by_id: dict[UUID, Agent] = {}
     cursor = None
     while True:
-        page = await app.agents.page(owner_id, PageRequest(cursor, MAX_PAGE_SIZE))
-        agents |= {agent.id: agent for agent in page.items}
+        page = await agents.page(owner_id, PageRequest(cursor, MAX_PAGE_SIZE))
+        by_id |= {agent.id: agent for agent in page.items}
         if (cursor := page.next_cursor) is None:
-            return agents
+            return by_id
 
 
 def _page(page: Page[Any]) -> Json:

@@ -1,22 +1,27 @@
 """The owner's pages. Each is a shell, its first data, and one module that draws it."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from uuid import UUID
 
 import attrs
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from mailward.adapters.passwords import Argon2Passwords
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Code, Refusal, not_found
 from mailward.domain.shared.limits import Limits
 from mailward.domain.shared.wire import camel
 from mailward.domain.usecases.accounts.sign_in import MIN_PASSWORD_LENGTH
 from mailward.domain.usecases.conversations import chat
-from mailward.domain.workflows.workflow import CONDITION_FIELDS, Operator
-from mailward.entrypoints.http.access import SERVICES, SESSION_COOKIE, csrf_token, owner_credential
+from mailward.domain.usecases.mailbox.mail_lists import MailLists
+from mailward.domain.usecases.mailbox.reading import Reading
+from mailward.domain.usecases.shared.core import Core
+from mailward.domain.workflows.workflow import CONDITION_FIELDS, Comparison
+from mailward.entrypoints.http.access import CORE, SESSION_COOKIE, csrf_token, owner_credential
 from mailward.entrypoints.http.errors import STATUS
+from mailward.entrypoints.injection import Parts, supplied
+from mailward.entrypoints.views.refusals import mailbox_location
 from mailward.entrypoints.web import assets, first_data, sessions
 from mailward.entrypoints.web.first_data import Json
 from mailward.entrypoints.web.rendering import redirect, render
@@ -28,22 +33,22 @@ Prepare = Callable[[web.Request, OwnerCaller, Json], Awaitable[Json | web.Respon
 _INBOX_COOKIE = "mailward_inbox"
 
 
-def add_pages(app: web.Application) -> None:
-    app[sessions.PASSWORDS] = Argon2Passwords()
-    app.add_routes(web.route(each.method, each.path, each.handle) for each in sessions.route.all)
+def add_pages(app: web.Application, parts: Parts) -> None:
+    page = partial(_page, supplied(first_data.for_every_page, parts))
+    app.add_routes(sessions.route.served(parts))
     app.add_routes(
         [
             web.get("/", _home),
             web.get("/static/{version}/{name:.+}", assets.serve),
             web.get(sessions.SIGN_IN, sessions.show_sign_in),
-            web.post(sessions.SIGN_IN, sessions.submit_sign_in),
-            web.get(HOME, _page("mailbox", _mailbox)),
-            web.get("/chat", _page("chat")),
-            web.get("/chat/{conversation_id}", _page("chat", _chat)),
-            web.get("/settings", _page("settings", _settings)),
-            web.get("/settings/{section}", _page("settings", _settings)),
-            web.get("/spending", _page("spending")),
-            web.get("/start", _page("start")),
+            web.post(sessions.SIGN_IN, supplied(sessions.submit_sign_in, parts)),
+            web.get(HOME, page("mailbox", supplied(_mailbox, parts))),
+            web.get("/chat", page("chat")),
+            web.get("/chat/{conversation_id}", page("chat", _chat)),
+            web.get("/settings", page("settings", _settings)),
+            web.get("/settings/{section}", page("settings", _settings)),
+            web.get("/spending", page("spending")),
+            web.get("/start", page("start")),
         ]
     )
 
@@ -52,12 +57,12 @@ async def _home(_: web.Request) -> web.Response:
     return redirect(HOME)
 
 
-def _page(name: str, prepare: Prepare | None = None) -> Handler:
+def _page(common_data: Callable[..., Awaitable[Json]], name: str, prepare: Prepare | None = None) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         try:
             credential = await owner_credential(request)
             caller = credential.caller
-            data = await first_data.for_every_page(request.app[SERVICES], caller)
+            data = await common_data(caller=caller)
             data["inboxId"] = _chosen_inbox(request, [inbox["id"] for inbox in data["inboxes"]])
             more = await prepare(request, caller, data) if prepare else {}
         except Refusal as refusal:
@@ -85,30 +90,30 @@ def _chosen_inbox(request: web.Request, ids: list[str]) -> str | None:
     return last if last in ids else next(iter(ids), None)
 
 
-async def _mailbox(request: web.Request, caller: OwnerCaller, data: Json) -> Json | web.Response:
+async def _mailbox(
+    request: web.Request, caller: OwnerCaller, data: Json, core: Core, lists: MailLists, reading: Reading
+) -> Json | web.Response:
     for inbox in data["inboxes"]:
         if inbox["id"] == data["inboxId"]:
             agent_id = UUID(inbox["agentId"])
-            return await first_data.for_mailbox(request.app[SERVICES], caller, agent_id, request.query)
+            return await first_data.for_mailbox(core, lists, reading, caller, agent_id, request.query)
     return redirect("/start")
 
 
 async def _chat(request: web.Request, caller: OwnerCaller, _: Json) -> Json | web.Response:
     try:
         conversation_id = UUID(request.match_info["conversation_id"])
-        await chat.get(request.app[SERVICES].core, caller.owner_id, conversation_id)
+        await chat.get(request.app[CORE], caller.owner_id, conversation_id)
     except ValueError:
         raise not_found("conversation") from None
-    except Refusal as refusal:
-        if location := refusal.details.get("location"):
-            return redirect(str(location))
-        raise
+    except chat.InMailbox as found:
+        return redirect(mailbox_location(found))
     return {"conversationId": str(conversation_id)}
 
 
 async def _settings(*_: object) -> Json:
     return {
         "limitMeanings": {camel(each.name): each.metadata["meaning"] for each in attrs.fields(Limits)},
-        "conditions": {"fields": CONDITION_FIELDS, "operators": list(Operator)},
+        "conditions": {"fields": CONDITION_FIELDS, "operators": list(Comparison)},
         "minPasswordLength": MIN_PASSWORD_LENGTH,
     }

@@ -13,9 +13,11 @@ from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.usecases.accounts import sign_in
 from mailward.domain.usecases.accounts.credentials import SIGN_IN_LIFETIME
+from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.http.access import (
-    SERVICES,
+    CORE,
     SESSION_COOKIE,
+    SETTINGS,
     check_origin,
     csrf_token,
     is_csrf_token,
@@ -23,12 +25,11 @@ from mailward.entrypoints.http.access import (
 )
 from mailward.entrypoints.http.errors import STATUS
 from mailward.entrypoints.http.routing import Routes, read_body
+from mailward.entrypoints.settings.environment import Settings
 from mailward.entrypoints.web.rendering import redirect, render
 from mailward.entrypoints.web.visitors import HOME, browser_name, client_address, return_path
-from mailward.entrypoints.wiring.services import Services
 from mailward.ports.passwords import Passwords
 
-PASSWORDS = web.AppKey("passwords", Passwords)
 SIGN_IN = "/signin"
 FORM_COOKIE = "mailward_form"
 LINK_COOKIE = "mailward_link"
@@ -57,7 +58,7 @@ async def show_sign_in(request: web.Request) -> web.Response:
     problem = None
     if link := _link(request):
         try:
-            owner = await sign_in.owner_of_link(request.app[SERVICES].core, link)
+            owner = await sign_in.owner_of_link(request.app[CORE], link)
             return _form(request, then, linked=owner.email)
         except Refusal as refusal:
             problem = refusal
@@ -67,21 +68,23 @@ async def show_sign_in(request: web.Request) -> web.Response:
     return _without_link(_form(request, then, problem))
 
 
-async def submit_sign_in(request: web.Request) -> web.Response:
+async def submit_sign_in(
+    request: web.Request, core: Core, settings: Settings, passwords: Passwords
+) -> web.Response:
     form = dict(parse_qsl((await read_body(request, _MAX_FORM_BYTES)).decode(errors="replace")))
-    then, email, app = return_path(form.get("next", "")), form.get("email", ""), request.app[SERVICES]
+    then, email = return_path(form.get("next", "")), form.get("email", "")
     forwarded_for = request.headers.getall("X-Forwarded-For", [])
     visitor = sign_in.Visitor(
-        client_address(request.remote or "", forwarded_for, app.settings.trusted_proxies),
+        client_address(request.remote or "", forwarded_for, settings.trusted_proxies),
         browser_name(request.headers.get("User-Agent", "")),
     )
     try:
         _check_form(request, form.get("csrf", ""))
         if form.get("method") == "link":
-            token = await sign_in.by_link(app.core, _link(request), visitor)
+            token = await sign_in.by_link(core, _link(request), visitor)
         else:
             password = form.get("password", "")
-            token = await sign_in.by_password(app.core, request.app[PASSWORDS], email, password, visitor)
+            token = await sign_in.by_password(core, passwords, email, password, visitor)
     except Refusal as refusal:
         return _form(request, then, refusal, email=email)
     response = redirect(then)
@@ -90,8 +93,8 @@ async def submit_sign_in(request: web.Request) -> web.Response:
 
 
 @route("POST", "/signout")
-async def sign_out(app: Services, request: web.Request) -> web.Response:
-    await sign_in.sign_out(app.core, await owner_credential(request))
+async def sign_out(core: Core, request: web.Request) -> web.Response:
+    await sign_in.sign_out(core, await owner_credential(request))
     response = web.Response(status=204)
     response.del_cookie(SESSION_COOKIE)
     return response
@@ -99,10 +102,9 @@ async def sign_out(app: Services, request: web.Request) -> web.Response:
 
 @route("POST", "/password")
 async def change_password(
-    app: Services, caller: OwnerCaller, request: web.Request, body: PasswordChange
+    core: Core, passwords: Passwords, caller: OwnerCaller, body: PasswordChange
 ) -> None:
-    passwords = request.app[PASSWORDS]
-    await sign_in.change_password(app.core, passwords, caller, body.current_password, body.password)
+    await sign_in.change_password(core, passwords, caller, body.current_password, body.password)
 
 
 def _check_form(request: web.Request, given: str) -> None:
@@ -119,7 +121,7 @@ def _form(
     secret = request.cookies.get(FORM_COOKIE, "")
     if not (secret.isascii() and secret.isalnum()):
         secret = secrets.token_hex(32)
-    message, wait = problem and problem.message, problem and problem.details.get("retryAfterSeconds")
+    message, wait = problem and problem.message, problem and problem.details.get("retry_after_seconds")
     if isinstance(wait, int):
         message = f"Too many failed attempts. Try again in {math.ceil(wait / 60)} min, or use a sign-in link."
     values = {"then": then, "problem": message, "email": email, "linked": linked, "csrf": csrf_token(secret)}
@@ -142,6 +144,6 @@ def _without_link(response: web.Response) -> web.Response:
 def _set_cookie(
     request: web.Request, response: web.Response, name: str, value: str, life: timedelta, path: str = SIGN_IN
 ) -> None:
-    secure = request.app[SERVICES].settings.base_url.startswith("https:")
+    secure = request.app[SETTINGS].base_url.startswith("https:")
     seconds = int(life.total_seconds())
     response.set_cookie(name, value, max_age=seconds, path=path, secure=secure, httponly=True, samesite="Lax")

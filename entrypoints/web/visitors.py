@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
-from mailward.domain.agents.callbacks import Network
+from mailward.domain.agents.network_guard import Network
 
 HOME = "/email"
 

@@ -3,22 +3,24 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import cast
 
 from dependency_injector import containers
-from dependency_injector.providers import Dependency, Object, Singleton
+from dependency_injector.providers import Dependency, Object, Provider
 
 from mailward.adapters.callbacks import HttpCallbacks
 from mailward.adapters.clock import SystemClock
+from mailward.adapters.mail.archives import FileArchives
 from mailward.adapters.mail.auth.resolver import Resolver
 from mailward.adapters.mail.auth.sender_check import DnsSenderCheck
 from mailward.adapters.mail.auth.signing import DkimSigner
 from mailward.adapters.mail.reading.reader import MimeReader
 from mailward.adapters.models.registry import make_model
+from mailward.adapters.passwords import Argon2Passwords
 from mailward.adapters.postgres.database import CONNECT_SECONDS, Database
-from mailward.adapters.postgres.embedded.lifetime import embedded_database
 from mailward.adapters.postgres.events import PostgresEvents
 from mailward.adapters.postgres.jobs import PostgresJobs
-from mailward.adapters.postgres.mailbox import PostgresMailbox
+from mailward.adapters.postgres.mail_index import PostgresMailIndex
 from mailward.adapters.postgres.migrate import migrate
 from mailward.adapters.postgres.store import PostgresStore
 from mailward.adapters.providers.registry import make_sources, make_transport
@@ -40,9 +42,19 @@ from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.workflows.definitions import Workflows
 from mailward.domain.usecases.workflows.steps import WorkflowSteps
 from mailward.entrypoints.settings.environment import Settings
+from mailward.entrypoints.wiring.database import database_url
 from mailward.entrypoints.wiring.services import Services
+from mailward.entrypoints.wiring.typed import single, use
+from mailward.ports.archives import Archives
+from mailward.ports.callbacks import Callbacks
+from mailward.ports.clock import Clock
 from mailward.ports.events import Events
+from mailward.ports.jobs import JobRunner
+from mailward.ports.mail import MailReader, SenderCheck
+from mailward.ports.mail_index import MailIndex
 from mailward.ports.model import Model
+from mailward.ports.passwords import Passwords
+from mailward.ports.store import Store
 
 
 def _model(settings: Settings) -> Model | None:
@@ -55,13 +67,18 @@ def _model(settings: Settings) -> Model | None:
         api_key=settings.model_key,
         cap_field=settings.model_cap_field,
         timeout_seconds=settings.model_timeout,
+        environment=settings.environment,
     )
 
 
-def dkim_signer(settings: Settings) -> DkimSigner | None:
+def _signer(settings: Settings) -> DkimSigner | None:
     return (
         DkimSigner(settings.dkim_key, settings.domain, settings.dkim_selector) if settings.dkim_key else None
     )
+
+
+def _is_set(model: Model | None) -> bool:
+    return model is not None
 
 
 def _hosted(core: Core, model: Model | None, actions: Actions, events: Events) -> HostedAgent | None:
@@ -71,57 +88,62 @@ def _hosted(core: Core, model: Model | None, actions: Actions, events: Events) -
 class Container(containers.DeclarativeContainer):
     settings = Dependency(instance_of=Settings)
     database = Dependency(instance_of=Database)
-    setting = settings.provided
+    setting = cast(Settings, settings.provided)
 
-    clock = Singleton(SystemClock)
-    store = Singleton(PostgresStore, database)
-    mailbox = Singleton(PostgresMailbox, database)
-    events = Singleton(PostgresEvents, database)
-    jobs = Singleton(PostgresJobs, database, setting.worker_concurrency)
-    reader = Singleton(MimeReader)
-    sender_check = Singleton(DnsSenderCheck, Singleton(Resolver, setting.dns_server))
-    callbacks = Singleton(HttpCallbacks, setting.allowed_networks)
-    model = Singleton(_model, settings)
-    sources = Singleton(make_sources, setting.sources)
-    transport = Singleton(
-        make_transport,
-        setting.transport,
-        maildir=setting.maildir,
-        domain=setting.domain,
-        signer=Singleton(dkim_signer, settings),
+    archives: Provider[Archives] = single(FileArchives)
+    clock: Provider[Clock] = single(SystemClock)
+    store: Provider[Store] = single(PostgresStore, use(database))
+    mail_index: Provider[MailIndex] = single(PostgresMailIndex, use(database))
+    events = single(PostgresEvents, use(database))
+    jobs: Provider[JobRunner] = single(PostgresJobs, use(database), setting.worker_concurrency)
+    mail_reader: Provider[MailReader] = single(MimeReader, setting.environment)
+    resolver = single(Resolver, setting.dns_server)
+    sender_check: Provider[SenderCheck] = single(DnsSenderCheck, use(resolver))
+    callbacks: Provider[Callbacks] = single(HttpCallbacks, setting.allowed_networks)
+    passwords: Provider[Passwords] = single(Argon2Passwords)
+    model = single(_model, use(settings))
+    sources = single(make_sources, setting.sources)
+    signer = single(_signer, use(settings))
+    transport = single(
+        make_transport, setting.transport, maildir=setting.maildir, domain=setting.domain, signer=use(signer)
     )
 
-    core = Singleton(Core, store, clock, setting.domain, setting.default_limits)
-    intake = Singleton(Intake, core, reader, sender_check)
-    sending = Singleton(Sending, core, transport)
-    replies = Singleton(Replies, core, sending)
-    lookups = Singleton(Lookups, core, callbacks)
-    actions = Singleton(Actions, core, Singleton(Discovery, core, reader, events), replies, lookups)
-    webhook_agent = Singleton(WebhookAgent, core, callbacks, setting.base_url)
-    services = Singleton(
+    core = single(Core, use(store), use(clock), setting.domain, setting.default_limits)
+    intake = single(Intake, use(core), use(mail_reader), use(sender_check))
+    sending = single(Sending, use(core), use(transport))
+    replies = single(Replies, use(core), use(sending))
+    lookups = single(Lookups, use(core), use(callbacks))
+    discovery = single(Discovery, use(core), use(mail_reader), use(events))
+    actions = single(Actions, use(core), use(discovery), use(replies), use(lookups))
+    hosted_agent = single(_hosted, use(core), use(model), use(actions), use(events))
+    webhook_agent = single(WebhookAgent, use(core), use(callbacks), setting.base_url)
+    services = single(
         Services,
-        settings=settings,
-        core=core,
-        events=events,
-        jobs=jobs,
-        mailbox=mailbox,
-        model=model,
-        sources=sources,
-        transport=transport,
-        actions=actions,
-        addresses=Singleton(Addresses, core, setting.reserved_names),
-        agents=Singleton(Agents, core, callbacks, Singleton(bool, model)),
-        intake=intake,
-        lists=Singleton(MailLists, core, mailbox),
-        lookups=lookups,
-        reading=Singleton(Reading, core, reader),
-        replies=replies,
-        sending=sending,
-        sink=Singleton(SourceSink, core, intake),
-        wakeups=Singleton(Wakeups, core, Singleton(_hosted, core, model, actions, events), webhook_agent),
-        webhook_agent=webhook_agent,
-        workflow_steps=Singleton(WorkflowSteps, core, callbacks),
-        workflows=Singleton(Workflows, core, callbacks),
+        settings=use(settings),
+        core=use(core),
+        archives=use(archives),
+        events=use(events),
+        jobs=use(jobs),
+        mail_index=use(mail_index),
+        mail_reader=use(mail_reader),
+        model=use(model),
+        passwords=use(passwords),
+        sources=use(sources),
+        transport=use(transport),
+        actions=use(actions),
+        addresses=use(single(Addresses, use(core), setting.reserved_names)),
+        agents=use(single(Agents, use(core), use(callbacks), use(single(_is_set, use(model))))),
+        intake=use(intake),
+        lists=use(single(MailLists, use(core), use(mail_index))),
+        lookups=use(lookups),
+        reading=use(single(Reading, use(core), use(mail_reader))),
+        replies=use(replies),
+        sending=use(sending),
+        sink=use(single(SourceSink, use(core), use(intake))),
+        wakeups=use(single(Wakeups, use(core), use(hosted_agent), use(webhook_agent))),
+        webhook_agent=use(webhook_agent),
+        workflow_steps=use(single(WorkflowSteps, use(core), use(callbacks))),
+        workflows=use(single(Workflows, use(core), use(callbacks))),
     )
 
 
@@ -143,7 +165,7 @@ async def open_services(settings: Settings, **adapters: object) -> AsyncIterator
 
 
 async def _open_database(stack: AsyncExitStack, container: Container, settings: Settings) -> None:
-    url = settings.database_url or stack.enter_context(embedded_database(settings.data_dir))
+    url = stack.enter_context(database_url(settings))
     migrate(url)
     database = Database(url)
     container.database.override(Object(database))

@@ -1,4 +1,4 @@
-from attrs import frozen
+from attrs import fields, frozen
 
 from mailward.domain.usecases.accounts.agents import Agents
 from mailward.domain.usecases.agents.actions import Actions
@@ -15,27 +15,34 @@ from mailward.domain.usecases.replies.sending import Sending
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.workflows.definitions import Workflows
 from mailward.domain.usecases.workflows.steps import WorkflowSteps
+from mailward.entrypoints.injection import Parts
 from mailward.entrypoints.settings.environment import Settings
+from mailward.ports.archives import Archives
 from mailward.ports.events import Events
 from mailward.ports.jobs import JobRunner
-from mailward.ports.mailbox import Mailbox
+from mailward.ports.mail import MailReader
+from mailward.ports.mail_index import MailIndex
 from mailward.ports.model import Model
-from mailward.ports.sources import PollingSource, WebhookSource
+from mailward.ports.passwords import Passwords
+from mailward.ports.sources import Sources
 from mailward.ports.transport import Transport
 
 
 @frozen
 class Services:
-    """Everything that an entrypoint may call."""
+    """Everything that the container builds. Only what starts a server or a command sees it whole."""
 
     settings: Settings
     core: Core
 
+    archives: Archives
     events: Events
     jobs: JobRunner
-    mailbox: Mailbox
+    mail_index: MailIndex
+    mail_reader: MailReader
     model: Model | None
-    sources: list[WebhookSource | PollingSource]
+    passwords: Passwords
+    sources: Sources
     transport: Transport
 
     actions: Actions
@@ -52,3 +59,6 @@ class Services:
     webhook_agent: WebhookAgent
     workflow_steps: WorkflowSteps
     workflows: Workflows
+
+    def by_type(self) -> Parts:
+        return {each.type: getattr(self, each.name) for each in fields(Services)}

@@ -14,7 +14,8 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from mailward.adapters import callbacks
 from mailward.adapters.callbacks import HttpCallbacks
-from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, may_connect
+from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES
+from mailward.domain.agents.network_guard import may_connect
 from mailward.domain.usecases.shared.core import new_signing_secret
 
 SECRET = new_signing_secret()

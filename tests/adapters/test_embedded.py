@@ -20,9 +20,10 @@ from mailward.domain.errors import Refusal
 USER = """
 import signal, sys, psycopg
 from pathlib import Path
+import os
 from mailward.adapters.postgres.embedded.lifetime import embedded_database
 signal.signal(signal.SIGINT, lambda *_: None)
-with embedded_database(Path(sys.argv[1])) as conninfo, psycopg.connect(conninfo) as connection:
+with embedded_database(Path(sys.argv[1]), os.environ) as conninfo, psycopg.connect(conninfo) as connection:
     while True:
         print(connection.execute("SELECT pg_postmaster_start_time()::text").fetchone()[0], flush=True)
         if not sys.stdin.readline():
@@ -33,7 +34,7 @@ with embedded_database(Path(sys.argv[1])) as conninfo, psycopg.connect(conninfo)
 @pytest.fixture(scope="module")
 def data_dir(tmp_path_factory):
     folder = tmp_path_factory.mktemp("db") / "d"
-    with embedded_database(folder) as conninfo:
+    with embedded_database(folder, os.environ) as conninfo:
         sql(conninfo, "CREATE TABLE notes (note text); CREATE EXTENSION pg_trgm")
     return folder
 
@@ -88,7 +89,7 @@ def crash(folder):
 
 
 def test_it_is_durable_private_and_folds_unicode(data_dir):
-    with embedded_database(data_dir) as conninfo:
+    with embedded_database(data_dir, os.environ) as conninfo:
         shown = ("fsync", "synchronous_commit", "server_encoding", "listen_addresses", "is_superuser")
         assert [sql(conninfo, f"SHOW {name}") for name in shown] == ["on", "on", "UTF8", "", "on"]
         assert sql(conninfo, "SELECT current_database()") == "mailward"
@@ -100,7 +101,7 @@ def test_it_is_durable_private_and_folds_unicode(data_dir):
 
 
 def test_its_log_quotes_no_statement_or_row(data_dir):
-    with embedded_database(data_dir) as conninfo, pytest.raises(psycopg.errors.UniqueViolation):
+    with embedded_database(data_dir, os.environ) as conninfo, pytest.raises(psycopg.errors.UniqueViolation):
         sql(conninfo, "CREATE TABLE t (v text UNIQUE); INSERT INTO t VALUES ('secret'), ('secret')")
     log = (data_dir / "postgres/postgres.log").read_text()
     assert "duplicate key" in log
@@ -115,7 +116,7 @@ def test_libpqs_variables_do_not_redirect_it(data_dir, monkeypatch):
         "PGDATA": "/none",
     }.items():
         monkeypatch.setenv(name, value)
-    with embedded_database(data_dir) as conninfo:
+    with embedded_database(data_dir, os.environ) as conninfo:
         assert sql(conninfo, "SELECT inet_server_addr() IS NULL")
 
 
@@ -138,7 +139,7 @@ def test_a_server_left_by_a_killed_process_is_adopted_and_stopped(data_dir, star
     started = user.stdout.readline().decode().strip()
     user.kill()
     user.wait()
-    with embedded_database(data_dir) as conninfo:
+    with embedded_database(data_dir, os.environ) as conninfo:
         assert sql(conninfo, "SELECT pg_postmaster_start_time()::text") == started
     assert not pid_file(data_dir).exists()
 
@@ -153,31 +154,31 @@ def test_ctrl_c_does_not_reach_it(data_dir, start_user):
 
 @pytest.mark.parametrize("kill", [crash, lambda folder: server(folder).kill()], ids=["all", "postmaster"])
 def test_a_killed_server_comes_back_with_its_commits(data_dir, kill):
-    with embedded_database(data_dir) as conninfo:
+    with embedded_database(data_dir, os.environ) as conninfo:
         sql(conninfo, "TRUNCATE notes; INSERT INTO notes VALUES ('kept')")
         postmaster = server(data_dir)
         kill(data_dir)
         psutil.wait_procs([postmaster], 10)
-        ensure_running(data_dir)
+        ensure_running(data_dir, os.environ)
         assert sql(conninfo, "SELECT note FROM notes") == "kept"
     assert not pid_file(data_dir).exists()
 
 
 def test_a_reused_process_id_neither_blocks_a_start_nor_gets_a_signal(data_dir):
-    with embedded_database(data_dir):
+    with embedded_database(data_dir, os.environ):
         uid, postmaster = server(data_dir).uids().real, server(data_dir)
         crash(data_dir)
         psutil.wait_procs([postmaster], 10)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, user=uid) as bystander:
         _, rest = pid_file(data_dir).read_text().split("\n", 1)
         pid_file(data_dir).write_text(f"{bystander.pid}\n{rest}")
-        with embedded_database(data_dir) as conninfo:
+        with embedded_database(data_dir, os.environ) as conninfo:
             assert sql(conninfo, "SELECT 1") == 1
         assert bystander.poll() is None
 
 
 def test_a_server_that_nobody_uses_is_not_brought_back(data_dir):
-    ensure_running(data_dir)
+    ensure_running(data_dir, os.environ)
     assert not pid_file(data_dir).exists()
 
 
@@ -185,7 +186,7 @@ def test_a_copied_folder_starts(data_dir, tmp_path):
     shutil.copytree(data_dir, tmp_path / "copy")
     (tmp_path / "copy/postgres/cluster").chmod(0o755)
     pid_file(tmp_path / "copy").touch()
-    with embedded_database(tmp_path / "copy") as conninfo:
+    with embedded_database(tmp_path / "copy", os.environ) as conninfo:
         assert sql(conninfo, "SELECT to_regclass('notes')::text") == "notes"
 
 
@@ -196,7 +197,7 @@ def test_a_failed_start_names_its_cause(data_dir):
     try:
         with (
             pytest.raises(Refusal, match=r"^PostgreSQL did not start: .*auto\.conf.*$"),
-            embedded_database(data_dir),
+            embedded_database(data_dir, os.environ),
         ):
             pass
     finally:
@@ -205,24 +206,27 @@ def test_a_failed_start_names_its_cause(data_dir):
 
 def test_a_file_in_the_folders_place_is_refused(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(Refusal, match="Not a directory"), embedded_database(tmp_path / "file"):
+    with pytest.raises(Refusal, match="Not a directory"), embedded_database(tmp_path / "file", os.environ):
         pass
 
 
 def test_a_chosen_folder_without_programs_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("MAILWARD_POSTGRES_BIN", str(tmp_path))
-    with pytest.raises(Refusal, match="MAILWARD_POSTGRES_BIN"), embedded_database(tmp_path / "data"):
+    with (
+        pytest.raises(Refusal, match="MAILWARD_POSTGRES_BIN"),
+        embedded_database(tmp_path / "data", os.environ),
+    ):
         pass
 
 
 def test_the_callers_own_errors_pass_through_and_stop_it(data_dir):
-    with pytest.raises(OSError, match="busy port"), embedded_database(data_dir):
+    with pytest.raises(OSError, match="busy port"), embedded_database(data_dir, os.environ):
         raise OSError("busy port")
     assert not pid_file(data_dir).exists()
 
 
 def test_pg_dump_of_the_servers_version_reads_it(data_dir):
-    with embedded_database(data_dir) as conninfo:
+    with embedded_database(data_dir, os.environ) as conninfo:
         major = int(sql(conninfo, "SHOW server_version_num")) // 10_000
-        pg_dump = installation(account_for(), major).folder / "pg_dump"
+        pg_dump = installation(account_for(os.environ), major).folder / "pg_dump"
         assert b"public.notes" in subprocess.check_output([pg_dump, conninfo])

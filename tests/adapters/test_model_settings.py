@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from decimal import Decimal
@@ -23,7 +24,7 @@ def no_ambient_settings(monkeypatch):
 
 def model(spec="openai:test", **changes):
     settings = {"url": None, "price": "3,15", "api_key": "key", "cap_field": None, "timeout_seconds": 5}
-    return make_model(spec, **settings | changes)
+    return make_model(spec, **settings | changes, environment=os.environ)
 
 
 def test_a_name_keeps_its_colons_and_its_case():
@@ -81,7 +82,7 @@ def test_a_wrong_setting_is_named(setting, changes):
     ],
 )
 def test_a_url_is_read_as_people_type_it(vendor, typed, meant):
-    assert endpoint(vendor, typed, "key").shown == meant
+    assert endpoint(vendor, typed, "key", os.environ).shown == meant
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,7 @@ def test_a_url_is_read_as_people_type_it(vendor, typed, meant):
 )
 def test_the_vendors_key_goes_only_to_the_vendor(monkeypatch, url, key):
     monkeypatch.setenv("OPENAI_API_KEY", "ambient")
-    assert endpoint("openai", url, None).key == key
+    assert endpoint("openai", url, None, os.environ).key == key
 
 
 def test_the_cap_has_the_name_that_the_server_obeys():
@@ -141,7 +142,7 @@ def test_making_a_model_loads_no_sdk_until_it_is_warmed():
 import asyncio, sys
 from mailward.adapters.models.registry import make_model
 unset = {"api_key": None, "cap_field": None}
-model = make_model("openai:x", url="localhost:1", price="0,0", **unset, timeout_seconds=1)
+model = make_model("openai:x", url="localhost:1", price="0,0", **unset, timeout_seconds=1, environment={})
 heavy = {"openai", "anthropic", "genai_prices", "httpx2"}
 print(sorted(heavy & set(sys.modules)))
 asyncio.run(model.warm())

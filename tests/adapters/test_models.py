@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import socket
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -58,7 +59,7 @@ async def connect(vendor, server):
             "cap_field": None,
             "timeout_seconds": 20,
         }
-        made.append(make_model(f"{vendor}:{name}", **settings | changes))
+        made.append(make_model(f"{vendor}:{name}", **settings | changes, environment=os.environ))
         return made[-1]
 
     yield make

@@ -13,7 +13,7 @@ from mailward.domain.mail import Automatic, DeliveryReport, Mailbox, Trouble, Un
 from mailward.domain.mail.quoting import new_text
 from tests.support.raw_mail import FROM, attached, headed, html, multipart, part, plain
 
-reader = MimeReader()
+reader = MimeReader({})
 BASE64 = "Content-Transfer-Encoding: base64"
 
 

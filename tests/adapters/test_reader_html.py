@@ -13,7 +13,7 @@ from mailward.domain.mail import UnreadableMail
 from mailward.domain.mail.quoting import new_text
 from tests.support.raw_mail import FROM, attached, html, multipart, plain
 
-reader = MimeReader()
+reader = MimeReader({})
 PNG = b"\x89PNG\r\n\x1a\n"
 
 

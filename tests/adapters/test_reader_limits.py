@@ -32,7 +32,7 @@ async def outcome(reader, path):
 async def outcomes(reader):
     return [await outcome(reader, path) for path in sys.argv[1:]]
 
-print(json.dumps(asyncio.run(outcomes(MimeReader()))))
+print(json.dumps(asyncio.run(outcomes(MimeReader({})))))
 """
 
 
@@ -127,14 +127,14 @@ def test_long_header_values_are_kept_up_to_their_limits(times):
 
 
 def test_a_child_cannot_take_more_than_its_memory():
-    workers = Workers(1)
+    workers = Workers(1, {})
     assert workers.submit(5, bytes.ljust, b"", 3).result() == b"   "
     with pytest.raises(UnreadableMail, match="memory"):
         workers.submit(5, bytes.ljust, b"", MAX_MEMORY_BYTES).result()
 
 
 async def test_a_child_that_ended_while_idle_is_replaced():
-    reader, before = MimeReader(), set(psutil.Process().children())
+    reader, before = MimeReader({}), set(psutil.Process().children())
     await reader.parse(FROM + html("Hello"), None)
     (child,) = set(psutil.Process().children()) - before
     child.kill()
@@ -143,6 +143,6 @@ async def test_a_child_that_ended_while_idle_is_replaced():
 
 @pytest.mark.parametrize("extra", [0, 1, MAX_TEXT_CHARS * 6])
 async def test_text_is_whole_up_to_its_limit_and_then_cut_with_a_mark(extra):
-    mail = await MimeReader().parse(FROM + plain("x" * (MAX_TEXT_CHARS + extra)), None)
+    mail = await MimeReader({}).parse(FROM + plain("x" * (MAX_TEXT_CHARS + extra)), None)
 
     assert mail.text == "x" * MAX_TEXT_CHARS + (TEXT_CUT if extra else "")

@@ -37,7 +37,7 @@ def running(*command):
 @contextmanager
 def mailward(folder, **settings):
     """On its embedded database, with that database's own settings."""
-    with Product(folder, **settings) as product, embedded_database(folder) as url:
+    with Product(folder, **settings) as product, embedded_database(folder, os.environ) as url:
         product.database_url = url
         yield product
 

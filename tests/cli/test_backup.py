@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import stat
 import threading
@@ -94,7 +95,7 @@ def test_a_backup_moves_to_an_own_database_and_back_and_the_product_runs_on_it(s
 
     Cli(source, database_url=target).text("backup", tmp_path / "back.zip")
     moved = Product(tmp_path / "data", **{**source.settings, "database_url": None})
-    with embedded_database(moved.data_dir) as embedded:
+    with embedded_database(moved.data_dir, os.environ) as embedded:
         assert Cli(moved).json("restore", tmp_path / "back.zip")["mails"] == len(original["inbound_emails"])
         assert contents(embedded) == original
 

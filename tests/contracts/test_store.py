@@ -2,24 +2,51 @@
 
 import asyncio
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import pytest
 from attrs import evolve
 
+from mailward.adapters.memory import store as memory_store
+from mailward.adapters.postgres import store as postgres_store
 from mailward.adapters.tables import TABLES, columns
 from mailward.domain.accounts.identities import Agent, AuditEntry, Owner, Runtime
+from mailward.domain.addresses.slugs import AddressRight, RetiredAddress
 from mailward.domain.agents.events import Event, EventType
+from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
-from mailward.domain.inboxes.inbox import Inbox, Tally
+from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
+from mailward.domain.inboxes.mail_states import NEEDS_OWNER, OPEN_TO_AGENT
+from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.mail import Trouble
+from mailward.domain.replies.reply import Suppression
 from mailward.domain.shared.jobs import Job, JobKind
 from mailward.domain.shared.memos import Memo
-from mailward.domain.shared.reasons import NEEDS_OWNER, OPEN_TO_AGENT, Reason
-from mailward.ports.store import Between, Containing, Not, OneOf, after, newest, oldest, until
+from mailward.domain.workflows.workflow import ActorType, Workflow, WorkflowRun
+from mailward.entrypoints.background import in_background
+from mailward.ports.store import (
+    Between,
+    Containing,
+    Not,
+    OneOf,
+    after,
+    newest,
+    oldest,
+    ordered_by,
+    until,
+    where,
+)
 from tests.support.polling import until as eventually
 from tests.support.postgres import sql
-from tests.support.world import FORGED
+from tests.support.world import FORGED, World
+
+
+@pytest.fixture(params=["memory", "postgres"])
+async def world_with_one_worker(request):
+    url = request.getfixturevalue("database_url") if request.param == "postgres" else None
+    async with World(url).open(worker_concurrency=1) as opened:
+        yield opened
 
 
 @pytest.fixture
@@ -72,8 +99,8 @@ async def test_conditions(world, entries):
         ({"created_at": after(fourth.created_at)}, [fifth]),
         ({"created_at": until(second.created_at), "actor": "test"}, [first, second]),
     ]
-    for where, expected in cases:
-        assert await world.all(AuditEntry, **where) == expected, where
+    for wanted, expected in cases:
+        assert await world.all(AuditEntry, **wanted) == expected, wanted
 
 
 async def test_pages_follow_a_position_in_either_direction(world, entries):
@@ -130,16 +157,84 @@ async def test_a_failed_transaction_leaves_no_record_job_or_event(world, owner):
     assert (world.take_job(), world.take_job(), heard) == (job, None, [event])
 
 
-async def test_a_job_waits_for_its_time_and_the_higher_priority_goes_first(world, owner):
-    later = Job(JobKind.SEND, owner.id, uuid4(), world.clock.now() + timedelta(seconds=5))
-    low, high = (Job(JobKind.WAKE, owner.id, uuid4(), priority=priority) for priority in (-1, 1))
+async def test_a_job_waits_for_its_time_and_the_higher_priority_goes_first(world_with_one_worker):
+    world = world_with_one_worker
+    owner_id, ran = (await world.owner()).owner_id, []
+    # PostgreSQL goes by its own clock, and the in-memory runner by the world's.
+    now = datetime.now(UTC) if world.database_url else world.clock.now()
+    later = Job(JobKind.WAKE, owner_id, uuid4(), now + timedelta(seconds=1.5), priority=2)
+    low, high = (Job(JobKind.WAKE, owner_id, uuid4(), priority=priority) for priority in (-1, 1))
     async with world.core.store.transaction() as tx:
         for job in (later, low, high):
             tx.enqueue(job)
 
-    assert [world.take_job() for _ in range(3)] == [high, low, None]
-    world.advance(seconds=5)
-    assert world.take_job() == later
+    async def note(_, subject_id):
+        ran.append(subject_id)
+
+    async with in_background(world.services.jobs.run({JobKind.WAKE: note})):
+        await eventually(lambda: len(ran) >= 2)
+        world.advance(seconds=2)
+        await eventually(lambda: len(ran) == 3)
+    assert ran == [high.subject_id, low.subject_id, later.subject_id]
+
+
+async def test_outstanding_reads_run_at_the_first_await_and_keep_their_results(world):
+    async with world.core.store.transaction() as tx:
+        awaited_late, awaited_first = tx.get(Memo, "key"), tx.count(Memo)
+        tx.add(Memo("key", "first"))
+        assert await awaited_first == 1
+        tx.save(Memo("key", "second"), Memo("other", ""))
+        assert (await awaited_late, await awaited_first) == (Memo("key", "first"), 1)
+
+
+async def test_a_reader_sees_what_was_committed_after_it_began(world):
+    async with world.core.store.read() as reader:
+        assert await reader.count(Memo) == 0
+        async with world.core.store.transaction() as tx:
+            tx.add(Memo("key", "value"))
+        assert await reader.count(Memo) == 1
+
+
+async def test_a_repeated_unique_value_fails_the_transaction(world, owner):
+    for write in ("add", "save"):
+        with pytest.raises(Exception, match=r"already exists|duplicate key"):
+            async with world.core.store.transaction() as tx:
+                getattr(tx, write)(evolve(owner, id=uuid4()))
+    assert await world.all(Owner) == [owner]
+
+
+async def test_a_record_without_its_parent_fails_the_transaction(world, entries):
+    with pytest.raises(Exception, match="foreign key"):
+        async with world.core.store.transaction() as tx:
+            tx.add(evolve(entries[0], id=uuid4(), owner_id=uuid4()))
+    assert await world.all(AuditEntry) == entries
+
+
+async def test_an_unknown_field_is_refused_even_where_nothing_could_match(world):
+    async with world.core.store.transaction() as tx:
+        for ask in (
+            lambda: tx.find(Memo, kye="a"),
+            lambda: tx.count(where(Memo, kye="a"), key=OneOf([])),
+            lambda: tx.total(Memo, "kye"),
+            lambda: tx.find(Memo, ordered_by(Memo, "kye", limit=1)),
+            lambda: tx.delete(Memo, kye="a"),
+        ):
+            with pytest.raises(TypeError, match="Memo has no field kye"):
+                await ask()
+
+
+async def test_first_fetches_one_record_however_many_match(world, entries, monkeypatch):
+    fetched = []
+    for module, name in ((postgres_store, "_answer"), (memory_store, "_answer")):
+        real = getattr(module, name)
+        monkeypatch.setattr(
+            module, name, lambda read, rows, real=real: fetched.append(len(rows)) or real(read, rows)
+        )
+
+    async with world.core.store.read() as reader:
+        assert await reader.first(AuditEntry) in entries
+        assert await reader.first(AuditEntry, newest(5)) == entries[-1]
+    assert fetched == [1, 1]
 
 
 async def test_adding_an_existing_key_fails_the_transaction(world, entries):
@@ -162,12 +257,32 @@ async def test_the_owners_lock_serializes_read_then_write(world, owner):
     assert (await world.fresh(owner)).paid_points == 980
 
 
+async def one_of_everything(world, desk):
+    """Leaves the owner with a record of every kind, and returns their answered mail."""
+    mail = await world.receive(desk)
+    await world.run_jobs()
+    await world.act(desk.key, "list_inbound", key="once")
+    async with world.core.locked(desk.owner.owner_id) as work:
+        owner_id, inbox_id, now, name = work.owner.id, desk.inbox.id, work.now, desk.inbox.slug
+        flow = Workflow(uuid4(), owner_id, now, "Flow", False, (), (), "secret")
+        work.tx.add(
+            Alias(f"{name}@shop.example", inbox_id, now),
+            RetiredAddress(f"old-{name}", inbox_id, False, now),
+            AddressRight(uuid4(), inbox_id),
+            LookupTool(uuid4(), inbox_id, now, "orders", "", "https://shop.example", "secret"),
+            Suppression(uuid4(), owner_id, "gone@example.com", Trouble.HARD_BOUNCE, "", now),
+            flow,
+            WorkflowRun(uuid4(), owner_id, flow.id, mail.id, now, ActorType.EMAIL, "key", {}, ()),
+        )
+    return mail
+
+
 async def test_deleting_an_owner_takes_everything_of_theirs_and_nothing_else(world):
     leaving, staying = await world.desk(), await world.desk()
-    mails = [await world.receive(desk) for desk in (leaving, staying)]
-    await world.run_jobs()
+    mails = [await one_of_everything(world, desk) for desk in (leaving, staying)]
     kinds = [kind for kind in TABLES if TABLES[kind].belongs_to]
     before = {kind: len(await world.all(kind)) for kind in kinds}
+    assert [kind for kind in kinds if not before[kind]] == []
 
     async with world.core.store.transaction() as tx:
         assert await tx.delete(Owner, id=leaving.owner.owner_id) == 1
@@ -183,7 +298,7 @@ async def test_tallies_follow_every_change_to_mail(world):
     first, second, *rest = [await world.receive(desk) for _ in range(3 + len(NEEDS_OWNER))]
     async with world.core.store.transaction() as tx:
         tx.save(evolve(first, read_at=world.clock.now(), answered=True, reason=None))
-        tx.save(*(mail.because(reason) for mail, reason in zip(rest, NEEDS_OWNER, strict=False)))
+        tx.save(*(evolve(mail, reason=reason) for mail, reason in zip(rest, NEEDS_OWNER, strict=False)))
         await tx.delete(InboundEmail, id=rest[-1].id)
 
     assert second.reason is Reason.QUEUED
@@ -205,7 +320,8 @@ async def test_enumerations_can_be_compared(world):
     polling, _ = await world.desk("mcp"), await world.desk()
     for wanted in (Runtime.MCP, Not(Runtime.MODEL), OneOf([Runtime.MCP, Runtime.WEBHOOK])):
         assert await world.all(Agent, runtime=wanted) == [polling.agent]
-    assert await world.all(Inbox, paused=True) == []
+    paused = await world.change(polling, paused=True)
+    assert await world.all(Inbox, paused=True) == [paused]
 
 
 def test_the_migrations_add_up_to_the_records(database_url):
@@ -216,7 +332,16 @@ def test_the_migrations_add_up_to_the_records(database_url):
         FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]
         WHERE confdeltype = 'c'""",
     )
+    unique = sql(
+        database_url,
+        """SELECT indrelid::regclass::text, array_agg(attname::text ORDER BY attname), indpred IS NOT NULL
+        FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY(indkey)
+        WHERE indisunique AND NOT indisprimary GROUP BY indexrelid, indrelid, indpred IS NOT NULL""",
+    )
     for kind, table in TABLES.items():
+        assert sorted((fields, partial) for name, fields, partial in unique if name == table.name) == sorted(
+            (sorted(each.fields), bool(each.among)) for each in table.unique
+        )
         assert {column for name, column in stored if name == table.name} == set(columns(kind))
         declared = {(field, TABLES[parent].name) for field, parent in table.belongs_to.items()}
         assert {(field, parent) for name, field, parent in cascades if name == table.name} == declared

@@ -56,7 +56,7 @@ async def test_a_released_database_opens_whole_and_goes_on(backup, new_database)
         ]
         raws = [await reading.raw(owner.id, inbox.agent_id, mail.id) for mail in mails]
         assert [len(raw) for raw in raws] == [mail.size for mail in mails]
-        await world.services.mailbox.index()
+        await world.services.mail_index.index()
         found = await world.services.lists.page(owner.id, inbox.agent_id, MailQuery(q="a-1180"))
         assert [each.listed.mail for each in found.items] == [mails[-1]]
 

@@ -1,5 +1,6 @@
 """Several processes of the product on one embedded database, with loopback DNS, relay and model."""
 
+import os
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
@@ -65,7 +66,7 @@ class Fleet:
             stack.enter_context(self.model)
             stack.callback(self._stop_abandoned_database)
             self._database_use = stack.enter_context(ExitStack())
-            self.database_url = self._database_use.enter_context(embedded_database(self.data_dir))
+            self.database_url = self._database_use.enter_context(embedded_database(self.data_dir, os.environ))
             self.members = [
                 self._member(stack, command, f"{command}{number}", dns)
                 for command, count in self._counts.items()
@@ -105,7 +106,7 @@ class Fleet:
 
     def _stop_abandoned_database(self):
         if self.database_is_up():
-            with embedded_database(self.data_dir):
+            with embedded_database(self.data_dir, os.environ):
                 pass
 
     def leave_database_to_the_product(self):

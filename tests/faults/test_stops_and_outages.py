@@ -1,5 +1,6 @@
 """A server and a worker that are told to stop, or that lose their database."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -100,7 +101,7 @@ def test_sigterm_under_load_lets_mail_and_agents_finish_and_then_stops_the_datab
         assert not postgres.is_running() or postgres.status() == "zombie"
         assert len(fleet.relay.received) == len(fleet.model.asked)
 
-        with embedded_database(fleet.data_dir) as fleet.database_url:
+        with embedded_database(fleet.data_dir, os.environ) as fleet.database_url:
             assert fleet.sql("SELECT DISTINCT state FROM agent_runs") == [("completed",)]
             assert fleet.sql("SELECT DISTINCT status::text FROM procrastinate_jobs") == [("todo",)]
             assert fleet.sql("SELECT 1 FROM procrastinate_workers") == []

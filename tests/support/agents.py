@@ -1,5 +1,6 @@
 """Playing an outside agent, and watching it be refused, inside a `world`."""
 
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -8,12 +9,15 @@ from mailward.domain.accounts.identities import AgentCaller
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.usecases.conversations import discussion, messages
 from mailward.domain.usecases.intake import triage
+from mailward.entrypoints.views.refusals import failure
 
 
 @contextmanager
 def refused(code, saying=None):
-    with pytest.raises(Refusal, match=saying) as caught:
+    """`saying` is looked for in the message as the API words it."""
+    with pytest.raises(Refusal) as caught:
         yield caught
+    assert re.search(saying or "", failure(caught.value).error.message), caught.value.message
     assert caught.value.code is Code(code), caught.value.message
 
 
@@ -46,3 +50,8 @@ async def tell(world, desk, mail, text):
 
 async def reason_of(world, mail):
     return (await world.fresh(mail)).reason
+
+
+def details_of(refusal):
+    """As the API words them."""
+    return failure(refusal).error.details

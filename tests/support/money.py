@@ -15,7 +15,7 @@ from mailward.domain.outgoing import Outcome, SendResult
 from mailward.domain.replies.reply import Reply
 from mailward.domain.usecases.money import points
 from mailward.domain.usecases.operations import housekeeping
-from mailward.domain.usecases.runs import progress
+from mailward.domain.usecases.runs import recovery
 from tests.support.world import calls, selected_id
 
 RESERVATION = 500_000
@@ -112,7 +112,7 @@ async def pass_time(world, **span):
 
 
 async def standing(world, desk):
-    return await progress.current_standing(world.core, desk.owner.owner_id)
+    return await recovery.current_budget(world.core, desk.owner.owner_id)
 
 
 def figures(period):

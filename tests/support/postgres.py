@@ -1,5 +1,6 @@
 """Databases for tests, in one embedded cluster for each test process."""
 
+import os
 from uuid import uuid4
 
 import psycopg
@@ -19,7 +20,7 @@ def sql(url, statement, *values):
 @pytest.fixture(scope="session")
 def new_database(tmp_path_factory):
     """Call it for the URL of an empty database."""
-    with embedded_database(tmp_path_factory.mktemp("cluster")) as admin_url:
+    with embedded_database(tmp_path_factory.mktemp("cluster"), os.environ) as admin_url:
 
         def create():
             name = f"test_{uuid4().hex}"

@@ -16,7 +16,7 @@ from mailward.adapters.memory.callbacks import MemoryCallbacks
 from mailward.adapters.memory.clock import MemoryClock
 from mailward.adapters.memory.events import MemoryEvents
 from mailward.adapters.memory.jobs import MemoryJobs
-from mailward.adapters.memory.mailbox import MemoryMailbox
+from mailward.adapters.memory.mail_index import MemoryMailIndex
 from mailward.adapters.memory.model import MemoryModel
 from mailward.adapters.memory.sender_check import MemorySenderCheck
 from mailward.adapters.memory.store import MemoryStore
@@ -30,7 +30,7 @@ from mailward.domain.usecases.accounts import owners
 from mailward.domain.usecases.conversations.discussion import ThreadRef
 from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges
-from mailward.domain.usecases.operations import settings
+from mailward.domain.usecases.operations import limit_settings
 from mailward.entrypoints.server.worker import job_handlers
 from mailward.entrypoints.settings.environment import Settings
 from mailward.entrypoints.wiring.container import open_services
@@ -99,7 +99,7 @@ class World:
         if self.database_url is None:
             jobs, events = MemoryJobs(self.clock), MemoryEvents()
             store = MemoryStore(jobs, events)
-            adapters |= {"store": store, "jobs": jobs, "events": events, "mailbox": MemoryMailbox(store)}
+            adapters |= {"store": store, "jobs": jobs, "events": events, "mail_index": MemoryMailIndex(store)}
         configured = Settings(domain=DOMAIN, database_url=self.database_url, **settings)
         async with open_services(configured, **adapters) as self.services:
             self.core = self.services.core
@@ -126,7 +126,7 @@ class World:
         )
 
     async def set_limits(self, desk, **limits):
-        await settings.change_limits(self.core, desk.owner, limits)
+        await limit_settings.change_limits(self.core, desk.owner, limits, confirmed=True)
 
     async def receive(self, desk, sender=CUSTOMER, *, after=None, **parts):
         """A second later than whatever came before. `after` is the stored mail that it follows up."""

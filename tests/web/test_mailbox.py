@@ -3,12 +3,23 @@
 import re
 import socket
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
+from attrs import evolve
 from playwright.sync_api import expect
 
-from mailward.domain.shared.reasons import CAN_RETRY, EXPLANATIONS, Reason
+from mailward.adapters.postgres.records import from_rows
+from mailward.adapters.tables import TABLES, key_name
+from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
+from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import ReplyState
+from mailward.domain.shared.wire import to_wire
+from mailward.domain.usecases.mailbox.reading import WholeMail
+from mailward.entrypoints.views.mail import mail_detail
 from tests.support.mails import CUSTOMER, compose
+from tests.support.postgres import sql
 from tests.support.product import SPOOFED, Api, Product, replies_to_the_mail, wait_for
 from tests.support.servers.model_server import Answer, Fault
 from tests.support.world import selected_id
@@ -308,27 +319,38 @@ def test_delivery_states_can_be_told_apart_and_a_refund_shows(page, product):
     expect(page.get_by_role("article", name="Reply: Delayed")).to_contain_text("Next attempt")
 
 
+def stored(product, kind, mail_id):
+    """The one record of its kind that belongs to the mail."""
+    column = "inbound_id" if kind is Reply else key_name(kind)
+    query = f"SELECT to_json(t) FROM {TABLES[kind].name} t WHERE {column} = %s"
+    ((row,),) = sql(product.settings["database_url"], query, mail_id)
+    return from_rows(kind, [row])[0]
+
+
 def test_every_reason_shows_its_explanation_and_an_action(page, product):
     desk = product.desk(replyPolicy="review")
     mail = settled(product, desk)
     path = f"{desk.path}/threads/{mail['threadKey']}"
     thread, held = desk.api.ok("GET", path), list(Reason)[: list(Reason).index(Reason.QUEUED)]
-    (draft,) = thread["items"][0]["replies"]
+    stored_mail, content, draft = (
+        stored(product, kind, mail["id"]) for kind in (InboundEmail, MailContent, Reply)
+    )
     replies = {
         Reason.PENDING_APPROVAL: {},
-        Reason.SENDING: {"state": "sending"},
-        Reason.DELIVERY_DELAYED: {"state": "transient_error", "nextAttemptAt": draft["createdAt"]},
-        Reason.DELIVERY_UNKNOWN: {"state": "transient_error", "outcomeUnknown": True},
-        Reason.NOT_DELIVERED: {"state": "not_delivered"},
+        Reason.SENDING: {"state": ReplyState.SENDING},
+        Reason.DELIVERY_DELAYED: {"state": ReplyState.TRANSIENT_ERROR, "due_at": draft.created_at},
+        Reason.DELIVERY_UNKNOWN: {"state": ReplyState.TRANSIENT_ERROR, "outcome_unknown": True},
+        Reason.NOT_DELIVERED: {"state": ReplyState.NOT_DELIVERED},
     }
+
+    def shown_with(reason):
+        status = Status.QUARANTINED if reason in held else Status.DISPATCHED
+        other = evolve(stored_mail, id=uuid4(), status=status, reason=reason, read_at=draft.created_at)
+        own = [evolve(draft, id=uuid4(), inbound_id=other.id, **replies[reason])] if reason in replies else []
+        return to_wire(mail_detail(WholeMail(other, content, tuple(own), inbox_paused=False)))
+
     # One made-up thread stands in for the server's, with a mail for each reason.
-    made_up = [
-        thread["items"][0]
-        | {"id": reason, "reason": reason, "explanation": EXPLANATIONS[reason], "unread": False}
-        | {"status": "quarantined" if reason in held else "dispatched", "canRetry": reason in CAN_RETRY}
-        | {"replies": [draft | replies[reason] | {"id": f"to {reason}"}] if reason in replies else []}
-        for reason in Reason
-    ]
+    made_up = [shown_with(reason) for reason in Reason]
     page.route(
         f"**{path}?*", lambda route: route.fulfill(json=thread | {"items": [*thread["items"], *made_up]})
     )

@@ -9,6 +9,7 @@ from uuid import uuid4
 import pytest
 from aiohttp import DummyCookieJar
 from aiohttp.test_utils import TestClient, TestServer
+from attrs import evolve
 
 from mailward.adapters.passwords import Argon2Passwords
 from mailward.domain.accounts.identities import Credential, CredentialKind
@@ -18,7 +19,6 @@ from mailward.domain.usecases.accounts.sign_in import FAILURES_PER_ACCOUNT, FAIL
 from mailward.domain.usecases.conversations import chat
 from mailward.entrypoints.http.access import SESSION_COOKIE, csrf_token
 from mailward.entrypoints.server.app import make_app
-from mailward.entrypoints.web.sessions import PASSWORDS
 from mailward.entrypoints.web.visitors import client_address, return_path
 from tests.support.world import World
 from tests.web.browser import PASSWORD, form_token
@@ -89,10 +89,10 @@ class Site:
 
 @asynccontextmanager
 async def site_of(world):
-    app = make_app(world.services)
-    app[PASSWORDS] = QuickPasswords()
+    passwords = QuickPasswords()
+    app = make_app(evolve(world.services, passwords=passwords))
     async with TestClient(TestServer(app), cookie_jar=DummyCookieJar()) as client:
-        yield Site(world, client, app[PASSWORDS])
+        yield Site(world, client, passwords)
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ class Alignment:
 
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
-        self._standings = ExpiringCache[dmarc.Standing](CACHED_STANDINGS)
+        self._standings = ExpiringCache[dmarc.BudgetStatus](CACHED_STANDINGS)
 
     async def holds(self, domain: str, identifier: str, deadline: float, *, dkim: bool) -> bool:
         if identifier == domain:
@@ -23,7 +23,7 @@ class Alignment:
             await self.standing(domain, deadline), await self.standing(identifier, deadline), dkim=dkim
         )
 
-    async def standing(self, domain: str, deadline: float | None = None) -> dmarc.Standing:
+    async def standing(self, domain: str, deadline: float | None = None) -> dmarc.BudgetStatus:
         if known := self._standings.get(domain):
             return known
         policies, expires = {}, monotonic() + MAX_TTL

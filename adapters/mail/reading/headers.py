@@ -176,7 +176,7 @@ def _name(words: list[str]) -> str:
     return readable(_QUOTED.sub(lambda quoted: _ESCAPE.sub(r"\1", quoted[1]), name), MAX_NAME_CHARS)
 
 
-def message_ids(value: str) -> list[str]:
+def header_ids(value: str) -> list[str]:
     """Only ids that are safe to write into a header of ours. Folding may have put spaces inside one."""
     candidates = _ID.findall(value) or [word for word in value.replace(",", " ").split() if "@" in word]
     return [f"<{bare}>" for text in candidates if _SAFE_ID.fullmatch(bare := "".join(text.split()))]
@@ -184,14 +184,14 @@ def message_ids(value: str) -> list[str]:
 
 def own_id(headers: Headers) -> str | None:
     value = decoded_words(first(headers, "message-id")).strip()
-    return next(iter(message_ids(value) or message_ids(f"<{value}>")), None)
+    return next(iter(header_ids(value) or header_ids(f"<{value}>")), None)
 
 
 def references(headers: Headers) -> tuple[str, ...]:
     cited = " ".join((*headers.get("references", ()), *headers.get("in-reply-to", ())))
     if not cited:
         return ()
-    ids = tuple(dict.fromkeys(message_ids(decoded_words(cited))))
+    ids = tuple(dict.fromkeys(header_ids(decoded_words(cited))))
     return ids if len(ids) <= MAX_REFERENCES else (ids[0], *ids[1 - MAX_REFERENCES :])
 
 

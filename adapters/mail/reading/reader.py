@@ -1,7 +1,7 @@
 """The MailReader: small plain mail is read on the spot, everything else in a child process."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from mailward.adapters.mail.reading import parsing
@@ -19,10 +19,10 @@ _Result = TypeVar("_Result")
 class MimeReader:
     """Any call raises TryLater if its child process cannot start or is stopped from outside."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[str, str]) -> None:
         # Two queues, so that everyday mail never waits behind a huge one or a PDF.
-        self._quick = Workers(2)
-        self._slow = Workers(2)
+        self._quick = Workers(2, environment)
+        self._slow = Workers(2, environment)
 
     async def parse(self, raw: bytes, return_path: str | None) -> ParsedMail:
         if mail := parsing.parse_if_light(raw, return_path):

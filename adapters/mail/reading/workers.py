@@ -4,7 +4,6 @@ Threads would not do. The libraries keep the interpreter's lock for long stretch
 crafted input, and a thread can be neither stopped nor denied memory.
 """
 
-import os
 import pickle
 import resource
 import select
@@ -12,7 +11,7 @@ import signal
 import subprocess
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, LifoQueue
@@ -36,7 +35,8 @@ _Child = subprocess.Popen[bytes]
 class Workers:
     """Children start when first needed and end by themselves when idle, or when we do."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, environment: Mapping[str, str]) -> None:
+        self._environment = {name: environment[name] for name in _INHERITED if name in environment}
         self._threads = ThreadPoolExecutor(count, thread_name_prefix="mail-reader")
         self._idle: LifoQueue[_Child] = LifoQueue()
         weakref.finalize(self, _end_all, self._idle)
@@ -51,7 +51,7 @@ class Workers:
             try:
                 child, fresh = self._idle.get_nowait(), False
             except Empty:
-                child, fresh = _start(), True
+                child, fresh = _start(self._environment), True
             assert child.stdin and child.stdout
             try:
                 pickle.dump((seconds, job, arguments), child.stdin, pickle.HIGHEST_PROTOCOL)
@@ -71,14 +71,14 @@ class Workers:
             return outcome
 
 
-def _start() -> _Child:
+def _start(environment: Mapping[str, str]) -> _Child:
     try:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # libraries quote the mail in their warnings
-            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+            env=environment,
             start_new_session=True,
         )
     except OSError as error:

@@ -3,11 +3,11 @@
 import os
 import pwd
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import frozen
+from attrs import field, frozen
 
 from mailward.domain.errors import Code, Refusal
 
@@ -18,6 +18,8 @@ _UNPRIVILEGED = ("mailward", "postgres", "nobody")
 class Account:
     uid: int
     gid: int
+    # Ours, from which its programs are found.
+    environment: Mapping[str, str] = field(repr=False)
 
     @property
     def is_ours(self) -> bool:
@@ -44,7 +46,9 @@ class Account:
         environment: dict[str, str] | None = None,
     ) -> subprocess.Popen[bytes]:
         """In a session of its own, out of reach of Ctrl-C, and without the secrets in our environment."""
-        kept = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
+        kept = {
+            name: self.environment[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in self.environment
+        }
         return subprocess.Popen(
             command,
             stdin=stdin,
@@ -71,17 +75,17 @@ class Account:
         return self.run("/bin/sh", "-c", 'cd "$0"', nearest).returncode == 0
 
 
-def account_for(cluster: Path | None = None) -> Account:
+def account_for(environment: Mapping[str, str], cluster: Path | None = None) -> Account:
     """Ourselves. For root, the owner of the cluster if it has one, or else an unprivileged account."""
     if os.geteuid() != 0:
-        return Account(os.geteuid(), os.getegid())
+        return Account(os.geteuid(), os.getegid(), environment)
     if cluster is not None and cluster.exists() and (found := cluster.stat()).st_uid != 0:
-        return Account(found.st_uid, found.st_gid)
+        return Account(found.st_uid, found.st_gid, environment)
     if Path("/proc/self/fd").is_dir():
         for name in _UNPRIVILEGED:
             with suppress(KeyError):
                 entry = pwd.getpwnam(name)
-                return Account(entry.pw_uid, entry.pw_gid)
+                return Account(entry.pw_uid, entry.pw_gid, environment)
     raise Refusal(
         Code.NOT_CONFIGURED,
         "PostgreSQL cannot run as root here. Use an ordinary user or set MAILWARD_DATABASE_URL.",

@@ -10,10 +10,11 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import frozen
+from attrs import field, frozen
 from psycopg import pq
 
 from mailward.adapters.files import sync_folder
@@ -62,6 +63,7 @@ class Cluster:
     folder: Path
     log: Path
     conninfo: str
+    environment: Mapping[str, str] = field(repr=False)
 
     def bring_up(self) -> None:
         """Returns once it accepts connections, whatever state it was left in."""
@@ -120,7 +122,7 @@ class Cluster:
         with opened(self.folder, os.O_RDONLY) as handle, opened(self.log, appending) as log:
             if not try_lock(handle):
                 return None
-            major, account = self._major(), account_for(self.folder)
+            major, account = self._major(), account_for(self.environment, self.folder)
             # A copy or a mounted volume may have lost its owner and its mode.
             account.give(self.folder)
             self.folder.chmod(0o700)
@@ -155,7 +157,7 @@ class Cluster:
         """Built aside and moved in whole, so a folder under the real name is never half made."""
         for abandoned in self.folder.parent.glob("unfinished-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        account = account_for()
+        account = account_for(self.environment)
         programs = installation(account, None).folder
         draft = Path(tempfile.mkdtemp(prefix="unfinished-", dir=self.folder.parent))
         account.give(draft)

@@ -37,7 +37,7 @@ def downloaded(account: Account, major: int) -> Path:
 
 def _cache(account: Account) -> Path:
     """PostgreSQL finds its files by their real path, so they cannot lie in a home that only root enters."""
-    own = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().resolve() / "mailward"
+    own = Path(account.environment.get("XDG_CACHE_HOME") or "~/.cache").expanduser().resolve() / "mailward"
     return own if account.is_ours or account.can_enter(own) else _SYSTEM_CACHE / "mailward"
 
 

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -22,14 +22,14 @@ _USERS = "users.lock"
 
 
 @contextmanager
-def embedded_database(data_dir: Path) -> Iterator[str]:
+def embedded_database(data_dir: Path, environment: Mapping[str, str]) -> Iterator[str]:
     """Yields a superuser's connection string. The first to enter starts it and the last to leave stops it."""
     with ExitStack() as stack:
         with _refusing(data_dir):
             home = _home(data_dir)
             home.parent.mkdir(0o700, parents=True, exist_ok=True)
             home.mkdir(0o700, exist_ok=True)
-            cluster = stack.enter_context(_cluster(home))
+            cluster = stack.enter_context(_cluster(home, environment))
             users = stack.enter_context(opened(home / _USERS))
             stack.callback(_leave, home, users, cluster)
             with alone(home / _TURN):
@@ -38,13 +38,18 @@ def embedded_database(data_dir: Path) -> Iterator[str]:
         yield cluster.conninfo
 
 
-def ensure_running(data_dir: Path) -> None:
+def ensure_running(data_dir: Path, environment: Mapping[str, str]) -> None:
     """Brings a dead server back under the same connection string, and blocks until it answers.
 
     Does nothing once the last user has left, since nobody would stop the server again.
     """
     home = _home(data_dir)
-    with _refusing(data_dir), alone(home / _TURN), opened(home / _USERS) as users, _cluster(home) as cluster:
+    with (
+        _refusing(data_dir),
+        alone(home / _TURN),
+        opened(home / _USERS) as users,
+        _cluster(home, environment) as cluster,
+    ):
         if try_lock(users):
             fcntl.flock(users, fcntl.LOCK_UN)
         elif cluster.folder.exists():
@@ -67,12 +72,12 @@ def _leave(home: Path, users: int, cluster: Cluster) -> None:
 
 
 @contextmanager
-def _cluster(home: Path) -> Iterator[Cluster]:
+def _cluster(home: Path, environment: Mapping[str, str]) -> Iterator[Cluster]:
     folder = home / "cluster"
     with _short_path(folder) as host:
         # An empty hostaddr keeps PGHOSTADDR from sending us to another server.
         conninfo = make_conninfo(host=str(host), hostaddr="", port=PORT, user=NAME, dbname=NAME)
-        yield Cluster(folder, home / "postgres.log", conninfo)
+        yield Cluster(folder, home / "postgres.log", conninfo, environment)
 
 
 @contextmanager

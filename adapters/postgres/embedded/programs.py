@@ -36,7 +36,7 @@ class Installation:
 
 def installation(account: Account, major: int | None) -> Installation:
     """One that has pg_trgm and that the account can run."""
-    chosen = os.environ.get(SETTING, "").strip()
+    chosen = account.environment.get(SETTING, "").strip()
     if chosen and chosen.lower() != "download":
         if found := _usable(Path(chosen).expanduser().absolute(), account, major):
             return found
@@ -59,7 +59,7 @@ def installation(account: Account, major: int | None) -> Installation:
 
 
 def _machine_folders(account: Account) -> Iterator[Path]:
-    for entry in os.get_exec_path():
+    for entry in os.get_exec_path(account.environment):
         if server := shutil.which("postgres", path=entry):
             yield Path(server).resolve().parent
     for pattern in _USUAL_FOLDERS:

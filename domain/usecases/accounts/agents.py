@@ -3,11 +3,12 @@ from uuid import UUID
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import Agent, OwnerCaller, Runtime
-from mailward.domain.errors import conflict, invalid, misconfigured
+from mailward.domain.errors import BadArgument, conflict, invalid, misconfigured
 from mailward.domain.shared.text import one_line
 from mailward.domain.usecases.shared.core import Core, found, new_signing_secret
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.callbacks import Callbacks
+from mailward.ports.store import where
 
 MAX_AGENTS = 10_000
 MAX_NAME_LENGTH = 100
@@ -59,14 +60,14 @@ class Agents:
 
     async def page(self, owner_id: UUID, request: PageRequest) -> Page[Agent]:
         async with self.core.store.read() as reader:
-            return await newest_page(reader, Agent, request, owner_id=owner_id)
+            return await newest_page(reader, where(Agent, owner_id=owner_id), request)
 
     def _with_url(self, agent: Agent, url: str | None) -> Agent:
         if url is None:
             return agent
         if agent.runtime is not Runtime.WEBHOOK:
-            raise invalid("webhookUrl", "only a webhook agent has one")
-        return evolve(agent, webhook_url=checked_url(self.callbacks, url, "webhookUrl"))
+            raise BadArgument("webhook_url", "only a webhook agent has one")
+        return evolve(agent, webhook_url=checked_url(self.callbacks, url, "webhook_url"))
 
 
 def checked_name(typed: str) -> str:
@@ -75,7 +76,7 @@ def checked_name(typed: str) -> str:
     return name
 
 
-def checked_url(callbacks: Callbacks, typed: str, field: str) -> str:
+def checked_url(callbacks: Callbacks, typed: str, argument: str) -> str:
     if objection := callbacks.objection(typed.strip()):
-        raise invalid(field, objection)
+        raise BadArgument(argument, objection)
     return typed.strip()

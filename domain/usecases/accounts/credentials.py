@@ -10,7 +10,7 @@ from mailward.domain.accounts.identities import Agent, Credential, CredentialKin
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.errors import Code, Refusal, conflict
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.ports.store import OneOf, oldest
+from mailward.ports.store import OneOf, oldest, where
 
 MAX_KEYS = 100
 SIGN_IN_LIFETIME = timedelta(hours=1)
@@ -88,8 +88,8 @@ async def list_keys(core: Core, owner_id: UUID, agent_id: UUID | None) -> list[C
 
 async def revoke_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, key_id: UUID) -> None:
     async with core.locked(caller.owner_id) as work:
-        where = {"owner_id": caller.owner_id, "agent_id": agent_id, "kind": OneOf(_LISTED)}
-        key = found(await work.tx.first(Credential, None, id=key_id, **where), "key")
+        keys = where(Credential, owner_id=caller.owner_id, agent_id=agent_id, kind=OneOf(_LISTED))
+        key = found(await work.tx.first(keys, id=key_id), "key")
         await work.tx.delete(Credential, id=key.id)
         work.tx.emit(Event(caller.owner_id, EventType.ACCESS_REVOKED, {}))
         work.audit(caller, "key.revoked", key.id, key.name)

@@ -9,15 +9,20 @@ from mailward.domain.accounts.identities import (
 )
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.agents.events import Event, EventType
-from mailward.domain.errors import conflict, invalid
+from mailward.domain.errors import Code, Refusal, conflict, invalid
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.money.ledger import Entry, EntryKind
 from mailward.domain.usecases.accounts.credentials import Issued, issue
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.ports.store import Transaction
+from mailward.ports.store import Not, Transaction, oldest, where
 
 _OWNERS_LOCK = "owners"
+
+
+class OnlyOperator(Refusal):
+    def __init__(self) -> None:
+        super().__init__(Code.CONFLICT, "The only operator cannot be deleted.")
 
 
 async def add_owner(core: Core, email: str, points: int | None, *, operator: bool = False) -> Issued:
@@ -62,7 +67,15 @@ async def get_owner(core: Core, owner_id: UUID) -> Owner:
 
 async def list_owners(core: Core, request: PageRequest) -> Page[Owner]:
     async with core.store.read() as reader:
-        return await newest_page(reader, Owner, request)
+        return await newest_page(reader, where(Owner), request)
+
+
+async def remaining_operator(core: Core, leaving_id: UUID) -> Owner:
+    """An operator who can delete that owner. A deletion needs one, so an installation always keeps one."""
+    async with core.store.read() as reader:
+        if operator := await reader.first(Owner, oldest(1), is_operator=True, id=Not(leaving_id)):
+            return operator
+    raise OnlyOperator
 
 
 async def delete_owner(core: Core, operator: OwnerCaller, owner_id: UUID) -> None:
@@ -80,4 +93,4 @@ async def delete_owner(core: Core, operator: OwnerCaller, owner_id: UUID) -> Non
 
 async def audit_trail(core: Core, owner_id: UUID, request: PageRequest) -> Page[AuditEntry]:
     async with core.store.read() as reader:
-        return await newest_page(reader, AuditEntry, request, owner_id=owner_id)
+        return await newest_page(reader, where(AuditEntry, owner_id=owner_id), request)

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from mailward.domain.accounts.identities import Credential, CredentialKind, Owner, OwnerCaller, token_hash
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.agents.events import Event, EventType
-from mailward.domain.errors import Code, Refusal, TryLater, invalid
+from mailward.domain.errors import BadArgument, Code, Refusal, TryLater, invalid
 from mailward.domain.shared.text import storable
 from mailward.domain.usecases.accounts.credentials import MAX_KEYS, authenticate, issue
 from mailward.domain.usecases.accounts.owners import get_owner
@@ -89,7 +89,7 @@ async def change_password(
     """An open browser alone is not enough to replace a password."""
     owner = await get_owner(core, caller.owner_id)
     if owner.password_hash and not await _matches(core, passwords, owner.email, owner.password_hash, current):
-        raise invalid("currentPassword", "is wrong")
+        raise BadArgument("current_password", "is wrong")
     await set_password(core, passwords, caller, password)
 
 

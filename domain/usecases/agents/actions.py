@@ -6,7 +6,6 @@ from uuid import UUID
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import AgentCaller
-from mailward.domain.agents.callbacks import LookupTool
 from mailward.domain.agents.catalog import (
     BY_NAME,
     LOOKUP_PREFIX,
@@ -20,13 +19,14 @@ from mailward.domain.agents.catalog import (
     lookup_tool,
     settles_mail,
 )
-from mailward.domain.agents.conversations import Message, Origin, Surface
+from mailward.domain.agents.conversations import EventOrigin, Message, Surface
+from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.model import Tool
 from mailward.domain.agents.run import WEBHOOK_GRACE, Run, may_act
 from mailward.domain.errors import Refusal, TryLater, conflict, not_found
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.inboxes.inbox import Inbox
-from mailward.domain.replies.reply import Hold, ReplyState
+from mailward.domain.replies.reply_states import Hold, ReplyState
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire, to_wire
 from mailward.domain.usecases.agents.discovery import Discovery
@@ -36,7 +36,7 @@ from mailward.domain.usecases.replies.escalation import escalate
 from mailward.domain.usecases.replies.sending import kept_its_reply
 from mailward.domain.usecases.runs.scope import acting_run, scope_of
 from mailward.domain.usecases.shared.core import Core, found
-from mailward.ports.store import Reader
+from mailward.ports.store import StoreReader
 
 Arguments = ListInbound | GetInbound | WriteReply | Escalate | LookUp
 
@@ -146,7 +146,9 @@ class Actions:
             if run is None or not may_act(run, work.now):
                 return
             card_id = call.id if call else work.new_id()  # a repeated call has one card
-            card = Message(card_id, run.owner_id, run.conversation_id, work.now, Origin.ACTION, name[:100])
+            card = Message(
+                card_id, run.owner_id, run.conversation_id, work.now, EventOrigin.ACTION, name[:100]
+            )
             work.save_message(evolve(card, run_id=run.id, detail=refused), run.surface)
             # A webhook agent that has dealt with its mail need not hold up the thread any longer.
             if settled and run.deliveries and run.message_id is None:
@@ -154,7 +156,7 @@ class Actions:
                 work.tx.save(evolve(run, delivered=True, lease_until=min(run.lease_until or soon, soon)))
 
 
-async def tools_for(reader: Reader, inbox: Inbox | None, run: Run) -> tuple[Tool, ...]:
+async def tools_for(reader: StoreReader, inbox: Inbox | None, run: Run) -> tuple[Tool, ...]:
     """The catalog, and in a mail thread the owner's look-ups."""
     if inbox is None or run.surface is Surface.CHAT:
         return TOOLS

@@ -5,29 +5,36 @@ from uuid import UUID
 
 from mailward.domain.agents import context
 from mailward.domain.agents.context import MAX_CHARACTERS, MAX_ROWS, Row
-from mailward.domain.agents.conversations import Message, Origin
+from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.replies.reply import Reply, may_be_shown
 from mailward.domain.usecases.shared.core import found
-from mailward.ports.store import Not, OneOf, Reader, by_key, newest, place_in_time
+from mailward.ports.store import (
+    Not,
+    OneOf,
+    StoreReader,
+    by_key,
+    newest,
+    place_in_time,
+    where,
+)
 
 # One more than fits, so that the context can say that something was left out.
 _ENOUGH = newest(MAX_ROWS + 1)
 _SMALL_BYTES = 256 * 1024
-_SPOKEN = OneOf((Origin.OWNER, Origin.AGENT))
+_SPOKEN = OneOf((EventOrigin.OWNER, EventOrigin.AGENT))
 
 
 async def thread_context(
-    reader: Reader, inbox: Inbox, thread_key: UUID, mail_id: UUID, message: Message | None
+    reader: StoreReader, inbox: Inbox, thread_key: UUID, mail_id: UUID, message: Message | None
 ) -> str:
-    in_thread = {"inbox_id": inbox.id, "thread_key": thread_key}
-    dispatched = {"status": Status.DISPATCHED, "dispatch_seq": Not(None), **in_thread}
-    recent = reader.find(InboundEmail, _ENOUGH, **dispatched)
-    selected = reader.find(InboundEmail, None, id=mail_id, **dispatched)
-    replies = reader.find(Reply, _ENOUGH, **in_thread)
+    in_thread = where(InboundEmail, inbox_id=inbox.id, thread_key=thread_key)
+    dispatched = in_thread.also(status=Status.DISPATCHED, dispatch_seq=Not(None))
+    recent, selected = reader.find(dispatched, _ENOUGH), reader.find(dispatched, id=mail_id)
+    replies = reader.find(Reply, _ENOUGH, inbox_id=inbox.id, thread_key=thread_key)
     # The owner's imported answers stay hidden for as long as the mail they answered.
-    hidden = reader.ids(InboundEmail, "id", dispatch_seq=None, answered=True, **in_thread)
+    hidden = reader.ids(in_thread, "id", dispatch_seq=None, answered=True)
     rows = await _message_rows(reader, thread_key, message)
     shown = [each for each in await replies if may_be_shown(each, inbox.reply_policy)]
     rows += [context.reply_row(each) for each in shown if each.inbound_id not in await hidden]
@@ -35,14 +42,14 @@ async def thread_context(
     return context.render(rows, mail_id, message.id if message else None)
 
 
-async def chat_context(reader: Reader, message: Message) -> str:
+async def chat_context(reader: StoreReader, message: Message) -> str:
     return context.render(await _message_rows(reader, message.conversation_id, message), None, message.id)
 
 
-async def _mail_rows(reader: Reader, mails: Mapping[UUID, InboundEmail], selected_id: UUID) -> list[Row]:
+async def _mail_rows(reader: StoreReader, mails: Mapping[UUID, InboundEmail], selected_id: UUID) -> list[Row]:
     """Large mail is loaded one at a time, and only for as long as it could be shown."""
     small = OneOf([mail.id for mail in mails.values() if mail.size <= _SMALL_BYTES])
-    contents = by_key(await reader.find(MailContent, mail_id=small), "mail_id")
+    contents = by_key(await reader.find(MailContent, mail_id=small))
     rows: list[Row] = []
     for mail in sorted(mails.values(), key=place_in_time, reverse=True):
         full = sum(len(row.text) for row in rows if row.id != selected_id) > MAX_CHARACTERS
@@ -52,11 +59,13 @@ async def _mail_rows(reader: Reader, mails: Mapping[UUID, InboundEmail], selecte
     return rows
 
 
-async def _message_rows(reader: Reader, conversation_id: UUID, current: Message | None) -> list[Row]:
+async def _message_rows(reader: StoreReader, conversation_id: UUID, current: Message | None) -> list[Row]:
     messages = await reader.find(Message, _ENOUGH, conversation_id=conversation_id, origin=_SPOKEN)
     if current:
         # Later messages of the owner get runs of their own.
         messages = [
-            each for each in messages if each.origin is Origin.AGENT or each.created_at <= current.created_at
+            each
+            for each in messages
+            if each.origin is EventOrigin.AGENT or each.created_at <= current.created_at
         ]
     return [context.message_row(each) for each in ([*messages, current] if current else messages)]

@@ -1,85 +1,40 @@
-"""list_inbound and get_inbound: mail as an agent may read it, with no headers and all content marked."""
+"""The actions list_inbound and get_inbound."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
-from typing import TypeVar
 from uuid import UUID
 
-from attrs import asdict, define, evolve, field, frozen
+from attrs import asdict, define, evolve, field
 
 from mailward.domain.accounts.identities import AgentCaller
-from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.agents.catalog import MAX_RESULT_LENGTH, GetInbound, ListInbound, text_page
 from mailward.domain.agents.events import Event, EventType
-from mailward.domain.agents.untrusted import NOTICE, label, most_that_fit, tool_result
+from mailward.domain.agents.shown_mail import (
+    AttachmentLabel,
+    InboundList,
+    MailPage,
+    agent_mail,
+    as_many_as_fit,
+    short_label,
+)
+from mailward.domain.agents.untrusted import label
 from mailward.domain.errors import conflict, not_found
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail, MailContent
-from mailward.domain.mail import Automatic, UnreadableMail
+from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
+from mailward.domain.mail import UnreadableMail
 from mailward.domain.mail.quoting import new_text
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
-from mailward.domain.shared.reasons import OPEN_TO_AGENT, Reason
-from mailward.domain.shared.wire import to_wire
 from mailward.domain.usecases.runs.scope import scope_of
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.events import Events
 from mailward.ports.mail import MailReader
-from mailward.ports.store import OneOf, Order
-
-T = TypeVar("T")
+from mailward.ports.store import OneOf, ordered_by
 
 _MOST_ATTACHMENTS = 50
-_LABEL_LENGTH = 200
 # What the cursors and the notice leave of a result.
 _LIST_ROOM = MAX_RESULT_LENGTH - 1_000
 _NEWS = (EventType.MAILBOX_CHANGED, EventType.RESYNC)
-
-
-@frozen
-class AttachmentLabel:
-    id: str
-    name: str
-    content_type: str
-    size: int
-
-
-@frozen
-class Untrusted:
-    from_: str
-    from_name: str
-    subject: str
-    # In a list, only its start.
-    text: str
-    attachments: tuple[AttachmentLabel, ...] | None
-
-
-@frozen
-class AgentMail:
-    id: UUID
-    thread_key: UUID
-    received_at: datetime
-    authenticated: bool
-    automatic: Automatic | None
-    answered: bool
-    reason: Reason | None
-    attachment_count: int
-    untrusted: Untrusted
-
-
-@frozen
-class MailPage(AgentMail):
-    next_offset: int | None
-    notice: str = NOTICE
-
-
-@frozen
-class InboundList:
-    items: tuple[AgentMail, ...]
-    next_cursor: str | None
-    # Where the next poll starts, also when there is no more yet.
-    poll_cursor: str | None
-    notice: str = NOTICE
 
 
 @define
@@ -133,10 +88,10 @@ class Discovery:
             text = content.text if request.with_quotes else new_text(content.text)
         part, next_offset = text_page(text, request.offset)
         labels = [
-            AttachmentLabel(each.id, _short(each.name), _short(each.content_type), each.size)
+            AttachmentLabel(each.id, short_label(each.name), short_label(each.content_type), each.size)
             for each in content.attachments[:_MOST_ATTACHMENTS]
         ]
-        shown = _shown(mail, part, _within(labels, MAX_RESULT_LENGTH // 3))
+        shown = agent_mail(mail, part, as_many_as_fit(labels, MAX_RESULT_LENGTH // 3))
         return MailPage(**asdict(shown, recurse=False), next_offset=next_offset)
 
     async def _page(
@@ -144,21 +99,26 @@ class Discovery:
     ) -> InboundList:
         filters = (caller.agent_id, request.newest_first)
         after = decode_cursor(request.cursor, filters, (int,)) if request.cursor else None
-        order = Order(("dispatch_seq",), request.limit + 1, descending=request.newest_first, after=after)
+        order = ordered_by(
+            InboundEmail,
+            "dispatch_seq",
+            limit=request.limit + 1,
+            descending=request.newest_first,
+            after=after,
+        )
         async with self.core.store.read() as store:
             visible = (await scope_of(store, caller, self.core.clock.now())).visible
-            wanted = {**visible, "reason": OneOf(OPEN_TO_AGENT)} if request.unanswered else visible
-            where = wanted if only is None else {**visible, "id": OneOf(only)}
-            mails = await store.find(InboundEmail, order, **where)
+            wanted = visible.also(reason=OneOf(OPEN_TO_AGENT)) if request.unanswered else visible
+            mails = await store.find(wanted if only is None else visible.also(id=OneOf(only)), order)
             listed = [
-                _shown(mail, label(mail.preview, PREVIEW_LENGTH), None) for mail in mails[: request.limit]
+                agent_mail(mail, label(mail.preview, PREVIEW_LENGTH), None) for mail in mails[: request.limit]
             ]
-            if not (items := _within(listed, _LIST_ROOM)):
+            if not (items := as_many_as_fit(listed, _LIST_ROOM)):
                 return InboundList((), None, None if request.newest_first else request.cursor)
             last = mails[len(items) - 1].dispatch_seq or 0
             more = len(mails) > len(items)
             if only is not None:
-                more = bool(await store.first(InboundEmail, evolve(order, limit=1, after=(last,)), **wanted))
+                more = bool(await store.first(wanted, evolve(order, after=(last,))))
         position = encode_cursor(filters, last)
         return InboundList(items, position if more else None, None if request.newest_first else position)
 
@@ -172,32 +132,3 @@ class Discovery:
         if text is None:
             raise conflict("Only plain text, HTML, CSV and PDF attachments can be read.")
         return text
-
-
-def _short(text: str) -> str:
-    return label(text, _LABEL_LENGTH)
-
-
-def _within(items: Sequence[T], room: int) -> tuple[T, ...]:
-    wire = [to_wire(item) for item in items]
-    return tuple(items[: most_that_fit(len(items), room, lambda some: tool_result(wire[:some]))])
-
-
-def _shown(mail: InboundEmail, text: str, attachments: tuple[AttachmentLabel, ...] | None) -> AgentMail:
-    return AgentMail(
-        id=mail.id,
-        thread_key=mail.thread_key,
-        received_at=mail.created_at,
-        authenticated=mail.authenticated,
-        automatic=mail.automatic,
-        answered=mail.answered,
-        reason=mail.reason,
-        attachment_count=mail.attachment_count,
-        untrusted=Untrusted(
-            from_=label(mail.sender, MAX_ADDRESS_LENGTH),
-            from_name=_short(mail.sender_name),
-            subject=_short(mail.subject),
-            text=text,
-            attachments=attachments,
-        ),
-    )

@@ -25,16 +25,16 @@ from mailward.domain.agents.run import (
 from mailward.domain.agents.untrusted import tool_result
 from mailward.domain.errors import Refusal, TryLater, invalid
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
 from mailward.domain.money.budget import Attempt, Task
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.usecases.agents.actions import Actions, tools_for
 from mailward.domain.usecases.agents.streaming import streaming
 from mailward.domain.usecases.money.spending import record_attempt
 from mailward.domain.usecases.replies.sending import kept_its_reply
-from mailward.domain.usecases.runs.progress import add_note, end_run, save_run, suspend
+from mailward.domain.usecases.runs.progress import add_note, end_run, suspend
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.domain.usecases.shared.outages import patiently
+from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.ports.events import Events
 from mailward.ports.model import Model
 
@@ -85,7 +85,7 @@ class HostedAgent:
             work.new_id(), run.id, work.now, budget.ceiling(input_tokens, cap, self.model.rates)
         )
         work.tx.add(attempt)
-        run = save_run(work, evolve(run, state=state, lease_until=work.now + LEASE, turns=()))
+        run = work.save_run(evolve(run, state=state, lease_until=work.now + LEASE, turns=()))
         return ModelCall(run, attempt, prompt, cap, sum(each.failure is not None for each in attempts))
 
     async def drive(self, first: ModelCall) -> None:
@@ -108,14 +108,14 @@ class HostedAgent:
 
     async def _follow(self, call: ModelCall, outcome: Completion | ModelFailure) -> ModelCall | None:
         """The call has been paid for, so each step outlasts a lost connection."""
-        run = await patiently(partial(self._record, call, outcome))
+        run = await retry_on_outage(partial(self._record, call, outcome))
         if run is None or isinstance(outcome, ModelFailure):
             return None
         tool_calls = outcome.tool_calls[:MAX_TOOL_CALLS_AT_ONCE]
-        answers = [await patiently(partial(self._act, run, tool_call)) for tool_call in tool_calls]
+        answers = [await retry_on_outage(partial(self._act, run, tool_call)) for tool_call in tool_calls]
         said = Turn(Role.ASSISTANT, outcome.text, tool_calls)
         turns = (*call.prompt.turns[1:], said, *(turn for turn, _ in answers))
-        return await patiently(partial(self._go_on, run, turns, any(settles for _, settles in answers)))
+        return await retry_on_outage(partial(self._go_on, run, turns, any(settles for _, settles in answers)))
 
     async def _record(self, call: ModelCall, outcome: Completion | ModelFailure) -> Run | None:
         """The run, if it has actions to take."""

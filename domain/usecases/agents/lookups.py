@@ -6,8 +6,9 @@ from uuid import UUID
 from attrs import frozen
 
 from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
-from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, MAX_LOOKUP_TOOLS, LookupTool
+from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES
 from mailward.domain.agents.catalog import LookUp, text_page
+from mailward.domain.agents.lookup_tools import MAX_LOOKUP_TOOLS, LookupTool
 from mailward.domain.agents.untrusted import NOTICE
 from mailward.domain.errors import Code, Refusal, conflict, invalid
 from mailward.domain.usecases.accounts.agents import checked_url
@@ -32,7 +33,7 @@ class Lookups:
             known = reader.find(LookupTool, inbox_id=scope.inbox.id)
             mail = await scope.answerable(reader, request.inbound_id)
             tool = found(next((each for each in await known if each.name == name), None), "action")
-            # A forged mail in a real thread must not borrow the standing of its neighbours.
+            # A forged mail in a real thread must not pass for authenticated because its neighbours are.
             started_by = await scope.readable(reader, scope.run.inbound_id or mail.id)
         if not (mail.authenticated and started_by.authenticated):
             raise Refusal(Code.FORBIDDEN, "Look-ups are refused for mail whose sender is not authenticated.")

@@ -12,27 +12,21 @@ from mailward.domain.agents.run import LIVE, Run, RunState
 from mailward.domain.errors import Refusal
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
 from mailward.domain.shared.jobs import JobKind
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.shared.windows import DAY
 from mailward.domain.usecases.agents.contexts import chat_context, thread_context
 from mailward.domain.usecases.agents.hosted_agent import HostedAgent, ModelCall
 from mailward.domain.usecases.agents.webhook_agent import Wakeup, WebhookAgent
-from mailward.domain.usecases.money.spending import standing
-from mailward.domain.usecases.runs.progress import (
-    WAKEABLE,
-    Subject,
-    end_run,
-    explain,
-    explain_run,
-    reconcile,
-    suspend,
-)
+from mailward.domain.usecases.money.spending import budget_status
+from mailward.domain.usecases.runs.progress import end_run, suspend
+from mailward.domain.usecases.runs.recovery import reconcile
+from mailward.domain.usecases.runs.subjects import WAKEABLE, Subject, set_reason, set_subject_state
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.rolling_limits import opening
 from mailward.domain.workflows.workflow import StepType, WorkflowRun, WorkflowState
-from mailward.ports.store import OneOf, oldest
+from mailward.ports.store import OneOf, oldest, where
 
 _NO_MODEL = "MAILWARD_MODEL is not set on the worker."
 _OUR_FAULT = "It could not start, because of a fault in Mailward that has been logged."
@@ -74,7 +68,7 @@ class Wakeups:
             if run.surface is Surface.EMAIL and inbox and inbox.paused:
                 await suspend(work, run, None)
                 return
-            await explain_run(work, run, Reason.RUNNING)
+            await set_subject_state(work, run, Reason.RUNNING)
             next_step = await self._begin(work, agent, run, RunState.RESUMED)
         await self._go(next_step)
 
@@ -99,11 +93,11 @@ class Wakeups:
                 obstacles[kind] = await _obstacle(work, agent, thread_inbox, await session, subject)
             if (obstacle := obstacles[kind]) is None:
                 run = await _new_run(work, agent, thread_inbox, conversation_id, subject)
-                explain(work, subject, surface, Reason.RUNNING)
+                set_reason(work, subject, surface, Reason.RUNNING)
                 return await self._begin(work, agent, run, RunState.RUNNING)
             said = subject.detail if isinstance(subject, Message) else subject.reason_detail
             if (subject.reason, said) != (obstacle.reason, obstacle.detail):
-                explain(work, subject, surface, obstacle.reason, obstacle.detail)
+                set_reason(work, subject, surface, obstacle.reason, obstacle.detail)
             if obstacle.until:
                 work.enqueue(JobKind.WAKE, conversation_id, obstacle.until)
         return None
@@ -134,7 +128,7 @@ async def _waiting(work: Work, conversation_id: UUID) -> tuple[Conversation, lis
 async def _set_aside_next(work: Work, conversation_id: UUID) -> None:
     conversation, subjects = await _waiting(work, conversation_id)
     if subjects:
-        explain(work, subjects[0], surface_of(conversation), Reason.INTERRUPTED, _OUR_FAULT)
+        set_reason(work, subjects[0], surface_of(conversation), Reason.INTERRUPTED, _OUR_FAULT)
 
 
 async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | None]:
@@ -153,17 +147,18 @@ async def _obstacle(
         return Obstacle(Reason.ESCALATED)
     if isinstance(subject, InboundEmail) and (until := await _capped_until(work, subject)):
         return Obstacle(Reason.SENDER_CAP, f"It runs at {until:%Y-%m-%d %H:%M} UTC.", until)
-    if agent.runtime is Runtime.MODEL and not budget.runs_that_fit(books := await standing(work)):
+    if agent.runtime is Runtime.MODEL and not budget.runs_that_fit(books := await budget_status(work)):
         return Obstacle(Reason.BUDGET, budget.refusal(books).message)
     return None
 
 
 async def _capped_until(work: Work, mail: InboundEmail) -> datetime | None:
+    sender, domain = strangers.sender_key(mail), strangers.domain_key(mail)
     caps = (
-        ("capped_sender", strangers.sender_key(mail), work.limits.runs_per_sender_day),
-        ("capped_domain", strangers.domain_key(mail), work.limits.runs_per_domain_day),
+        (sender, where(Run, capped_sender=sender), work.limits.runs_per_sender_day),
+        (domain, where(Run, capped_domain=domain), work.limits.runs_per_domain_day),
     )
-    openings = [await opening(work, Run, cap, DAY, **{field: key}) for field, key, cap in caps if key]
+    openings = [await opening(work, runs, cap, DAY) for key, runs, cap in caps if key]
     return max(filter(None, openings), default=None)
 
 

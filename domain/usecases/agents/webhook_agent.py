@@ -8,14 +8,16 @@ from mailward.domain.agents.model import Tool
 from mailward.domain.agents.run import WEBHOOK_LEASE, Run, RunState, may_act
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.inboxes.inbound import InboundEmail
-from mailward.domain.shared.reasons import AWAITS_RUN, Reason
+from mailward.domain.inboxes.mail_states import AWAITS_RUN
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.usecases.accounts.credentials import issue
 from mailward.domain.usecases.agents.actions import tools_for
-from mailward.domain.usecases.runs.progress import add_note, end_run, explain_run, save_run, suspend
+from mailward.domain.usecases.runs.progress import add_note, end_run, suspend
 from mailward.domain.usecases.runs.scope import acting_run, scope_of
+from mailward.domain.usecases.runs.subjects import set_subject_state
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.ports.callbacks import Callbacks
-from mailward.ports.store import Reader
+from mailward.ports.store import StoreReader
 
 
 @frozen
@@ -34,7 +36,7 @@ class WebhookAgent:
 
     async def prepare(self, work: Work, agent: Agent, run: Run, state: RunState) -> Wakeup | None:
         if not (agent.webhook_url and agent.webhook_secret):
-            await end_run(work, run, RunState.FAILED, Reason.WEBHOOK_FAILURE, "The agent has no webhookUrl.")
+            await end_run(work, run, RunState.FAILED, Reason.WEBHOOK_FAILURE, "The agent has no webhook URL.")
             return None
         if run.deliveries and run.message_id is None:
             mail = await work.tx.get(InboundEmail, run.inbound_id)
@@ -43,7 +45,7 @@ class WebhookAgent:
                 return None
         run = evolve(run, state=state, deliveries=run.deliveries + 1, lease_until=work.now + ABANDONED_AFTER)
         issued = issue(work, CredentialKind.THREAD, agent_id=agent.id, run_id=run.id, lifetime=WEBHOOK_LEASE)
-        return Wakeup(save_run(work, run), agent.webhook_url, agent.webhook_secret, issued.token)
+        return Wakeup(work.save_run(run), agent.webhook_url, agent.webhook_secret, issued.token)
 
     async def deliver(self, wakeup: Wakeup) -> None:
         sent = wakeup.run
@@ -66,7 +68,7 @@ class WebhookAgent:
             if result.ok:
                 work.tx.save(evolve(run, delivered=True, lease_until=work.now + WEBHOOK_LEASE))
             elif delay := retry_delay(result, run.deliveries):
-                await explain_run(
+                await set_subject_state(
                     work, run, Reason.QUEUED, f"Its webhook will be tried again ({result.summary})."
                 )
                 await suspend(work, run, work.now + delay)
@@ -86,7 +88,7 @@ class WebhookAgent:
             add_note(work, run, note)
             await end_run(work, run, RunState.COMPLETED)
 
-    async def _run_of(self, reader: Reader, caller: AgentCaller) -> Run:
+    async def _run_of(self, reader: StoreReader, caller: AgentCaller) -> Run:
         if run := await acting_run(reader, caller, self.core.clock.now()):
             return run
         raise Refusal(Code.FORBIDDEN, "This needs the token from a wakeup, not an agent's key.")

@@ -7,7 +7,8 @@ from uuid import UUID
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.archive.history import Mark
 from mailward.domain.inboxes.inbound import InboundEmail, Status
-from mailward.domain.replies.reply import Reply, ReplyState
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.usecases.shared.core import Core
 from mailward.ports.store import OneOf, by_key, oldest, place_in_time
 

@@ -1,12 +1,18 @@
 """The plain conversation between an owner and an agent. No mail conversation can be reached from here."""
 
-from urllib.parse import urlencode
 from uuid import UUID
 
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import Agent, OwnerCaller
-from mailward.domain.agents.conversations import Conversation, Message, Origin, Subtype, Surface, surface_of
+from mailward.domain.agents.conversations import (
+    Conversation,
+    EventOrigin,
+    Message,
+    Subtype,
+    Surface,
+    surface_of,
+)
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.inboxes.inbound import InboundEmail, Status
@@ -17,9 +23,27 @@ from mailward.domain.usecases.conversations import messages
 from mailward.domain.usecases.runs import progress
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.ports.store import Containing, OneOf, Reader, after, newest, place_in_time
+from mailward.ports.store import (
+    Containing,
+    OneOf,
+    StoreReader,
+    after,
+    newest,
+    place_in_time,
+    where,
+)
 
 TITLE_LENGTH = 80
+
+
+class InMailbox(Refusal):
+    """The owner's conversation is a mail thread, or imported history, and this is where it shows."""
+
+    def __init__(self, inbox_id: UUID, mail_id: UUID | None, *, has_discussion: bool) -> None:
+        super().__init__(Code.NOT_FOUND, "This conversation belongs to the mailbox.")
+        self.inbox_id = inbox_id
+        self.mail_id = mail_id
+        self.has_discussion = has_discussion
 
 
 @frozen
@@ -47,16 +71,14 @@ async def create(core: Core, owner_id: UUID, agent_id: UUID, title: str) -> Chat
 
 
 async def page(core: Core, owner_id: UUID, words: str, request: PageRequest) -> Page[Chat]:
-    where: dict[str, object] = {"owner_id": owner_id, "subtype": Subtype.STANDARD}
+    chats = where(Conversation, owner_id=owner_id, subtype=Subtype.STANDARD)
     async with core.store.read() as reader:
         if words:
-            titled = reader.ids(Conversation, "id", title=Containing(words), **where)
-            chats = OneOf(await reader.ids(Conversation, "id", **where))
-            said = await reader.ids(Message, "conversation_id", conversation_id=chats, text=Containing(words))
-            where["id"] = OneOf(sorted({*said, *await titled}))
-        listed = await newest_page(
-            reader, Conversation, request, time="created_at", asked=(owner_id, words), **where
-        )
+            titled = reader.ids(chats, "id", title=Containing(words))
+            ids = OneOf(await reader.ids(chats, "id"))
+            said = await reader.ids(Message, "conversation_id", conversation_id=ids, text=Containing(words))
+            chats = chats.also(id=OneOf(sorted({*said, *await titled})))
+        listed = await newest_page(reader, chats, request, asked=(owner_id, words))
         return Page(await _with_state(reader, *listed.items), listed.next_cursor)
 
 
@@ -108,7 +130,7 @@ async def delete(core: Core, caller: OwnerCaller, conversation_id: UUID) -> None
         work.audit(caller, "conversation.deleted", conversation_id)
 
 
-async def _standard(reader: Reader, owner_id: UUID, conversation_id: UUID) -> Conversation:
+async def _standard(reader: StoreReader, owner_id: UUID, conversation_id: UUID) -> Conversation:
     """For a mail conversation, the refusal tells its owner where it is."""
     conversation = found(
         await reader.first(Conversation, id=conversation_id, owner_id=owner_id), "conversation"
@@ -116,20 +138,21 @@ async def _standard(reader: Reader, owner_id: UUID, conversation_id: UUID) -> Co
     if surface_of(conversation) is Surface.CHAT:
         return conversation
     mail = reader.first(InboundEmail, newest(1), thread_key=conversation.id, status=Status.DISPATCHED)
-    entry = reader.first(Message, newest(1), conversation_id=conversation.id, origin=Origin.INBOUND_EMAIL)
+    entry = reader.first(
+        Message, newest(1), conversation_id=conversation.id, origin=EventOrigin.INBOUND_EMAIL
+    )
     inbox = found(await reader.first(Inbox, agent_id=conversation.agent_id), "inbox")
-    place: dict[str, object] = {"tab": "inbox", "inbox": inbox.id}
     if newest_mail := await mail:
-        place |= {"email": newest_mail.id, "view": "agent"}
-    elif imported := await entry:
-        place |= {"email": imported.inbound_id, "view": "mail"}
-    location = "/email?" + urlencode(place)
-    raise Refusal(Code.NOT_FOUND, "This conversation belongs to the mailbox.", {"location": location})
+        raise InMailbox(inbox.id, newest_mail.id, has_discussion=True)
+    imported = await entry
+    raise InMailbox(inbox.id, imported.inbound_id if imported else None, has_discussion=False)
 
 
-async def _with_state(reader: Reader, *conversations: Conversation) -> tuple[Chat, ...]:
+async def _with_state(reader: StoreReader, *conversations: Conversation) -> tuple[Chat, ...]:
     unread = [
-        reader.count(Message, conversation_id=each.id, origin=Origin.AGENT, created_at=after(each.read_at))
+        reader.count(
+            Message, conversation_id=each.id, origin=EventOrigin.AGENT, created_at=after(each.read_at)
+        )
         for each in conversations
     ]
     live = await reader.find(

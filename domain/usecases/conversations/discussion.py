@@ -16,7 +16,7 @@ from mailward.domain.usecases.intake.dispatch import Dispatcher, add_anchor
 from mailward.domain.usecases.runs import progress
 from mailward.domain.usecases.shared.core import Core, Work, found, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest
-from mailward.ports.store import Reader, newest, place_in_time
+from mailward.ports.store import StoreReader, newest, place_in_time
 
 _RUNS_SHOWN = 20
 
@@ -66,7 +66,7 @@ async def cancel(core: Core, caller: OwnerCaller, thread: ThreadRef) -> bool:
         return cancelled
 
 
-async def _session(reader: Reader, thread: ThreadRef) -> ThreadSession:
+async def _session(reader: StoreReader, thread: ThreadRef) -> ThreadSession:
     inbox = await inbox_of(reader, thread.owner_id, thread.agent_id)
     return found(
         await reader.first(ThreadSession, thread_key=thread.thread_key, inbox_id=inbox.id), "session"

@@ -5,21 +5,21 @@ from uuid import UUID
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import Agent, Runtime
-from mailward.domain.agents.conversations import Conversation, Message, Origin, surface_of
+from mailward.domain.agents.conversations import Conversation, EventOrigin, Message, surface_of
 from mailward.domain.agents.run import Run
 from mailward.domain.errors import conflict, invalid
 from mailward.domain.inboxes.inbound import digest
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.jobs import JobKind
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.shared.text import tidy
-from mailward.domain.usecases.money.spending import standing
-from mailward.domain.usecases.runs.progress import reconcile
+from mailward.domain.usecases.money.spending import budget_status
+from mailward.domain.usecases.runs.recovery import reconcile
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.ports.store import OneOf, Reader, by_key
+from mailward.ports.store import OneOf, StoreReader, by_key, where
 
 MAX_WAITING_MESSAGES = 20
 
@@ -55,7 +55,7 @@ async def post(
         owner_id=work.owner.id,
         conversation_id=conversation.id,
         created_at=work.now,
-        origin=Origin.OWNER,
+        origin=EventOrigin.OWNER,
         text=text,
         inbound_id=posting.inbound_id or default_mail_id,
         client_message_id=posting.client_message_id,
@@ -69,16 +69,16 @@ async def post(
 async def _require_budget(work: Work) -> None:
     """Holds of other runs will be released, so only what is spent refuses a message outright."""
     await reconcile(work)
-    books = await standing(work)
+    books = await budget_status(work)
     spent = evolve(books, day=evolve(books.day, reserved=0), month=evolve(books.month, reserved=0))
     if not budget.runs_that_fit(spent):
         raise budget.refusal(books)
 
 
 async def timeline(
-    reader: Reader, conversation_id: UUID, request: PageRequest
+    reader: StoreReader, conversation_id: UUID, request: PageRequest
 ) -> Page[tuple[Message, Reply | None]]:
-    page = await newest_page(reader, Message, request, conversation_id=conversation_id)
+    page = await newest_page(reader, where(Message, conversation_id=conversation_id), request)
     replies = by_key(
         await reader.find(Reply, id=OneOf([each.reply_id for each in page.items if each.reply_id]))
     )

@@ -17,14 +17,14 @@ from mailward.domain.addresses.slugs import (
 )
 from mailward.domain.addresses.spelling import domain_of, normal_address
 from mailward.domain.agents.events import EventType
-from mailward.domain.errors import Code, Refusal, conflict, invalid
+from mailward.domain.errors import Code, Refusal, Risk, Unconfirmed, conflict, invalid
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.inboxes.inbox import Alias, Inbox
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.usecases.inboxes.inbox_settings import new_slug
 from mailward.domain.usecases.shared.core import Core, Work, found, inbox_of
 from mailward.domain.usecases.shared.throttle import throttle
-from mailward.ports.store import OneOf, Reader
+from mailward.ports.store import OneOf, StoreReader
 
 CHECKS_PER_MINUTE = 60
 
@@ -71,8 +71,7 @@ class Addresses:
         async with self.core.locked(caller.owner_id) as work:
             inbox = await work.inbox(agent_id)
             if inbox.is_custom and not confirm_custom_loss:
-                message = "This retires a custom address. Send confirmCustomLoss: true to go ahead."
-                raise conflict(message, {"field": "confirmCustomLoss"})
+                raise Unconfirmed(Risk.CUSTOM_LOSS, "This retires a custom address.")
             work.audit(caller, "address.rotated", inbox.id)
             return await _move(work, inbox, new_slug(), is_custom=False)
 
@@ -107,7 +106,7 @@ class Addresses:
     async def _throttle(self, owner_id: UUID) -> None:
         await throttle(self.core, f"address:{owner_id}", CHECKS_PER_MINUTE, timedelta(minutes=1))
 
-    async def _offer(self, reader: Reader, inbox: Inbox | None, slug: str, price: int) -> Offer:
+    async def _offer(self, reader: StoreReader, inbox: Inbox | None, slug: str, price: int) -> Offer:
         if reason := objection(slug, self.reserved_names):
             return Offer(slug, available=False, reason=reason, price=price)
         holders = await self._holders(reader, f"{slug}@{self.core.domain}")
@@ -116,7 +115,7 @@ class Addresses:
         held_before = inbox is not None and await reader.count(AddressRight, id=_right(inbox, slug).id)
         return Offer(slug, available=True, reason=None, price=0 if held_before else price)
 
-    async def _holders(self, reader: Reader, address: str) -> set[UUID]:
+    async def _holders(self, reader: StoreReader, address: str) -> set[UUID]:
         slugs = OneOf([address.rpartition("@")[0]] if domain_of(address) == self.core.domain else [])
         # One statement, so that a name on its way from current to retired cannot be missed in both.
         current = reader.ids(Inbox, "id", slug=slugs)

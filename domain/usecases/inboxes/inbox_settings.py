@@ -10,7 +10,7 @@ from mailward.domain.addresses.allowlist import MAX_PATTERNS, parse_patterns
 from mailward.domain.addresses.slugs import RetiredAddress
 from mailward.domain.addresses.spelling import random_slug
 from mailward.domain.agents.events import EventType
-from mailward.domain.errors import conflict, invalid
+from mailward.domain.errors import BadArgument, conflict
 from mailward.domain.inboxes.inbox import (
     MAX_INSTRUCTIONS_LENGTH,
     Alias,
@@ -21,10 +21,10 @@ from mailward.domain.inboxes.inbox import (
 )
 from mailward.domain.shared.text import tidy
 from mailward.domain.shared.wire import camel, spec
-from mailward.domain.usecases.runs.progress import resume_paused
+from mailward.domain.usecases.runs.waiting import resume_paused
 from mailward.domain.usecases.shared.core import Core, Work, inbox_of
 from mailward.domain.workflows.workflow import Workflow
-from mailward.ports.store import OneOf, Reader
+from mailward.ports.store import OneOf, StoreReader
 
 _SLUG_BYTES = 10
 
@@ -92,10 +92,10 @@ async def _changed(work: Work, inbox: Inbox, changes: InboxChanges) -> Inbox:
         return inbox
     if changes.delivery_mode is DeliveryMode.AGENT:
         if changes.workflow_id:
-            raise invalid("workflowId", "an inbox in agent mode has no workflow")
+            raise BadArgument("workflow_id", "an inbox in agent mode has no workflow")
         return evolve(inbox, delivery_mode=DeliveryMode.AGENT, workflow_id=None)
     if (workflow_id := changes.workflow_id or inbox.workflow_id) is None:
-        raise invalid("workflowId", "is required in workflow mode")
+        raise BadArgument("workflow_id", "is required in workflow mode")
     if not (await work.owned(Workflow, workflow_id, "workflow")).active:
         raise conflict("The workflow must be active before it can receive mail.")
     return evolve(inbox, delivery_mode=DeliveryMode.WORKFLOW, workflow_id=workflow_id)
@@ -107,13 +107,13 @@ async def overview(core: Core, owner_id: UUID, agent_id: UUID) -> Overview:
         return only
 
 
-async def overviews(core: Core, owner_id: UUID, **where: object) -> list[Overview]:
+async def overviews(core: Core, owner_id: UUID) -> list[Overview]:
     async with core.store.read() as reader:
-        inboxes = await reader.find(Inbox, None, owner_id=owner_id, **where)
+        inboxes = await reader.find(Inbox, owner_id=owner_id)
         return await _overviews(reader, sorted(inboxes, key=lambda inbox: inbox.id))
 
 
-async def _overviews(reader: Reader, inboxes: Sequence[Inbox]) -> list[Overview]:
+async def _overviews(reader: StoreReader, inboxes: Sequence[Inbox]) -> list[Overview]:
     ids = OneOf([inbox.id for inbox in inboxes])
     aliases, retired = reader.find(Alias, inbox_id=ids), reader.find(RetiredAddress, inbox_id=ids)
     tallies = {tally.inbox_id: tally for tally in await reader.find(Tally, inbox_id=ids)}

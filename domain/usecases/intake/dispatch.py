@@ -8,19 +8,21 @@ from attrs import define, evolve
 from mailward.domain.accounts.identities import Agent, Runtime
 from mailward.domain.agents.conversations import (
     Conversation,
+    EventOrigin,
     Message,
-    Origin,
     Subtype,
     ThreadSession,
     reason_on_hand_over,
 )
-from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes import mail_states
+from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import DeliveryMode, Inbox, Tally
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import Attachment
 from mailward.domain.money.ledger import EntryKind
-from mailward.domain.replies.reply import UNSENT, Reply
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import UNSENT
 from mailward.domain.shared.jobs import JobKind, fair_priority
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.usecases.shared.core import Work
 from mailward.domain.usecases.workflows.starts import WorkflowStarts
 from mailward.ports.store import Not, OneOf, Transaction, by_key
@@ -54,15 +56,13 @@ class Dispatcher:
         backlogs = dict.fromkeys(works, 0)
         for tally in await busy:
             backlogs[tally.owner_id] += tally.queued
-        tallies = {inbox.id: Tally(inbox.id, inbox.owner_id) for inbox in inboxes} | by_key(
-            await stored, "inbox_id"
-        )
+        tallies = {inbox.id: Tally(inbox.id, inbox.owner_id) for inbox in inboxes} | by_key(await stored)
         return cls(
             tallies,
             workflows,
             set(await polling),
             backlogs,
-            by_key(await sessions, "thread_key"),
+            by_key(await sessions),
             await drafts,
         )
 
@@ -77,25 +77,25 @@ class Dispatcher:
         )
         mail = evolve(
             mail,
-            status=Status.DISPATCHED,
             dispatch_seq=self.next_place(inbox),
             message_id=anchor_id,
             runtime_message_id=anchor_id,
         )
-        return self.route(work, inbox, mail, attachments)
+        return mail_states.dispatch(mail, self.route(work, inbox, mail, attachments))
 
     def route(
         self, work: Work, inbox: Inbox, mail: InboundEmail, attachments: Sequence[Attachment]
-    ) -> InboundEmail:
+    ) -> Reason:
+        """Starts the mail on the inbox's receive path, and gives the reason that it shows there."""
         if inbox.delivery_mode is DeliveryMode.WORKFLOW:
             names = [each.name for each in attachments]
-            return mail.because(self.workflows.deliver(work, inbox, mail, names))
+            return self.workflows.deliver(work, inbox, mail, names)
         session, polls = self._sessions.get(mail.thread_key), inbox.agent_id in self._polling_agents
         reason = reason_on_hand_over(session, agent_polls=polls, automatic=mail.automatic is not None)
         if reason is Reason.QUEUED:
             work.enqueue(JobKind.WAKE, mail.thread_key, priority=fair_priority(self._backlogs[work.owner.id]))
             self._backlogs[work.owner.id] += 1
-        return mail.because(reason)
+        return reason
 
     def ensure_session(self, work: Work, inbox: Inbox, thread_key: UUID) -> ThreadSession:
         if thread_key not in self._sessions:
@@ -122,7 +122,7 @@ class Dispatcher:
 def add_anchor(work: Work, mail: InboundEmail) -> UUID:
     """The mail's entry in its thread's discussion."""
     anchor = Message(
-        work.new_id(), mail.owner_id, mail.thread_key, work.now, Origin.INBOUND_EMAIL, inbound_id=mail.id
+        work.new_id(), mail.owner_id, mail.thread_key, work.now, EventOrigin.INBOUND_EMAIL, inbound_id=mail.id
     )
     work.tx.add(anchor)
     return anchor.id

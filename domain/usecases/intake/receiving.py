@@ -9,7 +9,7 @@ from attrs import define, evolve, frozen
 from mailward.domain.addresses.allowlist import matching_pattern
 from mailward.domain.addresses.spelling import without_tag
 from mailward.domain.errors import QuarantineFull, TryLater
-from mailward.domain.inboxes import admission, threads
+from mailward.domain.inboxes import admission, mail_states, threads
 from mailward.domain.inboxes.inbound import (
     Arrival,
     InboundEmail,
@@ -25,7 +25,6 @@ from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.mail import Delivery, UnreadableMail
 from mailward.domain.money.ledger import balance
 from mailward.domain.replies.reply import is_own_id
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.shared.text import storable
 from mailward.domain.usecases.intake.batching import Batcher
 from mailward.domain.usecases.intake.dispatch import Dispatcher
@@ -111,10 +110,10 @@ class Intake:
             seen = tx.find(InboundEmail, delivery_key=OneOf([parcel.key for parcel in parcels]))
             links = tx.find(ThreadLink, id=OneOf({link for parcel in parcels for link in parcel.links}))
             inboxes = by_key(await tx.find(Inbox, id=OneOf({route.inbox_id for route in routes})))
-            aliases = by_key(await asked_aliases, "address")
+            aliases = by_key(await asked_aliases)
             known = {link.id: link.thread_key for link in await links}
             dispatcher = await Dispatcher.load(tx, works, inboxes.values(), set(known.values()))
-            batch = _Batch(dispatcher, by_key(await seen, "delivery_key"), known)
+            batch = _Batch(dispatcher, {mail.delivery_key: mail for mail in await seen}, known)
 
             moved = {route for route in routes if not route.holds(inboxes, aliases, self._core.domain)}
             if moved:
@@ -158,11 +157,8 @@ class _Batch:
             if (fuller := admission.holding(tallies[inbox.id], mail.size, work.limits)) is None:
                 return QuarantineFull()
             tallies[inbox.id] = fuller
-            status = Status.FAILED if reason is Reason.UNREADABLE else Status.QUARANTINED
-            mail = evolve(mail, status=status, matched_pattern=pattern).because(
-                reason, arrival.unreadable_because
-            )
-            if status is Status.QUARANTINED:
+            mail = mail_states.hold(evolve(mail, matched_pattern=pattern), reason, arrival.unreadable_because)
+            if mail.status is Status.QUARANTINED:
                 self._dispatcher.workflows.trigger(work, Trigger.QUARANTINED, mail)
         else:
             mail = evolve(mail, matched_pattern=pattern)

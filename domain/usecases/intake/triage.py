@@ -6,16 +6,18 @@ from uuid import UUID
 from attrs import evolve
 
 from mailward.domain.accounts.identities import OwnerCaller
-from mailward.domain.addresses.allowlist import parse_patterns
+from mailward.domain.addresses.allowlist import can_be_allowed, parse_patterns
 from mailward.domain.agents.events import EventType
 from mailward.domain.errors import conflict, not_found
+from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.mail_states import CAN_RETRY, CAN_RUN_AGAIN, set_state
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import Attachment
-from mailward.domain.shared.reasons import CAN_RETRY, CAN_RUN_AGAIN, Reason
 from mailward.domain.usecases.intake.dispatch import Dispatcher
-from mailward.domain.usecases.runs.progress import queue
 from mailward.domain.usecases.runs.scope import require_active
+from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.workflows.steps import resume_failed
 from mailward.domain.workflows.workflow import ActorType, Trigger, WorkflowRun, WorkflowState
@@ -46,7 +48,7 @@ async def discard(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
         if mail.status is Status.DISPATCHED:
             raise conflict("Only held mail can be discarded. Delete the thread instead.")
         if mail.status is not Status.DISCARDED:
-            work.save_mail(evolve(mail, status=Status.DISCARDED))
+            work.save_mail(mail_states.discard(mail))
             work.audit(caller, "mail.discarded", mail.id)
 
 
@@ -93,8 +95,7 @@ async def _owned(work: Work, agent_id: UUID, mail_id: UUID) -> tuple[Inbox, Inbo
 
 
 def _allow(work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail) -> None:
-    # A sender called *@example.com must not become a pattern.
-    if not mail.sender or "*" in mail.sender or '"' in mail.sender:
+    if not can_be_allowed(mail.sender):
         raise conflict("This mail has no plain sender address to allow.")
     work.tx.save(evolve(inbox, allowlist=parse_patterns([*inbox.allowlist, f"<{mail.sender}>"])))
     work.audit(caller, "inbox.changed", inbox.id, "allowlist")
@@ -115,6 +116,6 @@ async def _retry_workflow(work: Work, inbox: Inbox, mail: InboundEmail) -> Inbou
     )
     if failed is None:
         dispatcher, attachments = await _dispatcher(work, inbox, mail)
-        return dispatcher.route(work, inbox, mail, attachments)
+        return set_state(mail, dispatcher.route(work, inbox, mail, attachments))
     await resume_failed(work, failed)
-    return mail.because(Reason.WORKFLOW_RUNNING)
+    return set_state(mail, Reason.WORKFLOW_RUNNING)

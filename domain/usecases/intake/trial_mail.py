@@ -6,8 +6,8 @@ from email.utils import format_datetime
 from uuid import UUID
 
 from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import Delivery, SourceVerdict
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.shared.text import one_line
 from mailward.domain.usecases.accounts.owners import get_owner
 from mailward.domain.usecases.intake import triage

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from mailward.domain.agents.conversations import Conversation, Message, Origin, surface_of
+from mailward.domain.agents.conversations import Conversation, EventOrigin, Message, surface_of
 from mailward.domain.agents.events import Event, EventType, inbox_event, message_event, run_event
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbox import Inbox, Tally
 from mailward.domain.usecases.shared.core import Core
-from mailward.ports.store import Between, Not, OneOf, Order, by_key, oldest
+from mailward.ports.store import Between, Not, OneOf, by_key, oldest, ordered_by
 
 MAX_REPLAYED = 500
 # A record is dated a little before its event arrives.
@@ -25,9 +25,11 @@ async def missed(core: Core, owner_id: UUID, since: datetime | None) -> list[Eve
     async with core.store.read() as reader:
         enough = oldest(MAX_REPLAYED + 1)
         live = reader.find(Run, enough, owner_id=owner_id, state=OneOf(LIVE))
-        ended = reader.find(Run, Order(("ended_at", "id"), enough.limit), owner_id=owner_id, ended_at=window)
+        ended = reader.find(
+            Run, ordered_by(Run, "ended_at", "id", limit=enough.limit), owner_id=owner_id, ended_at=window
+        )
         messages = await reader.find(
-            Message, enough, owner_id=owner_id, origin=Not(Origin.INBOUND_EMAIL), created_at=window
+            Message, enough, owner_id=owner_id, origin=Not(EventOrigin.INBOUND_EMAIL), created_at=window
         )
         runs = [*await ended, *await live]
         conversations = by_key(

@@ -14,7 +14,7 @@ from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.replies.reply import Suppression, suppression_id
-from mailward.domain.usecases.runs.progress import reconcile
+from mailward.domain.usecases.runs.recovery import reconcile
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.ports.store import Not, OneOf
 

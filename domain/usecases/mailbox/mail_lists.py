@@ -8,16 +8,17 @@ from uuid import UUID
 from attrs import evolve, field, frozen
 
 from mailward.domain.errors import invalid
-from mailward.domain.inboxes.inbound import Status
+from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.mail_states import NEEDS_OWNER
 from mailward.domain.mail.search import MAX_QUERY_LENGTH, Highlight, Query, highlights, parse_query, snippet
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
-from mailward.domain.shared.reasons import NEEDS_OWNER
 from mailward.domain.shared.windows import DAY
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.shared.core import Core, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest
-from mailward.ports.mailbox import Listed, Mailbox, Match, Selection
-from mailward.ports.store import Between, Not, OneOf
+from mailward.ports.mail_index import Listed, MailIndex, Match, Selection
+from mailward.ports.store import Between, Not, OneOf, Where, where
 
 # Matches are ranked this many at a time, newest first, so a common word costs no more than a rare one.
 RANKING_WINDOW = 250
@@ -46,11 +47,11 @@ class GroupBy(StrEnum):
     MESSAGE = "message"
 
 
-_FOLDERS: dict[Folder, dict[str, object]] = {
-    Folder.INBOX: {"status": Status.DISPATCHED},
-    Folder.NEEDS_YOU: {"reason": OneOf(NEEDS_OWNER)},
-    Folder.QUARANTINE: {"status": OneOf((Status.QUARANTINED, Status.FAILED))},
-    Folder.SENT: {"answered": True},
+_FOLDERS = {
+    Folder.INBOX: where(InboundEmail, status=Status.DISPATCHED),
+    Folder.NEEDS_YOU: where(InboundEmail, reason=OneOf(NEEDS_OWNER)),
+    Folder.QUARANTINE: where(InboundEmail, status=OneOf((Status.QUARANTINED, Status.FAILED))),
+    Folder.SENT: where(InboundEmail, answered=True),
 }
 
 
@@ -76,6 +77,7 @@ class MailQuery(PageRequest):
 class Found:
     listed: Listed
     snippet: str
+    inbox_paused: bool
     snippet_highlights: tuple[Highlight, ...] = ()
     subject_highlights: tuple[Highlight, ...] = ()
 
@@ -83,32 +85,34 @@ class Found:
 @frozen
 class MailLists:
     core: Core
-    mailbox: Mailbox
+    mail_index: MailIndex
 
     async def page(self, owner_id: UUID, agent_id: UUID, request: MailQuery) -> Page[Found]:
         async with self.core.store.read() as reader:
             inbox = await inbox_of(reader, owner_id, agent_id)
         selection = Selection(
-            {"inbox_id": inbox.id, **_conditions(request)}, request.group_by is GroupBy.CONVERSATION
+            _wanted(request).also(inbox_id=inbox.id), request.group_by is GroupBy.CONVERSATION
         )
         if request.q.strip():
-            return await self._search(selection, parse_query(request.q), request)
-        return await self._recent(selection, request)
+            return await self._search(inbox, selection, parse_query(request.q), request)
+        return await self._recent(inbox, selection, request)
 
-    async def _recent(self, filters: Selection, request: MailQuery) -> Page[Found]:
+    async def _recent(self, inbox: Inbox, filters: Selection, request: MailQuery) -> Page[Found]:
         selection = filters
         if request.cursor:
             position = decode_cursor(request.cursor, filters, (datetime, UUID) * 2)
             selection = evolve(filters, up_to=position[:2], before=position[2:])
-        listed = await self.mailbox.recent(selection, request.limit + 1)
-        items = tuple(Found(each, each.mail.preview) for each in listed[: request.limit])
+        listed = await self.mail_index.recent(selection, request.limit + 1)
+        items = tuple(Found(each, each.mail.preview, inbox.paused) for each in listed[: request.limit])
         if len(listed) <= request.limit:
             return Page(items)
         first, last = listed[0].mail, items[-1].listed.mail
         up_to = selection.up_to or (first.created_at, first.id)
         return Page(items, encode_cursor(filters, *up_to, last.created_at, last.id))
 
-    async def _search(self, filters: Selection, query: Query, request: MailQuery) -> Page[Found]:
+    async def _search(
+        self, inbox: Inbox, filters: Selection, query: Query, request: MailQuery
+    ) -> Page[Found]:
         """The cursor is an offset into one window. A window that starts at `up_to` is the first."""
         selection, offset = filters, 0
         if request.cursor:
@@ -116,7 +120,7 @@ class MailLists:
             in_first_window, offset = at[4:]
             selection = evolve(filters, up_to=at[:2], before=None if in_first_window else at[2:4])
         chosen: list[Match] = []
-        while window := await self.mailbox.matches(selection, query, RANKING_WINDOW):
+        while window := await self.mail_index.matches(selection, query, RANKING_WINDOW):
             up_to = selection.up_to or (window[0].created_at, window[0].id)
             selection, ranked = evolve(selection, up_to=up_to), _ranked(window, selection.by_thread)
             room = request.limit - len(chosen)
@@ -126,18 +130,18 @@ class MailLists:
                 cursor = encode_cursor(
                     (filters, query), *up_to, *start, int(not selection.before), offset + room
                 )
-                return Page(await self._found(chosen, query), cursor)
+                return Page(await self._found(inbox, chosen, query), cursor)
             if len(window) < RANKING_WINDOW:
                 break
             selection, offset = evolve(selection, before=(window[-1].created_at, window[-1].id)), 0
-        return Page(await self._found(chosen, query))
+        return Page(await self._found(inbox, chosen, query))
 
-    async def _found(self, matches: list[Match], query: Query) -> tuple[Found, ...]:
+    async def _found(self, inbox: Inbox, matches: list[Match], query: Query) -> tuple[Found, ...]:
         by_id = {}
-        for listed, text in await self.mailbox.with_text([match.id for match in matches]):
+        for listed, text in await self.mail_index.with_text([match.id for match in matches]):
             shown = snippet(text, query) or listed.mail.preview
             by_id[listed.mail.id] = Found(
-                listed, shown, highlights(shown, query), highlights(listed.mail.subject, query)
+                listed, shown, inbox.paused, highlights(shown, query), highlights(listed.mail.subject, query)
             )
         return tuple(by_id[match.id] for match in matches if match.id in by_id)
 
@@ -153,18 +157,19 @@ def _ranked(window: list[Match], by_thread: bool) -> list[Match]:
     return list(best.values())
 
 
-def _conditions(request: MailQuery) -> dict[str, object]:
-    where = dict(_FOLDERS[request.folder or Folder.INBOX]) if request.folder or not request.status else {}
+def _wanted(request: MailQuery) -> Where[InboundEmail]:
+    in_a_folder = request.folder or not request.status
+    mails = _FOLDERS[request.folder or Folder.INBOX] if in_a_folder else where(InboundEmail)
     if request.status not in (None, StatusFilter.ALL):
-        where["status"] = Status(str(request.status))
+        mails = mails.also(status=Status(str(request.status)))
     if request.unread is not None:
-        where["read_at"] = None if request.unread else Not(None)
+        mails = mails.also(read_at=None if request.unread else Not(None))
     if request.has_attachment is not None:
-        where["attachment_count"] = Not(0) if request.has_attachment else 0
+        mails = mails.also(attachment_count=Not(0) if request.has_attachment else 0)
     start, end = _span("from", request.from_)[0], _span("to", request.to)[1]
     if start and end and start >= end:
         raise invalid("from", "is later than `to`")
-    return {**where, "created_at": Between(start, end)} if start or end else where
+    return mails.also(created_at=Between(start, end)) if start or end else mails
 
 
 def _span(name: str, typed: str | None) -> tuple[datetime | None, datetime | None]:

@@ -1,7 +1,6 @@
 """One mail or one thread, as its owner reads it."""
 
 from collections.abc import Sequence
-from functools import partial
 from uuid import UUID
 
 from attrs import evolve, frozen
@@ -9,12 +8,13 @@ from attrs import evolve, frozen
 from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.errors import conflict, not_found
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
+from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.mail import Attachment, UnreadableMail
 from mailward.domain.replies.reply import Reply
 from mailward.domain.usecases.shared.core import Core, found, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.mail import MailReader
-from mailward.ports.store import OneOf, Reader, by_key, place_in_time, until
+from mailward.ports.store import OneOf, StoreReader, by_key, place_in_time, until, where
 
 # A page of a thread ends with the mail that takes its text past this.
 _PAGE_CHARACTERS = 2_000_000
@@ -25,6 +25,7 @@ class WholeMail:
     mail: InboundEmail
     content: MailContent
     replies: tuple[Reply, ...]
+    inbox_paused: bool
 
 
 @frozen
@@ -34,7 +35,8 @@ class Reading:
 
     async def mail(self, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> WholeMail:
         async with self.core.store.read() as store:
-            whole = await _whole(store, [await _owned(store, owner_id, agent_id, mail_id)])
+            inbox = await inbox_of(store, owner_id, agent_id)
+            whole = await _whole(store, inbox, await store.find(InboundEmail, id=mail_id, inbox_id=inbox.id))
         return found(next(iter(whole), None), "mail")
 
     async def thread(
@@ -44,16 +46,14 @@ class Reading:
         async with self.core.store.read() as store:
             inbox = await inbox_of(store, owner_id, agent_id)
             session = store.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id)
-            where = {"thread_key": thread_key, "inbox_id": inbox.id}
-            listing = partial(
-                newest_page, store, InboundEmail, asked=where, thread_key=thread_key, inbox_id=inbox.id
-            )
-            page = await listing(request)
+            mails = where(InboundEmail, thread_key=thread_key, inbox_id=inbox.id)
+            page = await newest_page(store, mails, request)
             if not page.items:
                 raise not_found("thread")
-            whole, taken = await _as_many_as_fit(store, page.items)
+            whole, taken = await _as_many_as_fit(store, inbox, page.items)
             if taken < len(page.items):
-                page = await listing(evolve(request, limit=taken), created_at=until(page.items[0].created_at))
+                seen = mails.also(created_at=until(page.items[0].created_at))
+                page = await newest_page(store, seen, evolve(request, limit=taken), asked=mails.conditions)
             return await session, Page(whole[::-1], page.next_cursor)
 
     async def raw(self, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> bytes:
@@ -80,29 +80,36 @@ class Reading:
             raise conflict(f"The HTML body cannot be shown: {error}") from error
 
 
-async def _owned(store: Reader, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> InboundEmail:
+async def _owned(store: StoreReader, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> InboundEmail:
     inbox = await inbox_of(store, owner_id, agent_id)
     return found(await store.first(InboundEmail, id=mail_id, inbox_id=inbox.id), "mail")
 
 
-async def _as_many_as_fit(store: Reader, mails: Sequence[InboundEmail]) -> tuple[tuple[WholeMail, ...], int]:
+async def _as_many_as_fit(
+    store: StoreReader, inbox: Inbox, mails: Sequence[InboundEmail]
+) -> tuple[tuple[WholeMail, ...], int]:
     if sum(mail.size for mail in mails) <= _PAGE_CHARACTERS:
-        return await _whole(store, mails), len(mails)
+        return await _whole(store, inbox, mails), len(mails)
     whole: tuple[WholeMail, ...] = ()
     for taken, mail in enumerate(mails):
         if sum(len(each.content.text) for each in whole) > _PAGE_CHARACTERS:
             return whole, taken
-        whole += await _whole(store, [mail])
+        whole += await _whole(store, inbox, [mail])
     return whole, len(mails)
 
 
-async def _whole(store: Reader, mails: Sequence[InboundEmail]) -> tuple[WholeMail, ...]:
+async def _whole(store: StoreReader, inbox: Inbox, mails: Sequence[InboundEmail]) -> tuple[WholeMail, ...]:
     ids = OneOf([mail.id for mail in mails])
     asked = store.find(Reply, inbound_id=ids)
-    contents = by_key(await store.find(MailContent, mail_id=ids), "mail_id")
+    contents = by_key(await store.find(MailContent, mail_id=ids))
     replies = sorted(await asked, key=place_in_time)
     return tuple(
-        WholeMail(mail, contents[mail.id], tuple(reply for reply in replies if reply.inbound_id == mail.id))
+        WholeMail(
+            mail,
+            contents[mail.id],
+            tuple(reply for reply in replies if reply.inbound_id == mail.id),
+            inbox.paused,
+        )
         for mail in mails
         if mail.id in contents
     )

@@ -6,6 +6,7 @@ from mailward.domain.inboxes.inbound import digest
 from mailward.domain.money.ledger import Entry, EntryKind, undoing
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
+from mailward.ports.store import where
 
 
 async def grant(
@@ -47,4 +48,4 @@ async def undo(work: Work, entry: Entry, kind: EntryKind, note: str = "") -> Ent
 
 async def history(core: Core, owner_id: UUID, request: PageRequest) -> Page[Entry]:
     async with core.store.read() as reader:
-        return await newest_page(reader, Entry, request, owner_id=owner_id)
+        return await newest_page(reader, where(Entry, owner_id=owner_id), request)

@@ -1,4 +1,4 @@
-"""Keeping the budget's books. The rules are in domain.budget."""
+"""Keeping the budget's books. The rules are in domain.money.budget."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -10,11 +10,11 @@ from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.agents.run import Run
 from mailward.domain.errors import conflict
 from mailward.domain.money import budget
-from mailward.domain.money.budget import MONTH, Attempt, Period, SpendingHour, Standing, Task
+from mailward.domain.money.budget import MONTH, Attempt, BudgetStatus, Period, SpendingHour, Task
 from mailward.domain.shared.windows import DAY, HOUR
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.ports.store import Between, OneOf, after
+from mailward.ports.store import Between, OneOf, after, ordered_by, where
 
 
 @frozen
@@ -24,7 +24,7 @@ class DaySpending:
     estimated: int
 
 
-async def standing(work: Work) -> Standing:
+async def budget_status(work: Work) -> BudgetStatus:
     """Reads 30 days of hourly sums and at most one hour of tasks, however many tasks there are."""
     tx, mine = work.tx, work.owner.id
     month_start = work.now - MONTH
@@ -38,7 +38,7 @@ async def standing(work: Work) -> Standing:
     hours_estimated = tx.total(SpendingHour, "estimated", owner_id=mine, hour=whole_hours)
     edge_actual = tx.total(Task, "actual_cost", owner_id=mine, admitted_at=edge)
     edge_estimated = tx.total(Task, "budget_charge", owner_id=mine, admitted_at=edge, actual_cost=None)
-    return Standing(
+    return BudgetStatus(
         day=Period(
             limit=work.limits.budget_day,
             actual=await day_actual,
@@ -79,7 +79,7 @@ async def settle(core: Core, operator: OwnerCaller, task_id: UUID, cost: int) ->
             raise conflict("The run has not ended yet.")
         task = budget.settled(before, cost)
         if task.actual_cost != cost:
-            raise conflict("The task is already settled.", {"actualCost": task.actual_cost})
+            raise conflict("The task is already settled.", {"actual_cost": task.actual_cost})
         if task != before:
             await _rewrite(work, before, task)
             work.audit(operator, "budget.settled", task.id, budget.dollars(cost))
@@ -106,8 +106,9 @@ def _day(day: datetime, hours: Sequence[SpendingHour]) -> DaySpending:
 
 
 async def tasks(core: Core, owner_id: UUID, request: PageRequest) -> Page[tuple[Task, list[Attempt]]]:
+    by_admission = ordered_by(Task, "admitted_at", "id", limit=request.limit, descending=True)
     async with core.store.read() as reader:
-        page = await newest_page(reader, Task, request, time="admitted_at", owner_id=owner_id)
+        page = await newest_page(reader, where(Task, owner_id=owner_id), request, newest_by=by_admission)
         attempts = await reader.find(Attempt, task_id=OneOf([task.id for task in page.items]))
     attempts.sort(key=lambda attempt: attempt.id)
     items = tuple((task, [each for each in attempts if each.task_id == task.id]) for task in page.items)

@@ -1,53 +1,109 @@
 """Look-ups across all owners, for whoever runs the installation. Names are taken as people type them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from email.utils import parseaddr
 from typing import TypeVar
 from uuid import UUID
 
-from mailward.domain.accounts.identities import Agent, Owner
+from attrs import frozen
+
+from mailward.domain.accounts.identities import Agent, Credential, Owner
 from mailward.domain.addresses.spelling import normal_address
-from mailward.domain.errors import Code, Refusal, conflict
+from mailward.domain.errors import Code, Refusal
+from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.shared.text import one_line, storable
 from mailward.domain.usecases.intake.routing import Routes
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.ports.store import by_key, oldest
+from mailward.ports.store import OneOf, Where, by_key, oldest, where
 
 R = TypeVar("R")
 
-_NAMED_IN_AN_ERROR = 5
-_NO_OWNER = "There is no owner yet. The first `mailward serve` makes one, and so does `mailward owner add`."
+
+class NoOwner(Refusal):
+    def __init__(self) -> None:
+        super().__init__(Code.NOT_FOUND, "There is no owner yet.")
 
 
-async def get(core: Core, kind: type[R], key: UUID, what: str) -> R:
+class Ambiguous(Refusal):
+    def __init__(self, what: str, called: str, names: Sequence[str]) -> None:
+        super().__init__(Code.CONFLICT, f"There is more than one {what}{called}.")
+        self.what = what
+        self.names = names
+
+
+@frozen
+class ListedAgent:
+    agent: Agent
+    owner: Owner
+    inbox: Inbox | None
+
+
+async def all_owners(core: Core) -> list[Owner]:
+    return await _all(core, where(Owner))
+
+
+async def all_inboxes(core: Core) -> list[Inbox]:
+    return await _all(core, where(Inbox))
+
+
+async def agents(core: Core, owner_id: UUID | None, request: PageRequest) -> Page[ListedAgent]:
     async with core.store.read() as reader:
-        return found(await reader.get(kind, key), what)
+        page = await newest_page(
+            reader, where(Agent, owner_id=owner_id) if owner_id else where(Agent), request
+        )
+        asked = reader.find(Inbox, agent_id=OneOf(by_key(page.items)))
+        owners = by_key(await reader.find(Owner, id=OneOf({agent.owner_id for agent in page.items})))
+        inboxes = {inbox.agent_id: inbox for inbox in await asked}
+    listed = (ListedAgent(agent, owners[agent.owner_id], inboxes.get(agent.id)) for agent in page.items)
+    return Page(tuple(listed), page.next_cursor)
 
 
-async def every(core: Core, kind: type[R], **where: object) -> list[R]:
+async def waiting_drafts(core: Core, inbox_id: UUID | None, request: PageRequest) -> Page[Reply]:
     async with core.store.read() as reader:
-        return await reader.find(kind, None, **where)
+        # The index starts with the owner.
+        drafts = where(
+            Reply, owner_id=OneOf(await reader.ids(Owner, "id")), state=ReplyState.PENDING_APPROVAL
+        )
+        return await newest_page(reader, drafts.also(inbox_id=inbox_id) if inbox_id else drafts, request)
 
 
-async def newest(core: Core, kind: type[R], request: PageRequest, **where: object) -> Page[R]:
+async def replies(core: Core, ids: Collection[UUID]) -> list[Reply]:
+    return await _all(core, where(Reply, id=OneOf(ids)))
+
+
+async def find_reply(core: Core, reply_id: UUID) -> tuple[Inbox, Reply]:
     async with core.store.read() as reader:
-        return await newest_page(reader, kind, request, time="created_at", **where)
+        reply = found(await reader.get(Reply, reply_id), "reply")
+        return found(await reader.get(Inbox, reply.inbox_id), "inbox"), reply
+
+
+async def inbox_of_mail(core: Core, mail_id: UUID) -> Inbox:
+    async with core.store.read() as reader:
+        mail = found(await reader.get(InboundEmail, mail_id), f"mail ({mail_id})")
+        return found(await reader.get(Inbox, mail.inbox_id), "inbox")
+
+
+async def find_key(core: Core, key_id: UUID) -> Credential:
+    async with core.store.read() as reader:
+        return found(await reader.get(Credential, key_id), "key")
 
 
 async def first_operator(core: Core) -> Owner:
     async with core.store.read() as reader:
         if operator := await reader.first(Owner, oldest(1), is_operator=True):
             return operator
-    raise Refusal(Code.NOT_FOUND, _NO_OWNER)
+    raise NoOwner
 
 
 async def find_owner(core: Core, typed: str | None) -> Owner:
     """By email address or id. With None, the only one."""
-    owners = await every(core, Owner)
+    owners = await all_owners(core)
     if not owners:
-        raise Refusal(Code.NOT_FOUND, _NO_OWNER)
+        raise NoOwner
     if typed is not None:
         key, email = _id(typed), normal_address(_bare(typed))
         owners = [owner for owner in owners if owner.id == key or owner.email == email]
@@ -62,7 +118,7 @@ async def find_agent(core: Core, typed: str | None) -> Agent:
 
 async def find_inbox(core: Core, typed: str | None) -> Inbox:
     """By whatever names its agent. With None, the only one."""
-    inboxes = by_key(await every(core, Inbox), "agent_id")
+    inboxes = {inbox.agent_id: inbox for inbox in await all_inboxes(core)}
     matches = [
         (inbox, f"{inbox.address(core.domain)} ({agent.name})")
         for agent in await _agents_called(core, typed)
@@ -72,13 +128,13 @@ async def find_inbox(core: Core, typed: str | None) -> Inbox:
 
 
 async def _agents_called(core: Core, typed: str | None) -> list[Agent]:
-    agents = await every(core, Agent)
+    agents = await _all(core, where(Agent))
     if typed is None:
         return agents
     key, address, name = _id(typed), _bare(typed), " ".join(typed.split()).casefold()
     route = await Routes(core).find(address if "@" in address else f"{address}@{core.domain}")
     inbox_id = route.inbox_id if route else key
-    ids = {key, *(inbox.agent_id for inbox in await every(core, Inbox, id=inbox_id))}
+    ids = {key, *(inbox.agent_id for inbox in await _all(core, where(Inbox, id=inbox_id)))}
     by_id = [agent for agent in agents if agent.id in ids]
     if by_id and (key or "@" in address):  # no agent's name can stand in for an address or an id
         return by_id
@@ -104,6 +160,9 @@ def _only(matches: Sequence[tuple[R, str]], what: str, typed: str | None) -> R:
     called = "" if typed is None else f" called {one_line(storable(typed), 100)!r}"
     if not matches:
         raise Refusal(Code.NOT_FOUND, f"There is no {what}{called}.")
-    names = sorted(name for _, name in matches)
-    listed = ", ".join(names[:_NAMED_IN_AN_ERROR]) + (", …" if names[_NAMED_IN_AN_ERROR:] else "")
-    raise conflict(f"There is more than one {what}{called}. Name one with --{what}: {listed}")
+    raise Ambiguous(what, called, sorted(name for _, name in matches))
+
+
+async def _all(core: Core, records: Where[R]) -> list[R]:
+    async with core.store.read() as reader:
+        return await reader.find(records)

@@ -8,12 +8,11 @@ from mailward.domain.accounts.identities import Owner
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbox import Tally
 from mailward.domain.money.budget import SpendingHour, Task, day_of
-from mailward.domain.replies.reply import UNSETTLED, Reply, ReplyState
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import UNSETTLED, ReplyState
 from mailward.domain.shared.windows import DAY
 from mailward.domain.usecases.shared.core import Core
 from mailward.ports.store import Between, OneOf
-
-_TALLIED = ("dispatched", "queued", "needs_owner", "answered", "held")
 
 
 @frozen
@@ -29,16 +28,22 @@ class Figures:
 
 async def figures(core: Core) -> Figures:
     now = core.clock.now()
-    today, recent = Between(day_of(now)), {"created_at": Between(now - DAY)}
+    today, recent = Between(day_of(now)), Between(now - DAY)
     async with core.store.read() as reader:
         # The indexes start with the owner.
         owners = OneOf(await reader.ids(Owner, "id"))
-        mails = {name: reader.total(Tally, name) for name in _TALLIED}
+        mails = {
+            "dispatched": reader.total(Tally, "dispatched"),
+            "queued": reader.total(Tally, "queued"),
+            "needs_owner": reader.total(Tally, "needs_owner"),
+            "answered": reader.total(Tally, "answered"),
+            "held": reader.total(Tally, "held"),
+        }
         held_bytes = reader.total(Tally, "held_bytes")
         runs = {state.value: reader.count(Run, owner_id=owners, state=state) for state in LIVE}
         replies = {
             state.value: reader.count(
-                Reply, owner_id=owners, state=state, **({} if state in UNSETTLED else recent)
+                Reply, owner_id=owners, state=state, created_at=Between() if state in UNSETTLED else recent
             )
             for state in ReplyState
         }

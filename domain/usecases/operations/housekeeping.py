@@ -10,17 +10,18 @@ from mailward.domain.agents.catalog import ActionCall
 from mailward.domain.agents.conversations import Message
 from mailward.domain.agents.run import ACTING, Run
 from mailward.domain.errors import Refusal
-from mailward.domain.inboxes.admission import TRUSTED_BUT_HELD
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.mail_states import TRUSTED_BUT_HELD
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import ReplySlot
 from mailward.domain.shared.memos import Memo
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.shared.windows import DAY
 from mailward.domain.usecases.mailbox.deletion import remove_threads
-from mailward.domain.usecases.runs.progress import reconcile, take_up
+from mailward.domain.usecases.runs.recovery import reconcile
+from mailward.domain.usecases.runs.waiting import take_up
 from mailward.domain.usecases.shared.core import Core, Work
-from mailward.ports.store import Between, Not, OneOf, oldest, place_in_time, until
+from mailward.ports.store import Between, Not, OneOf, Where, oldest, place_in_time, until, where
 
 # Small enough that the owner's lock is never held for long.
 _AT_ONCE = 500
@@ -61,7 +62,9 @@ async def expire(core: Core) -> None:
 
 
 async def _expire_held(core: Core, inbox: Inbox, cutoff: datetime) -> None:
-    async for mails in _older_than(core, inbox, cutoff, status=Not(Status.DISPATCHED)):
+    async for mails in _older_than(
+        core, where(InboundEmail, inbox_id=inbox.id, status=Not(Status.DISPATCHED)), cutoff
+    ):
         stale = [m for m in mails if m.status is not Status.QUARANTINED or m.reason not in TRUSTED_BUT_HELD]
         if not stale:
             continue
@@ -73,22 +76,20 @@ async def _expire_held(core: Core, inbox: Inbox, cutoff: datetime) -> None:
 
 
 async def _expire_threads(core: Core, inbox: Inbox, cutoff: datetime) -> None:
-    async for mails in _older_than(core, inbox, cutoff):
+    async for mails in _older_than(core, where(InboundEmail, inbox_id=inbox.id), cutoff):
         async with core.locked(inbox.owner_id) as work:
             if idle := await _without_mail_since(work, {mail.thread_key for mail in mails}, cutoff):
                 await remove_threads(work, inbox, idle)
 
 
 async def _older_than(
-    core: Core, inbox: Inbox, cutoff: datetime, **where: object
+    core: Core, wanted: Where[InboundEmail], cutoff: datetime
 ) -> AsyncIterator[list[InboundEmail]]:
     position = None
     while True:
         async with core.store.read() as reader:
             order = oldest(_AT_ONCE, position)
-            mails = await reader.find(
-                InboundEmail, order, inbox_id=inbox.id, created_at=until(cutoff), **where
-            )
+            mails = await reader.find(wanted, order, created_at=until(cutoff))
         if not mails:
             return
         yield mails

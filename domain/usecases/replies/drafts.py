@@ -7,24 +7,26 @@ from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import Agent, AgentCaller, OwnerCaller
 from mailward.domain.addresses.spelling import without_tag
-from mailward.domain.agents.conversations import Message, Origin, ThreadSession
-from mailward.domain.errors import Refusal, conflict, invalid
+from mailward.domain.agents.conversations import EventOrigin, Message, ThreadSession
+from mailward.domain.errors import Refusal, Risk, Unconfirmed, conflict, invalid
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias, Inbox
+from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT, set_state
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies import reply as replies
-from mailward.domain.replies.reply import MAX_UNSENT_PER_MAIL, UNSENT, Reply, ReplyState
-from mailward.domain.shared.reasons import OPEN_TO_AGENT, Reason
+from mailward.domain.replies import reply_states
+from mailward.domain.replies.reply import MAX_UNSENT_PER_MAIL, Reply
+from mailward.domain.replies.reply_states import STUCK, UNSENT, ReplyAction, ReplyState
 from mailward.domain.shared.text import tidy
 from mailward.domain.usecases.replies.reply_records import save_reply
-from mailward.domain.usecases.replies.sending import Sending, Step, is_suppressed, kept_its_reply
-from mailward.domain.usecases.runs.progress import queue
+from mailward.domain.usecases.replies.sending import Sending, SendPlan, is_suppressed, kept_its_reply
 from mailward.domain.usecases.runs.scope import Scope, require_active, scope_of
+from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.ports.store import after
 
 _SUPPRESSED = "The recipient is on the suppression list, after a bounce or a complaint."
 _NOTHING_ON_ITS_WAY = (Reason.REPLY_REJECTED, Reason.DELIVERY_FAILED, Reason.NOT_DELIVERED)
-_STUCK = (ReplyState.LIMITED, ReplyState.INSUFFICIENT_CREDIT, ReplyState.TRANSIENT_ERROR)
 
 
 @frozen
@@ -41,22 +43,22 @@ class Replies:
             earlier = work.tx.find(Reply, inbound_id=mail_id)
             mail = await scope.answerable(work.tx, mail_id)
             reply = replies.replayed(await earlier, replies.fingerprint(mail, text), work.now)
-            if reply and not (reply.state in _STUCK and self.sending.may_repeat(reply, work.now)):
+            if reply and not (reply.state in STUCK and self.sending.may_repeat(reply, work.now)):
                 return reply
             if await is_suppressed(work, mail.sender):
                 refusal = conflict(_SUPPRESSED)
                 _note(work, mail, Reason.SUPPRESSED, None)
             else:
                 reply = reply or await self._draft(work, scope, mail, text, await earlier)
-                reply = replies.under_policy(reply, scope.inbox.reply_policy)
+                reply = reply_states.under_policy(reply, scope.inbox.reply_policy)
                 if reply.state is ReplyState.PENDING_APPROVAL and reply.hold:
                     return await save_reply(work, reply)
-                step = await self.sending.advance(work, reply, keep_if_limited=keep_if_limited)
-                if step.refusal and not kept_its_reply(step.refusal):
-                    _note(work, mail, Reason.REPLY_LIMIT, step.refusal.message)
+                plan = await self.sending.advance(work, reply, keep_if_limited=keep_if_limited)
+                if plan.refusal and not kept_its_reply(plan.refusal):
+                    _note(work, mail, Reason.REPLY_LIMIT, plan.refusal.message)
         if refusal:
             raise refusal
-        return await self.sending.carry_out(step)
+        return await self.sending.carry_out(plan)
 
     async def approve(
         self, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, even_if_stale: bool
@@ -68,25 +70,23 @@ class Replies:
             if reply.state is not ReplyState.PENDING_APPROVAL:
                 return reply
             if reply.stale and not even_if_stale:
-                message = "Newer mail arrived after this draft. Send confirmStale: true to approve it anyway."
-                raise conflict(message, {"field": "confirmStale"})
-            step = await self._let_go(work, caller, reply, "reply.approved")
-        return await self.sending.carry_out(step)
+                raise Unconfirmed(Risk.STALE, "Newer mail arrived after this draft.")
+            plan = await self._let_go(work, caller, reply, "reply.approved")
+        return await self.sending.carry_out(plan)
 
     async def retry(
         self, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, even_if_unknown: bool
     ) -> Reply:
         async with self.core.locked(caller.owner_id) as work:
             reply = await _sendable(work, agent_id, reply_id)
-            if reply.state not in (*_STUCK, ReplyState.NOT_DELIVERED):
+            if ReplyAction.RETRY not in reply_states.actions_for(reply, paused=False):
                 raise conflict(f"A reply in the state {reply.state} cannot be tried again.")
             if not self.sending.may_repeat(reply, work.now) and not even_if_unknown:
-                message = "It may have gone out already. Send confirmDuplicate: true to send it again."
-                raise conflict(message, {"field": "confirmDuplicate"})
+                raise Unconfirmed(Risk.DUPLICATE, "It may have gone out already.")
             if reply.state is ReplyState.NOT_DELIVERED:
                 reply = evolve(reply, first_attempt_at=None)
-            step = await self._let_go(work, caller, reply, "reply.retried")
-        return await self.sending.carry_out(step)
+            plan = await self._let_go(work, caller, reply, "reply.retried")
+        return await self.sending.carry_out(plan)
 
     async def reject(self, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, redraft: bool) -> Reply:
         """Also how the owner lets an unknown outcome rest: it keeps its debit, and goes no further."""
@@ -94,10 +94,9 @@ class Replies:
             _, reply = await _owned(work, agent_id, reply_id)
             if reply.state is ReplyState.REJECTED:
                 return reply
-            undecided = reply.state is ReplyState.TRANSIENT_ERROR and reply.outcome_unknown
-            if reply.state not in UNSENT and not undecided:
+            if not {ReplyAction.REJECT, ReplyAction.LEAVE} & {*reply_states.actions_for(reply, paused=False)}:
                 raise conflict(f"A reply in the state {reply.state} cannot be rejected.")
-            reply = await save_reply(work, evolve(reply, state=ReplyState.REJECTED, due_at=None, detail=None))
+            reply = await save_reply(work, reply_states.reject(reply))
             mail = await work.owned(InboundEmail, reply.inbound_id, "mail")
             # Any other reason is another draft, or an escalation, which the owner has to deal with first.
             if redraft and (mail.reason is None or mail.reason in _NOTHING_ON_ITS_WAY):
@@ -105,11 +104,11 @@ class Replies:
             work.audit(caller, "reply.rejected", reply.id)
             return reply
 
-    async def _let_go(self, work: Work, caller: OwnerCaller, reply: Reply, action: str) -> Step:
-        step = await self.sending.advance(work, reply, keep_if_limited=False)
-        if step.reply != reply:
+    async def _let_go(self, work: Work, caller: OwnerCaller, reply: Reply, action: str) -> SendPlan:
+        plan = await self.sending.advance(work, reply, keep_if_limited=False)
+        if plan.reply != reply:
             work.audit(caller, action, reply.id)
-        return step
+        return plan
 
     async def _draft(
         self, work: Work, scope: Scope, mail: InboundEmail, text: str, earlier: list[Reply]
@@ -123,7 +122,7 @@ class Replies:
         unseen = tx.count(
             Message,
             conversation_id=mail.thread_key,
-            origin=Origin.INBOUND_EMAIL,
+            origin=EventOrigin.INBOUND_EMAIL,
             created_at=after(seen_until),
         )
         own = {inbox.address(domain), *(alias.address for alias in await aliases)}
@@ -157,7 +156,7 @@ class Replies:
             ),
             hold=replies.hold_for(
                 inbox.reply_policy,
-                # A forged mail in a real thread must not borrow the standing of its neighbours.
+                # A forged mail in a real thread must not pass for authenticated because its neighbours are.
                 authenticated=mail.authenticated and found(await started_by, "mail").authenticated,
                 confined=scope.run is not None,
                 private_notes=found(await session, "mail").has_private_notes,
@@ -168,7 +167,7 @@ class Replies:
 
 def _note(work: Work, mail: InboundEmail, reason: Reason, detail: str | None) -> None:
     if mail.reason in OPEN_TO_AGENT:
-        work.save_mail(mail.because(reason, detail))
+        work.save_mail(set_state(mail, reason, detail))
 
 
 async def _owned(work: Work, agent_id: UUID, reply_id: UUID) -> tuple[Inbox, Reply]:

@@ -8,11 +8,12 @@ from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
 from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.errors import invalid
 from mailward.domain.inboxes.inbound import InboundEmail
-from mailward.domain.shared.reasons import OPEN_TO_AGENT, Reason
+from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT, set_state
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.text import tidy
-from mailward.domain.usecases.replies.reply_records import restate
-from mailward.domain.usecases.runs.progress import queue
+from mailward.domain.usecases.replies.reply_records import refresh_mail_state
 from mailward.domain.usecases.runs.scope import scope_of
+from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.store import OneOf
 
@@ -27,11 +28,11 @@ async def escalate(core: Core, caller: AgentCaller, mail_id: UUID, reason: str) 
         mail = await (await scope_of(work.tx, caller, work.now)).answerable(work.tx, mail_id)
         session = found(await work.tx.get(ThreadSession, mail.thread_key), "mail")
         for other in await work.tx.find(InboundEmail, thread_key=mail.thread_key, reason=_NOT_YET_HANDLED):
-            work.save_mail(other.because(Reason.ESCALATED))
+            work.save_mail(set_state(other, Reason.ESCALATED))
         if session.escalated_mail_id is None:
             session = evolve(session, escalated_mail_id=mail.id, escalation_reason=reason)
             work.tx.save(session)
-        await restate(work, session.escalated_mail_id or mail.id)
+        await refresh_mail_state(work, session.escalated_mail_id or mail.id)
 
 
 async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
@@ -44,6 +45,6 @@ async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key:
         if session.escalated_mail_id is None:
             return
         work.tx.save(evolve(session, escalated_mail_id=None, escalation_reason=None))
-        await restate(work, session.escalated_mail_id)
+        await refresh_mail_state(work, session.escalated_mail_id)
         queue(work, await work.tx.find(InboundEmail, thread_key=thread_key, reason=Reason.ESCALATED))
         work.audit(caller, "thread.handed_back", thread_key)

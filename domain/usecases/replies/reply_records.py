@@ -5,11 +5,12 @@ from uuid import UUID
 
 from attrs import evolve
 
-from mailward.domain.agents.conversations import Message, Origin, Surface, ThreadSession
+from mailward.domain.agents.conversations import EventOrigin, Message, Surface, ThreadSession
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.threads import ThreadLink, link_ids
 from mailward.domain.money.ledger import Entry, EntryKind
-from mailward.domain.replies.reply import Reply, ReplyState, SentId, in_light_of
+from mailward.domain.replies.reply import Reply, SentId
+from mailward.domain.replies.reply_states import ReplyState, follow_replies
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.money.points import undo
 from mailward.domain.usecases.shared.core import Work
@@ -23,18 +24,18 @@ async def save_reply(work: Work, reply: Reply) -> Reply:
     if reply.due_at:
         work.enqueue(JobKind.SEND, reply.id, reply.due_at)
     # Its entry in the discussion shares its id.
-    entry = Message(reply.id, reply.owner_id, reply.thread_key, reply.created_at, Origin.EMAIL_REPLY)
+    entry = Message(reply.id, reply.owner_id, reply.thread_key, reply.created_at, EventOrigin.EMAIL_REPLY)
     work.save_message(evolve(entry, inbound_id=reply.inbound_id, reply_id=reply.id), Surface.EMAIL)
-    await restate(work, reply.inbound_id)
+    await refresh_mail_state(work, reply.inbound_id)
     return reply
 
 
-async def restate(work: Work, mail_id: UUID) -> None:
+async def refresh_mail_state(work: Work, mail_id: UUID) -> None:
     """Works out again why a mail has no answer."""
     replies = work.tx.find(Reply, inbound_id=mail_id)
     if mail := await work.tx.get(InboundEmail, mail_id):
         session = await work.tx.first(ThreadSession, thread_key=mail.thread_key, escalated_mail_id=mail.id)
-        work.save_mail(in_light_of(mail, await replies, session.escalation_reason if session else None))
+        work.save_mail(follow_replies(mail, await replies, session.escalation_reason if session else None))
 
 
 def remember_ids(work: Work, reply: Reply, header_ids: Sequence[str], provider_id: str | None = None) -> None:

@@ -11,18 +11,21 @@ from mailward.domain.errors import Refusal, TryLater, conflict
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.outgoing import Outcome, SendResult
+from mailward.domain.replies import reply_states
 from mailward.domain.replies.reply import (
-    UNSENT,
     Reply,
     ReplySlot,
-    ReplyState,
     Suppression,
-    after_attempt,
     as_outgoing,
-    is_in_doubt,
     recipient_key,
-    safe_to_repeat,
     suppression_id,
+)
+from mailward.domain.replies.reply_states import (
+    UNSENT,
+    ReplyState,
+    after_attempt,
+    is_in_doubt,
+    safe_to_repeat,
     under_policy,
 )
 from mailward.domain.shared.jobs import JobKind
@@ -30,7 +33,8 @@ from mailward.domain.shared.windows import DAY, HOUR
 from mailward.domain.usecases.replies.reply_records import remember_ids, save_reply
 from mailward.domain.usecases.shared import rolling_limits
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.domain.usecases.shared.outages import patiently
+from mailward.domain.usecases.shared.outages import retry_on_outage
+from mailward.ports.store import where
 from mailward.ports.transport import SEND_TIMEOUT_SECONDS, Transport
 
 _ABANDONED_AFTER = timedelta(seconds=SEND_TIMEOUT_SECONDS + 10)
@@ -40,7 +44,7 @@ _DIED = SendResult(Outcome.UNKNOWN, "The process that was sending it stopped.")
 
 
 @frozen
-class Step:
+class SendPlan:
     """What a transaction decided. The refusal is raised, or the mail sent, only after its commit."""
 
     reply: Reply
@@ -53,7 +57,7 @@ class Sending:
     core: Core
     transport: Transport
 
-    async def advance(self, work: Work, reply: Reply, *, keep_if_limited: bool) -> Step:
+    async def advance(self, work: Work, reply: Reply, *, keep_if_limited: bool) -> SendPlan:
         """Starts an attempt. A reply's first must pass the limits, and then the debit."""
         if reply.state in UNSENT:
             if opening := await _limit_reached(work, reply):
@@ -61,55 +65,47 @@ class Sending:
             try:
                 work.debit(reply.id, EntryKind.REPLY, work.limits.reply_price)
             except Refusal as refusal:
-                short = evolve(
-                    reply, state=ReplyState.INSUFFICIENT_CREDIT, due_at=None, detail=refusal.message
-                )
-                return Step(await save_reply(work, short), _about(short, refusal))
+                short = reply_states.lack_credit(reply, refusal.message)
+                return SendPlan(await save_reply(work, short), _about(short, refusal))
             key = recipient_key(reply.owner_id, reply.recipient)
             work.tx.add(ReplySlot(reply.id, reply.owner_id, reply.inbox_id, key, work.now))
             remember_ids(work, reply, [reply.header_id, reply.thread_id])
-        sending = evolve(
-            reply,
-            state=ReplyState.SENDING,
-            attempts=reply.attempts + 1,
-            transport=self.transport.name,
-            first_attempt_at=reply.first_attempt_at or work.now,
-            due_at=work.now + _ABANDONED_AFTER,
-            detail=None,
+        sending = reply_states.start_attempt(
+            reply, self.transport.name, work.now, work.now + _ABANDONED_AFTER
         )
-        return Step(await save_reply(work, sending), send=True)
+        return SendPlan(await save_reply(work, sending), send=True)
 
-    async def carry_out(self, step: Step) -> Reply:
-        if step.refusal:
-            raise step.refusal
+    async def carry_out(self, plan: SendPlan) -> Reply:
+        if plan.refusal:
+            raise plan.refusal
         # Once it has begun, a cancelled caller cannot recall it, and its result is still recorded.
-        return await asyncio.shield(self._send(step.reply)) if step.send else step.reply
+        return await asyncio.shield(self._send(plan.reply)) if plan.send else plan.reply
 
     async def send_due(self, owner_id: UUID, reply_id: UUID) -> None:
         async with self.core.locked(owner_id) as work:
-            step = await self._when_due(work, await work.owned(Reply, reply_id, "reply"))
-        if step and step.send:
-            await self.carry_out(step)
+            plan = await self._when_due(work, await work.owned(Reply, reply_id, "reply"))
+        if plan and plan.send:
+            await self.carry_out(plan)
 
     def may_repeat(self, reply: Reply, now: datetime) -> bool:
         return safe_to_repeat(reply, self.transport.name, self.transport.deduplicates, now)
 
-    async def _when_due(self, work: Work, reply: Reply) -> Step | None:
+    async def _when_due(self, work: Work, reply: Reply) -> SendPlan | None:
         if reply.due_at is None or not work.is_due(JobKind.SEND, reply.id, reply.due_at):
             return None
         inbox = found(await work.tx.get(Inbox, reply.inbox_id), "inbox")
         if reply.state is ReplyState.SENDING:
             await save_reply(work, self._after(reply, _DIED, work.now))
         elif not self.may_repeat(reply, work.now):
-            await save_reply(work, evolve(reply, due_at=None))
+            await save_reply(work, reply_states.reschedule(reply, None))
         elif (held := under_policy(reply, inbox.reply_policy)) != reply:
             await save_reply(work, held)
         elif reply.stale and reply.state in UNSENT:
-            await save_reply(work, evolve(reply, due_at=None, detail=_OVERTAKEN))
+            await save_reply(work, reply_states.reschedule(evolve(reply, detail=_OVERTAKEN), None))
         elif await is_suppressed(work, reply.recipient):
             await save_reply(work, self._given_up(reply, work.now))
         elif inbox.paused:
-            await save_reply(work, evolve(reply, due_at=work.now + _WHILE_PAUSED))
+            await save_reply(work, reply_states.reschedule(reply, work.now + _WHILE_PAUSED))
         else:
             return await self.advance(work, reply, keep_if_limited=True)
         return None
@@ -118,7 +114,7 @@ class Sending:
         result = await self.transport.send(as_outgoing(reply))
         # If the result is lost, the outcome counts as unknown, so it is worth waiting for the database.
         try:
-            return await patiently(lambda: self._record(reply, result))
+            return await retry_on_outage(lambda: self._record(reply, result))
         except TryLater:
             return reply
 
@@ -151,34 +147,34 @@ async def _limit_reached(work: Work, reply: Reply) -> tuple[datetime, str] | Non
     hourly, daily = work.limits.replies_per_inbox_hour, work.limits.replies_per_recipient_day
     key = recipient_key(reply.owner_id, reply.recipient)
     rules = (
-        (hourly, HOUR, "from an inbox in an hour", {"inbox_id": reply.inbox_id}),
-        (daily, DAY, "to one recipient in 24 hours", {"recipient_key": key}),
+        (hourly, HOUR, "from an inbox in an hour", where(ReplySlot, inbox_id=reply.inbox_id)),
+        (daily, DAY, "to one recipient in 24 hours", where(ReplySlot, recipient_key=key)),
     )
     openings = [
         (opens_at, f"The limit is {limit} replies {words}.")
-        for limit, span, words, where in rules
-        if (opens_at := await rolling_limits.opening(work, ReplySlot, limit, span, **where))
+        for limit, span, words, slots in rules
+        if (opens_at := await rolling_limits.opening(work, slots, limit, span))
     ]
     return max(openings, default=None)
 
 
-async def _limited(work: Work, reply: Reply, opening: datetime, rule: str, *, keep: bool) -> Step:
+async def _limited(work: Work, reply: Reply, opening: datetime, rule: str, *, keep: bool) -> SendPlan:
     seconds = math.ceil((opening - work.now).total_seconds())
     refusal = conflict(
         f"{rule} Try again at {opening:%Y-%m-%d %H:%M:%S} UTC.",
-        {"retryAt": opening.isoformat(), "retryAfterSeconds": seconds},
+        {"retry_at": opening.isoformat(), "retry_after_seconds": seconds},
     )
     if not keep:
-        return Step(reply, refusal)
-    kept = evolve(reply, state=ReplyState.LIMITED, due_at=opening, detail=refusal.message)
-    return Step(await save_reply(work, kept), _about(kept, refusal))
+        return SendPlan(reply, refusal)
+    kept = reply_states.limit(reply, opening, refusal.message)
+    return SendPlan(await save_reply(work, kept), _about(kept, refusal))
 
 
 def _about(reply: Reply, refusal: Refusal) -> Refusal:
-    details = {**refusal.details, "replyId": str(reply.id), "state": reply.state.value}
+    details = {**refusal.details, "reply_id": str(reply.id), "state": reply.state.value}
     return Refusal(refusal.code, refusal.message, details)
 
 
 def kept_its_reply(refusal: Refusal) -> bool:
     """Whether the refused reply is stored, and can go later without the agent."""
-    return "replyId" in refusal.details
+    return "reply_id" in refusal.details

@@ -5,19 +5,13 @@ from uuid import UUID
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.mail import DeliveryReport, Trouble
-from mailward.domain.replies.reply import (
-    MAX_DETAIL_LENGTH,
-    Reply,
-    SentId,
-    Suppression,
-    after_report,
-    suppression_id,
-)
+from mailward.domain.replies.reply import Reply, SentId, Suppression, suppression_id
+from mailward.domain.replies.reply_states import MAX_DETAIL_LENGTH, after_report
 from mailward.domain.shared.text import one_line, storable
 from mailward.domain.usecases.replies.reply_records import save_reply
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.ports.store import OneOf
+from mailward.ports.store import OneOf, where
 
 
 async def apply_report(core: Core, report: DeliveryReport) -> None:
@@ -43,9 +37,9 @@ async def apply_report(core: Core, report: DeliveryReport) -> None:
             work.tx.save(Suppression(key, reply.owner_id, reply.recipient, report.trouble, detail, work.now))
 
 
-async def suppressions(core: Core, owner_id: UUID, request: PageRequest) -> Page[Suppression]:
+async def suppressed_addresses(core: Core, owner_id: UUID, request: PageRequest) -> Page[Suppression]:
     async with core.store.read() as reader:
-        return await newest_page(reader, Suppression, request, owner_id=owner_id)
+        return await newest_page(reader, where(Suppression, owner_id=owner_id), request)
 
 
 async def clear_suppression(core: Core, caller: OwnerCaller, suppression: UUID) -> None:

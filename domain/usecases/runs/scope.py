@@ -12,7 +12,7 @@ from mailward.domain.errors import Code, Refusal, conflict, not_found
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.usecases.shared.core import found
-from mailward.ports.store import Not, Reader
+from mailward.ports.store import Not, StoreReader, Where, where
 
 
 @frozen
@@ -25,21 +25,21 @@ class Scope:
         return self.run is not None and self.run.surface is Surface.CHAT
 
     @property
-    def visible(self) -> dict[str, object]:
-        """Conditions on mail. Any run that is not known to be a chat is confined to its thread."""
-        thread = {"thread_key": self.run.conversation_id} if self.run and not self.in_chat else {}
-        return {"inbox_id": self.inbox.id, "status": Status.DISPATCHED, "dispatch_seq": Not(None), **thread}
+    def visible(self) -> Where[InboundEmail]:
+        """The mail that it reaches. Any run that is not known to be a chat is confined to its thread."""
+        mails = where(InboundEmail, inbox_id=self.inbox.id, status=Status.DISPATCHED, dispatch_seq=Not(None))
+        return mails.also(thread_key=self.run.conversation_id) if self.run and not self.in_chat else mails
 
-    async def readable(self, reader: Reader, mail_id: UUID) -> InboundEmail:
-        return found(await reader.first(InboundEmail, None, id=mail_id, **self.visible), "mail")
+    async def readable(self, reader: StoreReader, mail_id: UUID) -> InboundEmail:
+        return found(await reader.first(self.visible, id=mail_id), "mail")
 
-    async def answerable(self, reader: Reader, mail_id: UUID) -> InboundEmail:
+    async def answerable(self, reader: StoreReader, mail_id: UUID) -> InboundEmail:
         if self.in_chat:
             raise not_found("mail")
         return await self.readable(reader, mail_id)
 
 
-async def acting_run(reader: Reader, caller: AgentCaller, now: datetime) -> Run | None:
+async def acting_run(reader: StoreReader, caller: AgentCaller, now: datetime) -> Run | None:
     if caller.run_id is None:
         return None
     run = await reader.first(Run, id=caller.run_id, owner_id=caller.owner_id, agent_id=caller.agent_id)
@@ -48,7 +48,7 @@ async def acting_run(reader: Reader, caller: AgentCaller, now: datetime) -> Run 
     return run
 
 
-async def scope_of(reader: Reader, caller: AgentCaller, now: datetime) -> Scope:
+async def scope_of(reader: StoreReader, caller: AgentCaller, now: datetime) -> Scope:
     asked = reader.first(Inbox, agent_id=caller.agent_id, owner_id=caller.owner_id)
     run, inbox = await acting_run(reader, caller, now), found(await asked, "inbox")
     require_active(inbox)

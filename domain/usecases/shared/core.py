@@ -12,7 +12,8 @@ from attrs import define, frozen
 
 from mailward.domain.accounts.identities import AuditEntry, Owner, OwnerCaller
 from mailward.domain.agents.conversations import Message, Surface
-from mailward.domain.agents.events import EventType, inbox_event, message_event
+from mailward.domain.agents.events import EventType, inbox_event, message_event, run_event
+from mailward.domain.agents.run import Run
 from mailward.domain.errors import not_found
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
@@ -20,7 +21,7 @@ from mailward.domain.money import ledger
 from mailward.domain.shared.jobs import Job, JobKind
 from mailward.domain.shared.limits import Limits, Setting, with_overrides
 from mailward.ports.clock import Clock
-from mailward.ports.store import Reader, Store, Transaction
+from mailward.ports.store import Store, StoreReader, Transaction
 
 R = TypeVar("R")
 
@@ -46,7 +47,7 @@ class Core:
         now, limits = self.clock.now(), with_overrides(self.defaults, await settings)
         return {owner.id: Work(self, tx, owner, now, limits) for owner in owners}
 
-    async def limits(self, reader: Reader) -> Limits:
+    async def limits(self, reader: StoreReader) -> Limits:
         return with_overrides(self.defaults, await reader.find(Setting))
 
 
@@ -103,6 +104,11 @@ class Work:
         self.tx.save(mail)
         self.announce(EventType.MAILBOX_CHANGED, mail.inbox_id, mail.thread_key)
 
+    def save_run(self, run: Run) -> Run:
+        self.tx.save(run)
+        self.tx.emit(run_event(run))
+        return run
+
     def save_message(self, message: Message, surface: Surface) -> None:
         self.tx.save(message)
         self.tx.emit(message_event(message, surface))
@@ -115,7 +121,7 @@ def found(record: R | None, what: str) -> R:
     return record
 
 
-async def inbox_of(reader: Reader, owner_id: UUID, agent_id: UUID) -> Inbox:
+async def inbox_of(reader: StoreReader, owner_id: UUID, agent_id: UUID) -> Inbox:
     return found(await reader.first(Inbox, agent_id=agent_id, owner_id=owner_id), "inbox")
 
 

@@ -11,7 +11,7 @@ R = TypeVar("R")
 _PAUSES = (0.05, 0.25, *[1] * 7)
 
 
-async def patiently(step: Callable[[], Awaitable[R]]) -> R:
+async def retry_on_outage(step: Callable[[], Awaitable[R]]) -> R:
     """The step must be harmless to repeat: a commit that was not answered may have happened."""
     for seconds in _PAUSES:
         try:

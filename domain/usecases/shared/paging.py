@@ -1,12 +1,12 @@
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 from uuid import UUID
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from mailward.domain.shared.cursors import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, decode_cursor, encode_cursor
 from mailward.domain.shared.wire import spec
-from mailward.ports.store import Order, Reader
+from mailward.ports.store import Order, StoreReader, Where, newest
 
 R = TypeVar("R")
 
@@ -24,20 +24,18 @@ class Page(Generic[R]):
 
 
 async def newest_page(
-    reader: Reader,
-    kind: type[R],
+    reader: StoreReader,
+    records: Where[R],
     request: PageRequest,
-    /,
     *,
-    time: str = "created_at",
+    newest_by: Order = newest(0),  # noqa: B008 (frozen)
     asked: object = None,
-    **where: object,
 ) -> Page[R]:
-    """`asked` stands for the filters in the cursor, where `where` can change between pages."""
-    filters = (kind.__name__, asked or where)
+    """`newest_by` is a time and then the id. `asked` stands in the cursor for conditions that can change."""
+    filters = (records.kind.__name__, asked or records.conditions)
     after = decode_cursor(request.cursor, filters, (datetime, UUID)) if request.cursor else None
-    order = Order((time, "id"), request.limit + 1, descending=True, after=after)
-    records: list[Any] = await reader.find(kind, order, **where)
-    items = tuple(records[: request.limit])
-    more = len(records) > request.limit
-    return Page(items, encode_cursor(filters, getattr(items[-1], time), items[-1].id) if more else None)
+    found = await reader.find(records, evolve(newest_by, limit=request.limit + 1, after=after))
+    items = tuple(found[: request.limit])
+    if len(found) <= request.limit:
+        return Page(items)
+    return Page(items, encode_cursor(filters, *(getattr(items[-1], name) for name in newest_by.by)))

@@ -21,7 +21,7 @@ async def throttle(core: Core, key: str, limit: int, window: timedelta) -> None:
         else:
             seconds = math.ceil((memo.expires_at - now).total_seconds())
             message = f"Too many attempts. Try again in {seconds} seconds."
-            raise Refusal(Code.RATE_LIMITED, message, {"retryAfterSeconds": seconds})
+            raise Refusal(Code.RATE_LIMITED, message, {"retry_after_seconds": seconds})
 
 
 async def uncount(core: Core, key: str) -> None:

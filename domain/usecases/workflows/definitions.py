@@ -9,7 +9,8 @@ from mailward.domain.agents.events import EventType
 from mailward.domain.errors import conflict
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import DeliveryMode, Inbox
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.inboxes.mail_states import set_state
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.accounts.agents import MAX_NAME_LENGTH, checked_name, checked_url
 from mailward.domain.usecases.shared.core import Core, found, new_signing_secret
@@ -27,7 +28,7 @@ from mailward.domain.workflows.workflow import (
     checked_steps,
 )
 from mailward.ports.callbacks import Callbacks
-from mailward.ports.store import OneOf
+from mailward.ports.store import OneOf, where
 
 
 @frozen
@@ -93,7 +94,7 @@ class Workflows:
                 state=WorkflowState.RUNNING,
             )
             for mail in await work.tx.find(InboundEmail, id=OneOf(cut_short), reason=Reason.WORKFLOW_RUNNING):
-                work.save_mail(mail.because(Reason.WORKFLOW_MISSING, "It was deleted during this run."))
+                work.save_mail(set_state(mail, Reason.WORKFLOW_MISSING, "It was deleted during this run."))
             await work.tx.delete(Workflow, id=workflow.id)
             work.audit(caller, "workflow.deleted", workflow.id, workflow.name)
 
@@ -103,17 +104,17 @@ class Workflows:
 
     async def page(self, owner_id: UUID, request: PageRequest) -> Page[Workflow]:
         async with self.core.store.read() as reader:
-            return await newest_page(reader, Workflow, request, owner_id=owner_id)
+            return await newest_page(reader, where(Workflow, owner_id=owner_id), request)
 
     async def runs(self, owner_id: UUID, workflow_id: UUID, request: PageRequest) -> Page[WorkflowRun]:
         await self.get(owner_id, workflow_id)
         async with self.core.store.read() as reader:
-            return await newest_page(reader, WorkflowRun, request, workflow_id=workflow_id)
+            return await newest_page(reader, where(WorkflowRun, workflow_id=workflow_id), request)
 
     async def retry_run(self, caller: OwnerCaller, workflow_id: UUID, run_id: UUID) -> WorkflowRun:
         async with self.core.locked(caller.owner_id) as work:
-            where = {"id": run_id, "workflow_id": workflow_id, "owner_id": caller.owner_id}
-            run = found(await work.tx.first(WorkflowRun, None, **where), "workflow run")
+            runs = where(WorkflowRun, workflow_id=workflow_id, owner_id=caller.owner_id)
+            run = found(await work.tx.first(runs, id=run_id), "workflow run")
             if run.state is not WorkflowState.FAILED:
                 raise conflict("Only a failed run can be tried again.")
             work.audit(caller, "workflow_run.retried", run.id)

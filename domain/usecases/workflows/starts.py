@@ -8,8 +8,8 @@ from attrs import define
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
 from mailward.domain.shared.jobs import JobKind
-from mailward.domain.shared.reasons import EXPLANATIONS, Reason
 from mailward.domain.shared.windows import HOUR
 from mailward.domain.usecases.shared.core import Work
 from mailward.domain.workflows.workflow import (

@@ -11,9 +11,10 @@ from mailward.domain.agents.conversations import ThreadSession, reason_on_hand_o
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.mail_states import AWAITS_RUN, CAN_RUN_AGAIN, set_state
+from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
 from mailward.domain.shared.jobs import JobKind
-from mailward.domain.shared.reasons import AWAITS_RUN, CAN_RUN_AGAIN, EXPLANATIONS, Reason
-from mailward.domain.usecases.runs.progress import queue
+from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.workflows.workflow import (
     ActorType,
@@ -66,7 +67,7 @@ async def resume_failed(work: Work, failed: WorkflowRun) -> WorkflowRun:
     work.enqueue(JobKind.WORKFLOW, run.id)
     if run.actor_type is ActorType.EMAIL:
         for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=Reason.WORKFLOW_FAILED):
-            work.save_mail(mail.because(Reason.WORKFLOW_RUNNING))
+            work.save_mail(set_state(mail, Reason.WORKFLOW_RUNNING))
     return run
 
 
@@ -118,7 +119,9 @@ async def _agent_step(work: Work, run: WorkflowRun) -> WorkflowRun | None:
 async def _hand_to_agent(work: Work, session: ThreadSession, mail: InboundEmail) -> InboundEmail:
     inbox = found(await work.tx.get(Inbox, mail.inbox_id), "inbox")
     polls = (await work.owned(Agent, inbox.agent_id, "agent")).runtime is Runtime.MCP
-    mail = mail.because(reason_on_hand_over(session, agent_polls=polls, automatic=mail.automatic is not None))
+    mail = set_state(
+        mail, reason_on_hand_over(session, agent_polls=polls, automatic=mail.automatic is not None)
+    )
     if mail.reason is Reason.QUEUED:
         queue(work, [mail])
     else:
@@ -151,9 +154,9 @@ async def _finish_step(
     if run.actor_type is ActorType.EMAIL:
         for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=OneOf(_UNHANDLED)):
             if state is WorkflowState.RUNNING:
-                work.save_mail(mail.because(Reason.WORKFLOW_RUNNING))
+                work.save_mail(set_state(mail, Reason.WORKFLOW_RUNNING))
             else:
                 failed = state is WorkflowState.FAILED
                 reason = Reason.WORKFLOW_FAILED if failed else Reason.WORKFLOW_FINISHED
-                work.save_mail(mail.because(reason, detail))
+                work.save_mail(set_state(mail, reason, detail))
     return run

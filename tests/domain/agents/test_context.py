@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mailward.domain.agents import context
 from mailward.domain.agents.catalog import MAX_RESULT_LENGTH, text_page
-from mailward.domain.agents.conversations import Message, Origin
+from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.untrusted import tool_result, visible
 from mailward.domain.inboxes.inbound import Arrival, content_of, new_mail
 from mailward.domain.mail import Attachment, Delivery, Mailbox, ParsedMail
@@ -51,7 +51,7 @@ def mail_row(number, text, heading="Order", sender="customer@example.com"):
     return context.mail_row(mail, content_of(arrival, key, ""))
 
 
-def message_row(number, text, origin=Origin.OWNER):
+def message_row(number, text, origin=EventOrigin.OWNER):
     key = UUID(int=number)
     return context.message_row(Message(key, key, key, START + timedelta(seconds=number), origin, text))
 
@@ -115,7 +115,7 @@ def test_a_mail_reads_back_as_it_was_written():
 
 
 def test_messages_say_who_wrote_them():
-    rows = [message_row(0, "Noted", Origin.AGENT), message_row(1, "Refund it")]
+    rows = [message_row(0, "Noted", EventOrigin.AGENT), message_row(1, "Refund it")]
     assert [(each.tag, each.attrib) for each in elements(context.render(rows, None, UUID(int=1)))] == [
         ("your_note", {"eventOrigin": "agent", "ownerAuthored": "false"}),
         ("owner_message", {"eventOrigin": "owner", "ownerAuthored": "true"}),

@@ -1,7 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.domain.inboxes.admission import TRUSTED_BUT_HELD, Facts, reason_to_hold
+from mailward.domain.inboxes.admission import Facts, reason_to_hold
+from mailward.domain.inboxes.mail_states import TRUSTED_BUT_HELD
 
 SENDER = "customer@example.com"
 facts = st.builds(Facts, sender=st.just(SENDER), matched_pattern=st.sampled_from([None, "*", SENDER]))

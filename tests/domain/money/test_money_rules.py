@@ -15,11 +15,13 @@ from mailward.domain.agents.run import retry_delay
 from mailward.domain.errors import Refusal
 from mailward.domain.mail import Trouble
 from mailward.domain.money import budget, ledger
-from mailward.domain.money.budget import Attempt, Period, Standing, Task
+from mailward.domain.money.budget import Attempt, BudgetStatus, Period, Task
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.outgoing import Outcome, SendResult
 from mailward.domain.replies import reply as replies
-from mailward.domain.replies.reply import Reply, ReplyState
+from mailward.domain.replies import reply_states
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.shared.limits import Limits, setting_name
 from mailward.domain.shared.windows import HOUR, next_opening
 from mailward.domain.shared.wire import camel
@@ -90,7 +92,7 @@ def test_the_runs_that_fit_pass_neither_limit_and_one_more_would(day, month, run
     def passes_a_limit(runs):
         return any(p.actual + p.estimated + p.reserved + runs * run_limit > p.limit for p in (day, month))
 
-    fit = budget.runs_that_fit(Standing(day, month, run_limit))
+    fit = budget.runs_that_fit(BudgetStatus(day, month, run_limit))
 
     assert passes_a_limit(fit + 1)
     assert fit == 0 or not passes_a_limit(fit)
@@ -122,8 +124,8 @@ def test_automatic_attempts_end_within_a_day_and_never_risk_a_copy_or_a_wrong_re
         assert deduplicates or Outcome.UNKNOWN not in outcomes
         result = results.pop() if results else SendResult(Outcome.TRANSIENT)
         outcomes.append(result.outcome)
-        reply = evolve(reply, attempts=len(outcomes))
-        reply = replies.after_attempt(reply, result, now, delivers=True, deduplicates=deduplicates)
+        reply = evolve(reply, attempts=len(outcomes), state=ReplyState.SENDING)
+        reply = reply_states.after_attempt(reply, result, now, delivers=True, deduplicates=deduplicates)
 
     if Outcome.ACCEPTED in outcomes:
         assert (reply.state, reply.outcome_unknown, outcomes.count(Outcome.ACCEPTED)) == ("sent", False, 1)
@@ -138,7 +140,7 @@ def test_neither_order_nor_repeats_change_what_reports_say(troubles, unknown):
     def after(sequence):
         reply = evolve(SENT, state=ReplyState.TRANSIENT_ERROR, outcome_unknown=True) if unknown else SENT
         for trouble in sequence:
-            reply = replies.after_report(reply, trouble, trouble.value, NOW)
+            reply = reply_states.after_report(reply, trouble, trouble.value, NOW)
         return reply.state, reply.trouble, reply.detail, reply.outcome_unknown
 
     assert after(troubles) == after(sorted(set(troubles)))

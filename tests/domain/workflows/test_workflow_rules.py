@@ -3,14 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.domain.shared.wire import from_wire
-from mailward.domain.workflows.workflow import Operator, Step, StepType, Trigger, checked_steps, holds
+from mailward.domain.workflows.workflow import Comparison, Step, StepType, Trigger, checked_steps, holds
 from tests.support.agents import refused
 
 words = st.text("abAB é.*", max_size=5)
 
 
 def check(found, operator, value):
-    step = Step(StepType.CONDITION, field_="subject", operator=Operator(operator), value=value)
+    step = Step(StepType.CONDITION, field_="subject", operator=Comparison(operator), value=value)
     return holds(step, {"subject": found})
 
 
@@ -41,7 +41,7 @@ def test_a_negation_is_the_opposite(found, value):
     assert check(found, "not_contains", value) != check(found, "contains", value)
 
 
-@given(words, st.sampled_from(Operator), words)
+@given(words, st.sampled_from(Comparison), words)
 def test_case_and_spacing_change_nothing(found, operator, value):
     assert check(found.swapcase(), operator, f" {value.replace(' ', '  ')}\n") == check(
         found, operator, value

@@ -7,13 +7,13 @@ import pytest
 from attrs import evolve
 
 from mailward.domain.agents.catalog import ACTIONS, BY_NAME, MAX_RESULT_LENGTH, PROMPT_XML, TOOLS, ActionCall
-from mailward.domain.agents.conversations import Message, Origin
+from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.events import EventType
 from mailward.domain.agents.untrusted import tool_result
 from mailward.domain.inboxes.inbound import Status
 from mailward.domain.inboxes.inbox import ReplyPolicy
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.usecases.conversations import chat, discussion, messages
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.mailbox import deletion
@@ -119,7 +119,7 @@ async def test_a_reply_takes_its_recipient_and_thread_from_the_mail(world):
     (reply,) = await world.all(Reply)
     assert (reply.recipient, reply.in_reply_to) == (CUSTOMER, mail.header_id)
     assert len(world.transport.sent) == 1 and STRANGER not in repr(world.transport.sent)
-    cards = await world.all(Message, origin=Origin.ACTION)
+    cards = await world.all(Message, origin=EventOrigin.ACTION)
     assert [bool(card.detail) for card in cards] == [True] * 7 + [False]
 
 
@@ -144,14 +144,14 @@ async def test_a_reply_with_a_key_leaves_no_card_and_tells_the_owner(world):
     said = next(event.data for event in events if event.type is EventType.MESSAGE)
     assert receipt["state"] == "sent"
     assert (said["surface"], said["conversationId"]) == ("email", str(mail.thread_key))
-    assert await world.all(Message, origin=Origin.ACTION) == []
+    assert await world.all(Message, origin=EventOrigin.ACTION) == []
 
 
 async def test_imported_mail_is_hidden_until_the_owner_opens_its_thread(world):
     desk = await world.desk("mcp")
     mail = await world.receive(desk, STRANGER)
     async with world.core.locked(desk.owner.owner_id) as work:  # as an import leaves it: with no session
-        work.tx.save(evolve(mail, status=Status.DISPATCHED).because(Reason.IMPORTED))
+        work.tx.save(evolve(mail, status=Status.DISPATCHED, reason=Reason.IMPORTED))
 
     assert await listed(world, desk.key) == []
     for action, more in (("get_inbound", {}), ("reply", {"text": "Hi"})):
@@ -315,7 +315,7 @@ async def test_a_replayed_reply_is_sent_once_and_has_one_card(world):
     with refused("resource_conflict"):
         await world.act(agent, "reply", key="k", inboundId=mail.id, text="Other words")
     assert len(world.transport.sent) == 1
-    assert len(await world.all(Message, origin=Origin.ACTION, detail=None)) == 1
+    assert len(await world.all(Message, origin=EventOrigin.ACTION, detail=None)) == 1
 
 
 async def test_a_replayed_escalation_does_not_undo_a_hand_back(world):

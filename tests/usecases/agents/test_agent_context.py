@@ -6,7 +6,7 @@ from mailward.domain.agents.callbacks import CallResult
 from mailward.domain.agents.catalog import MAX_RESULT_LENGTH, TOOLS
 from mailward.domain.agents.conversations import Surface, surface_of
 from mailward.domain.agents.untrusted import tool_result
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.usecases.conversations import chat, messages
 from mailward.domain.usecases.replies.escalation import hand_back
 from tests.support.agents import reason_of, refused, release, tell, woken

@@ -2,10 +2,12 @@ import pytest
 
 from mailward.domain.accounts.identities import CredentialKind
 from mailward.domain.agents.callbacks import CallResult
-from mailward.domain.agents.conversations import Message, Origin
+from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.run import Run, RunState
-from mailward.domain.replies.reply import Reply, ReplyState
-from mailward.domain.shared.reasons import CAN_RUN_AGAIN, Reason
+from mailward.domain.inboxes.mail_states import CAN_RUN_AGAIN
+from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.usecases.accounts.credentials import authenticate
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.operations import housekeeping
@@ -129,7 +131,9 @@ async def test_finishing_ends_the_token_keeps_the_note_and_wakes_for_the_next_ma
         await signs_in(world, tokens(world)[0])
     with refused("unauthorized"):
         await world.act(agent, "reply", inboundId=first.id, text="Too late")
-    assert [note.text for note in await world.all(Message, origin=Origin.AGENT)] == ["Nothing to answer."]
+    assert [note.text for note in await world.all(Message, origin=EventOrigin.AGENT)] == [
+        "Nothing to answer."
+    ]
     assert await reason_of(world, first) is Reason.AGENT_DECLINED
     assert (await world.get(Run, (await woken(world, desk)).run_id)).inbound_id == second.id
 

@@ -7,18 +7,20 @@ import pytest
 from mailward.adapters.mail import archives
 from mailward.adapters.mail.compose import compose as compose_reply
 from mailward.domain.accounts.identities import Owner
-from mailward.domain.agents.conversations import Conversation, Message, Origin, Subtype, ThreadSession
+from mailward.domain.agents.conversations import Conversation, EventOrigin, Message, Subtype, ThreadSession
 from mailward.domain.archive.history import Archived
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import Tally
-from mailward.domain.replies.reply import Reply, ReplySlot, ReplyState, as_outgoing, fingerprint
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.replies.reply import Reply, ReplySlot, as_outgoing, fingerprint
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.usecases.archive import exporting, importing
 from mailward.domain.usecases.conversations import chat, discussion
 from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.mailbox import deletion
 from mailward.domain.usecases.shared.paging import PageRequest
+from tests.support.agents import details_of
 from tests.support.mails import CUSTOMER, compose
 from tests.support.world import FORGED
 
@@ -270,7 +272,7 @@ async def test_the_first_discussion_makes_the_session_and_exactly_one_anchor(wor
     await discussion.post(world.core, thread, Posting("Sum this up."))
     await world.run_jobs()
 
-    (anchor,) = await world.all(Message, conversation_id=before.thread_key, origin=Origin.INBOUND_EMAIL)
+    (anchor,) = await world.all(Message, conversation_id=before.thread_key, origin=EventOrigin.INBOUND_EMAIL)
     after = await world.fresh(before)
     assert (after.message_id, after.runtime_message_id) == (before.message_id, anchor.id)
     assert (await readable())[0] == evidence[0]
@@ -293,7 +295,7 @@ async def test_the_legacy_conversation_is_no_chat_and_points_to_its_mail(world, 
         with pytest.raises(Refusal) as refused:
             await use(world.core, desk.owner.owner_id, legacy_id)
         assert refused.value.code is Code.NOT_FOUND
-        assert refused.value.details == {
+        assert details_of(refused.value) == {
             "location": f"/email?tab=inbox&inbox={desk.inbox.id}&email={mail.id}&view=mail"
         }
 

@@ -5,18 +5,20 @@ import pytest
 from attrs import evolve
 
 from mailward.domain.accounts.identities import Owner
-from mailward.domain.agents.conversations import Conversation, Message, Origin, ThreadSession
+from mailward.domain.agents.conversations import Conversation, EventOrigin, Message, ThreadSession
 from mailward.domain.agents.events import EventType
 from mailward.domain.agents.run import Run, RunState
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.inboxes.inbound import Status
-from mailward.domain.replies.reply import Hold, Reply
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import Hold
 from mailward.domain.usecases.conversations import chat, discussion
 from mailward.domain.usecases.conversations.messages import MAX_WAITING_MESSAGES, Posting
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.mailbox import catch_up
 from mailward.domain.usecases.shared.paging import PageRequest
+from tests.support.agents import details_of
 from tests.support.polling import until
 from tests.support.world import FORGED, answers_the_mail, says
 
@@ -57,10 +59,10 @@ async def test_the_timeline_says_who_wrote_what_and_pages_through_it(world):
         entries, cursor = [*page.items[::-1], *entries], page.next_cursor
 
     said = [(message.origin, message.text) for message, _ in entries]
-    assert said[0] == (Origin.INBOUND_EMAIL, "")
-    assert said[-2:] == [(Origin.OWNER, "Why?"), (Origin.AGENT, "It was late.")]
+    assert said[0] == (EventOrigin.INBOUND_EMAIL, "")
+    assert said[-2:] == [(EventOrigin.OWNER, "Why?"), (EventOrigin.AGENT, "It was late.")]
     assert [(message.origin, reply.inbound_id) for message, reply in entries if reply] == [
-        (Origin.EMAIL_REPLY, mail.id)
+        (EventOrigin.EMAIL_REPLY, mail.id)
     ]
     assert len(entries) == len(await world.all(Message))
     assert len(world.transport.sent) == 1
@@ -102,7 +104,7 @@ async def test_a_refused_message_leaves_no_trace(world):
     assert await code_of(post(Posting(" \n"))) is Code.INVALID
     assert await code_of(post(Posting("Hi", elsewhere.id))) is Code.NOT_FOUND
     assert await code_of(post(Posting("Hi"))) is Code.INSUFFICIENT_CREDIT
-    assert await world.all(Message, origin=Origin.OWNER) == []
+    assert await world.all(Message, origin=EventOrigin.OWNER) == []
     assert not (await world.get(ThreadSession, mail.thread_key)).has_private_notes
 
 
@@ -285,4 +287,4 @@ async def test_a_mail_discussion_is_no_chat_and_points_only_its_owner_to_the_mai
         ):
             with pytest.raises(Refusal) as refused:
                 await attempt()
-            assert (refused.value.code, refused.value.details) == (Code.NOT_FOUND, details)
+            assert (refused.value.code, details_of(refused.value)) == (Code.NOT_FOUND, details)

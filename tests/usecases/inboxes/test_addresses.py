@@ -11,6 +11,7 @@ from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.inboxes.address_changes import CHECKS_PER_MINUTE
 from mailward.domain.usecases.money import points
 from mailward.entrypoints.settings.environment import load_settings
+from tests.support.agents import details_of
 from tests.support.mails import compose
 from tests.support.world import DOMAIN, World
 
@@ -76,7 +77,7 @@ async def test_the_preflight_gives_a_reason_and_the_price(world):
     ]:
         assert await check(world, desk, slug) == (False, reason, 30)
         refused = await refusal(claim(world, desk, slug))
-        assert (refused.code, refused.details["reason"]) == (code, reason)
+        assert (refused.code, details_of(refused)["reason"]) == (code, reason)
     assert len(await purchases(world)) == 2
 
 
@@ -97,7 +98,7 @@ async def test_checks_and_claims_share_a_limit_for_each_owner(world):
         await check(world, desk, "x")
 
     refused = await refusal(check(world, desk, "lamp_shop"))
-    assert (refused.code, refused.details) == (Code.RATE_LIMITED, {"retryAfterSeconds": 60})
+    assert (refused.code, details_of(refused)) == (Code.RATE_LIMITED, {"retryAfterSeconds": 60})
     assert (await refusal(claim(world, desk, "lamp_shop"))).code is Code.RATE_LIMITED
     assert (await check(world, other, "lamp_shop"))[0]
     world.advance(minutes=1)
@@ -111,7 +112,7 @@ async def test_free_points_cannot_buy_an_address(world):
     refused = await refusal(claim(world, desk, "lamp_shop"))
 
     assert refused.code is Code.PAID_POINTS_REQUIRED
-    assert refused.details == {"balance": 6_500, "paidBalance": 1_500, "price": 2_000, "difference": 500}
+    assert details_of(refused) == {"balance": 6_500, "paidBalance": 1_500, "price": 2_000, "difference": 500}
     assert (await world.fresh(desk.inbox), await world.all(RetiredAddress)) == (desk.inbox, [])
 
 
@@ -155,7 +156,7 @@ async def test_rotation_is_free_and_asks_before_it_gives_up_a_custom_address(wor
     assert (await rotate(world, desk, confirm=False)).slug != desk.inbox.slug
     await claim(world, desk, "lamp_shop")
 
-    assert (await refusal(rotate(world, desk, confirm=False))).details == {"field": "confirmCustomLoss"}
+    assert details_of(await refusal(rotate(world, desk, confirm=False))) == {"field": "confirmCustomLoss"}
     assert (await world.fresh(desk.inbox)).slug == "lamp_shop"
     assert not (await rotate(world, desk)).is_custom
     assert (await world.get(Owner, desk.owner.owner_id)).paid_points == 98_000
@@ -205,6 +206,6 @@ async def test_owners_racing_for_one_name_give_one_winner_and_one_debit(postgres
         results = await asyncio.gather(*racing, return_exceptions=True)
 
         lost = [each for each in results if isinstance(each, Exception)]
-        assert [each.details["reason"] for each in lost] == ["taken"] * 10
+        assert [details_of(each)["reason"] for each in lost] == ["taken"] * 10
         assert len({each.id for each in results if each not in lost}) == 1
         assert await purchases(world) == [-2_000] * round_number

@@ -9,10 +9,10 @@ from mailward.domain.agents.conversations import Conversation, Subtype, ThreadSe
 from mailward.domain.errors import Code, QuarantineFull, Refusal, TryLater
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import DeliveryMode, Inbox
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import Delivery
 from mailward.domain.money.ledger import Entry, EntryKind
 from mailward.domain.shared.jobs import JobKind
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.intake import receiving, triage
 from mailward.domain.usecases.money import points

@@ -14,7 +14,7 @@ CURSOR_KINDS = pytest.mark.parametrize("q", ["", "order"], ids=["keyset", "offse
 
 
 async def page(world, desk, **filters):
-    while await world.services.mailbox.index():
+    while await world.services.mail_index.index():
         pass
     return await world.services.lists.page(desk.owner.owner_id, desk.agent.id, from_wire(MailQuery, filters))
 

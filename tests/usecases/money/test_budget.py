@@ -10,15 +10,15 @@ from mailward.domain.accounts.identities import AuditEntry
 from mailward.domain.agents.model import Completion, FailureKind, Usage
 from mailward.domain.agents.run import Run, RunState
 from mailward.domain.errors import Code
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money.budget import Attempt, ChargeReason, SpendingHour, Task
 from mailward.domain.money.ledger import EntryKind
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.usecases.conversations import discussion
 from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.mailbox import deletion
 from mailward.domain.usecases.money import spending
 from mailward.domain.usecases.operations import housekeeping
-from tests.support.agents import reason_of, refused
+from tests.support.agents import details_of, reason_of, refused
 from tests.support.money import (
     CALL_COST,
     RESERVATION,
@@ -315,7 +315,7 @@ async def test_the_budget_error_gives_the_estimated_part_of_each_period(world):
     with refused(Code.BUDGET_EXCEEDED) as caught:
         await discussion.post(world.core, desk.thread(mail), Posting("Try again."))
 
-    details = caught.value.details
+    details = details_of(caught.value)
     assert (details["day"]["actual"], details["day"]["estimated"]) == (CALL_COST, RESERVATION)
     assert (details["month"]["actual"], details["month"]["estimated"]) == (CALL_COST, 2 * RESERVATION)
     assert await entries(world, EntryKind.MESSAGE) == []

@@ -243,7 +243,7 @@ class Histories(RuleBasedStateMachine):
         ]
         assert all(t.live or t.actual_cost is not None or t.budget_charge >= t.reservation for t in tasks)
         async with self.core.locked(self.owner.owner_id) as work:
-            standing = await spending.standing(work)
+            standing = await spending.budget_status(work)
         assert (figures(standing.day), figures(standing.month)) == (self.day(), self.month())
         assert await balance(self.world, self.desk) == self.points
 

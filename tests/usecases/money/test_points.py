@@ -6,15 +6,15 @@ from attrs import evolve
 from mailward.domain.accounts.identities import AuditEntry
 from mailward.domain.errors import Code
 from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money.ledger import Entry, EntryKind
 from mailward.domain.shared.limits import MAX_AMOUNT, Limits
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.usecases.conversations import discussion
 from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.mailbox.mail_lists import Folder, GroupBy, MailQuery
 from mailward.domain.usecases.money import points
-from mailward.domain.usecases.operations import settings
+from mailward.domain.usecases.operations import limit_settings
 from tests.support.agents import refused
 from tests.support.mails import compose
 from tests.support.money import PERMANENT, auto_desk, balance, entries, grant, pass_time, reply, start_send
@@ -150,13 +150,13 @@ async def test_a_grant_that_is_partly_spent_cannot_be_reversed(world):
 @pytest.mark.parametrize("wrong", [{"replyPrise": 1}, {"inboundPrice": -1}, {"retentionDays": 10**6}])
 async def test_settings_change_together_or_not_at_all(world, wrong):
     desk = await auto_desk(world)
-    await settings.change_limits(world.core, desk.owner, {" Reply-Price ": 7, "message_price": 8})
+    await limit_settings.change_limits(world.core, desk.owner, {" Reply-Price ": 7, "message_price": 8})
     await world.set_limits(desk, messagePrice=None)
 
     with refused(Code.INVALID):
         await world.set_limits(desk, replyPrice=9, **wrong)
 
-    assert await settings.current_limits(world.core) == Limits(reply_price=7)
+    assert await limit_settings.current_limits(world.core) == Limits(reply_price=7)
 
 
 async def test_reply_limits_never_quarantine_mail_and_an_old_rate_limited_row_stays_readable(world):

@@ -46,7 +46,7 @@ async def marked_thread(world, desk, sender=LEAVING):
     await world.run_jobs()
     await discussion.post(world.core, desk.thread(mail), Posting(f"About {MARK}."))
     await world.run_jobs()
-    await world.services.mailbox.index()
+    await world.services.mail_index.index()
     return mail
 
 
@@ -85,7 +85,7 @@ async def test_expired_held_mail_takes_its_thread_along_only_if_nothing_else_is_
     await world.receive(desk, after=real, Auto_Submitted="auto-replied")
     links = await world.all(ThreadLink, thread_key=real.thread_key)
     await world.receive(desk, f"{MARK}@example.org", text=MARK)
-    await world.services.mailbox.index()
+    await world.services.mail_index.index()
 
     world.advance(days=31)
 

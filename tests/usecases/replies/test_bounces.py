@@ -7,11 +7,12 @@ import pytest
 
 from mailward.domain.errors import Code
 from mailward.domain.inboxes.inbound import Status
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import DeliveryReport, Trouble
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.outgoing import Outcome, SendResult
-from mailward.domain.replies.reply import ReplyState, Suppression
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.replies.reply import Suppression
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.replies import suppressions
 from mailward.domain.usecases.shared.paging import PageRequest
@@ -82,7 +83,7 @@ async def answered(world, *results):
 
 
 async def listed(world, desk):
-    page = await suppressions.suppressions(world.core, desk.owner.owner_id, PageRequest())
+    page = await suppressions.suppressed_addresses(world.core, desk.owner.owner_id, PageRequest())
     return [(each.address, each.trouble) for each in page.items]
 
 

@@ -14,17 +14,18 @@ from mailward.domain.agents.run import Run
 from mailward.domain.errors import Code
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import ReplyPolicy
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.outgoing import Outcome, SendResult
-from mailward.domain.replies.reply import MAX_UNSENT_PER_MAIL, Hold, Reply, ReplySlot, ReplyState
-from mailward.domain.shared.reasons import Reason
+from mailward.domain.replies.reply import MAX_UNSENT_PER_MAIL, Reply, ReplySlot
+from mailward.domain.replies.reply_states import Hold, ReplyState
 from mailward.domain.usecases.archive import importing
 from mailward.domain.usecases.conversations import discussion
 from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.mailbox import deletion
 from mailward.domain.usecases.shared.paging import PageRequest
-from tests.support.agents import reason_of, refused
+from tests.support.agents import details_of, reason_of, refused
 from tests.support.mails import CUSTOMER, compose
 from tests.support.money import (
     ACCEPTED,
@@ -115,7 +116,7 @@ async def test_an_imported_reply_is_found_by_its_fingerprint_from_the_new_sessio
     archive = importing.Archive(
         [each for file in tmp_path.iterdir() for each in archives.scan(file)], archives.load
     )
-    await importing.import_mail(world.core, MimeReader(), desk.owner, desk.agent.id, archive, ())
+    await importing.import_mail(world.core, MimeReader({}), desk.owner, desk.agent.id, archive, ())
     mail, imported = await only(world, InboundEmail), await only(world, Reply)
     await discussion.ensure_session(world.core, desk.thread(mail))
 
@@ -156,7 +157,7 @@ async def test_a_reply_without_credit_is_kept_uncharged_and_reused_after_a_top_u
         with refused(Code.INSUFFICIENT_CREDIT) as caught:
             await reply(world, desk, mail)
     kept = await only(world, Reply)
-    assert caught.value.details["replyId"] == str(kept.id)
+    assert details_of(caught.value)["replyId"] == str(kept.id)
     assert (kept.state, await reason_of(world, mail)) == (
         ReplyState.INSUFFICIENT_CREDIT,
         Reason.INSUFFICIENT_CREDIT,
@@ -203,7 +204,7 @@ async def test_each_default_limit_rolls_and_comes_before_the_debit(world, limit,
     world.clock.advance(opening - world.clock.now() - timedelta.resolution)
     with refused(Code.CONFLICT) as caught:
         await reply(world, desk, over)
-    assert caught.value.details == {"retryAt": opening.isoformat(), "retryAfterSeconds": 1}
+    assert details_of(caught.value) == {"retryAt": opening.isoformat(), "retryAfterSeconds": 1}
     assert (await balance(world, desk), len(await world.all(Reply))) == (before, limit)
     assert (len(world.transport.attempts), await reason_of(world, over)) == (limit, Reason.REPLY_LIMIT)
 
@@ -222,7 +223,7 @@ async def test_a_limit_is_named_before_a_lack_of_credit_and_the_later_opening_is
     with refused(Code.CONFLICT) as caught:
         await reply(world, desk, mail, "More.")
 
-    assert caught.value.details["retryAfterSeconds"] == 24 * 3_600
+    assert details_of(caught.value)["retryAfterSeconds"] == 24 * 3_600
 
 
 async def test_the_recipient_limit_spans_an_owners_inboxes_and_outlives_them(world):
@@ -367,7 +368,7 @@ async def test_newer_mail_makes_a_draft_stale_even_while_it_is_being_written(wor
     assert [(await world.fresh(each)).stale for each in (elsewhere, early, late)] == [False, True, True]
     with refused(Code.CONFLICT) as caught:
         await approve(world, desk, early)
-    assert caught.value.details == {"field": "confirmStale"}
+    assert details_of(caught.value) == {"field": "confirmStale"}
     assert (await approve(world, desk, early, even_if_stale=True)).state is ReplyState.SENT
 
 
@@ -531,7 +532,7 @@ async def test_an_unknown_outcome_keeps_its_debit_and_goes_again_only_at_the_own
     assert await reply(world, desk, mail) == unknown
     with refused(Code.CONFLICT) as caught:
         await retry(world, desk, unknown)
-    assert caught.value.details == {"field": "confirmDuplicate"}
+    assert details_of(caught.value) == {"field": "confirmDuplicate"}
     assert (len(world.transport.attempts), await reason_of(world, mail)) == (1, Reason.DELIVERY_UNKNOWN)
 
     sent = await retry(world, desk, unknown, even_if_unknown=True)

@@ -4,15 +4,15 @@ import asyncio
 
 import pytest
 
-from mailward.domain.agents.conversations import Message, Origin
+from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.events import EventType
 from mailward.domain.agents.model import Completion, FailureKind, Usage
 from mailward.domain.agents.run import LEASE, MAX_MODEL_CALLS, MAX_RUNS_LOST, Run, RunState
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money.budget import Attempt, ChargeReason, Task
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.jobs import JobKind
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.usecases.agents import hosted_agent
 from mailward.domain.usecases.conversations import discussion
 from mailward.domain.usecases.conversations.messages import Posting
@@ -391,4 +391,4 @@ async def test_the_agents_words_are_streamed_in_pieces_and_then_stored(world):
 
     assert [piece["offset"] for piece in pieces] == [0, 1_000, 2_000]
     assert "".join(piece["text"] for piece in pieces) == words
-    assert (await only(world, Message, origin=Origin.AGENT)).text == words
+    assert (await only(world, Message, origin=EventOrigin.AGENT)).text == words

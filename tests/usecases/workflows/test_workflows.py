@@ -7,9 +7,9 @@ from mailward.domain.agents.model import FailureKind, ModelFailure, Usage
 from mailward.domain.agents.run import Run
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import DeliveryMode
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money.ledger import Entry, EntryKind
 from mailward.domain.shared.jobs import Job, JobKind
-from mailward.domain.shared.reasons import Reason
 from mailward.domain.shared.wire import from_wire
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.replies.escalation import hand_back

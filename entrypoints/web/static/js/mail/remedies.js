@@ -33,7 +33,7 @@ export function confirmUnverified(count) {
 function offers(mail, inbox, discuss) {
   const base = inboxPath(inbox);
   const [mailPath, threadPath] = [`${base}/emails/${mail.id}`, `${base}/threads/${mail.threadKey}`];
-  const held = mail.status === "quarantined";
+  const can = (action) => mail.actions.includes(action);
   const act = (label, done, request) =>
     button(label, async () => {
       if ((await request()) === false) return;
@@ -45,15 +45,15 @@ function offers(mail, inbox, discuss) {
     api.post(`${mailPath}/release`, { allowSender });
   const settings = (label, section) => () => linkButton(label, settingsUrl(section, inbox));
   return {
-    allow: () => held && act("Allow sender and release", "Sender allowed", () => release(true)),
-    release: () => held && act("Release", "Released", () => release(false)),
-    discard: () =>
-      mail.status !== "dispatched" && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`)),
-    retry: () => mail.canRetry && act("Try again", "Trying again", () => api.post(`${mailPath}/retry`)),
+    allow: () => can("allow_sender") && act("Allow sender and release", "Sender allowed", () => release(true)),
+    release: () => can("release") && act("Release", "Released", () => release(false)),
+    discard: () => can("discard") && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`)),
+    retry: () => can("retry") && act("Try again", "Trying again", () => api.post(`${mailPath}/retry`)),
     resume: () =>
       inbox.paused && act("Resume the inbox", "Resumed", () => api.patch(base, { paused: false })),
-    stop: () => act("Stop", "Stopped", () => api.post(`${threadPath}/agent-cancel`)),
-    handBack: () => act("Hand back to the agent", "Handed back", () => api.post(`${threadPath}/hand-back`)),
+    stop: () => can("stop") && act("Stop", "Stopped", () => api.post(`${threadPath}/agent-cancel`)),
+    handBack: () =>
+      can("hand_back") && act("Hand back to the agent", "Handed back", () => api.post(`${threadPath}/hand-back`)),
     discuss: () =>
       discuss && mail.status === "dispatched" && inbox.runtime !== "mcp" && button("Tell the agent", discuss),
     original: () => linkButton("Download the original", `${mailPath}/raw`),

@@ -13,6 +13,10 @@ const HOLDS = {
   agent_wide_key: "Its writer can read the whole inbox.",
   private_notes: "This thread has your private notes.",
 };
+const RISKS = {
+  stale: ["Send an older draft?", "Newer mail arrived after the agent wrote this."],
+  duplicate: ["Send it again?", "It may have gone out already, so the recipient could get it twice."],
+};
 const TROUBLES = {
   hard_bounce: "It bounced.",
   soft_bounce: "The recipient's server reported a delay.",
@@ -71,25 +75,18 @@ function actions(reply, inbox) {
       looks,
     );
 
-  if (reply.state === "pending_approval") {
-    const ask = reply.stale && ["Send an older draft?", "Newer mail arrived after the agent wrote this."];
-    return [
-      act(
-        "Approve and send",
-        "approve",
-        { confirmStale: reply.stale },
-        { kind: "primary", glyph: "send", ask },
-      ),
-      act("Redraft", "reject", { redraft: true }, { glyph: "retry" }),
-      act("Reject", "reject", {}, { kind: "quiet" }),
-    ];
-  }
-  if (reply.state === "transient_error" && reply.outcomeUnknown) {
-    const ask = ["Send it again?", "It may have gone out already, so the recipient could get it twice."];
-    return [act("Send again", "retry", { confirmDuplicate: true }, { ask }), act("Leave it", "reject", {})];
-  }
-  const retry = act("Try again", "retry", {}, { glyph: "retry" });
-  if (["limited", "insufficient_credit"].includes(reply.state))
-    return [retry, act("Reject", "reject", {}, { kind: "quiet" })];
-  return ["transient_error", "not_delivered"].includes(reply.state) ? [retry] : [];
+  const { risk } = reply;
+  const ask = RISKS[risk];
+  const buttons = {
+    approve: () =>
+      act("Approve and send", "approve", { confirmStale: Boolean(risk) }, { kind: "primary", glyph: "send", ask }),
+    retry: () =>
+      risk === "duplicate"
+        ? act("Send again", "retry", { confirmDuplicate: true }, { ask })
+        : act("Try again", "retry", {}, { glyph: "retry" }),
+    redraft: () => act("Redraft", "reject", { redraft: true }, { glyph: "retry" }),
+    reject: () => act("Reject", "reject", {}, { kind: "quiet" }),
+    leave: () => act("Leave it", "reject", {}),
+  };
+  return reply.actions.map((action) => buttons[action]());
 }

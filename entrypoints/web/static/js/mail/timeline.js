@@ -49,7 +49,7 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
       const explanation = reply === explained && mail.explanation;
       return [reply.id, [reply, explanation], () => replyCard(reply, inbox, explanation)];
     });
-    const state = [mail.status, mail.explanation, mail.canRetry, inbox.paused];
+    const state = [mail.status, mail.explanation, mail.actions, inbox.paused];
     const why = mail.reason &&
       !explained && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
     const card = [mail.id, mail.status, () => mailCard(mail, inbox)];
@@ -61,7 +61,7 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
     if (thread.escalationReason == null || thread.items.some((mail) => mail.reason === "escalated"))
       return null;
     const explanation = `The agent handed this thread to you. ${thread.escalationReason}`;
-    const mail = { threadKey, status: "dispatched", reason: "escalated", explanation };
+    const mail = { threadKey, status: "dispatched", reason: "escalated", explanation, actions: thread.actions };
     return ["escalation", explanation, () => reasonNotice(mail, { inbox, discuss })];
   }
 

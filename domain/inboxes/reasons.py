@@ -1,4 +1,4 @@
-"""Why a mail is held, or has no answer."""
+"""The labels that say why a mail is held, or has no answer. `mail_states` says what each one means."""
 
 from enum import StrEnum
 
@@ -85,40 +85,3 @@ EXPLANATIONS = {
     Reason.WORKFLOW_MISSING: "The workflow was skipped because it no longer exists.",
     Reason.WORKFLOW_RATE_LIMITED: "The workflow was skipped because it was over its hourly limit.",
 }
-
-# Nothing more happens until the owner decides.
-NEEDS_OWNER = (Reason.PENDING_APPROVAL, Reason.ESCALATED, Reason.DELIVERY_UNKNOWN)
-
-# A run is on its way, or under way.
-AWAITS_RUN = (Reason.QUEUED, Reason.RUNNING, Reason.BUDGET, Reason.SENDER_CAP, Reason.PAUSED)
-
-WORKFLOW_SKIPPED = (Reason.WORKFLOW_INACTIVE, Reason.WORKFLOW_MISSING, Reason.WORKFLOW_RATE_LIMITED)
-
-# The run ended with no reply, and another might write one.
-CAN_RUN_AGAIN = (
-    Reason.RUN_LIMIT,
-    Reason.AGENT_DECLINED,
-    Reason.AGENT_SILENT,
-    Reason.MODEL_FAILURE,
-    Reason.WEBHOOK_FAILURE,
-    Reason.CANCELLED,
-    Reason.INTERRUPTED,
-    Reason.REPLY_REJECTED,
-    Reason.SUPPRESSED,
-)
-
-CAN_RETRY = (*CAN_RUN_AGAIN, *WORKFLOW_SKIPPED, Reason.WORKFLOW_FAILED)
-
-# What a polling agent should still pick up.
-OPEN_TO_AGENT = (
-    Reason.QUEUED,
-    Reason.RUNNING,
-    Reason.AWAITING_AGENT,
-    Reason.BUDGET,
-    Reason.SENDER_CAP,
-    Reason.AGENT_SILENT,
-    Reason.MODEL_FAILURE,
-    Reason.WEBHOOK_FAILURE,
-    Reason.INTERRUPTED,
-    Reason.REPLY_LIMIT,
-)

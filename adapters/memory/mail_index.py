@@ -4,12 +4,13 @@ from uuid import UUID
 from mailward.adapters.memory.store import MemoryStore
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.mail.search import INDEXED_CHARACTERS, Query, sender_text, words
-from mailward.domain.replies.reply import Reply, ReplyState
-from mailward.ports.mailbox import Listed, Match, Selection
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import ReplyState
+from mailward.ports.mail_index import Listed, Match, Selection
 from mailward.ports.store import Not, OneOf
 
 
-class MemoryMailbox:
+class MemoryMailIndex:
     """Reads everything on each call, and gives every match the same rank."""
 
     def __init__(self, store: MemoryStore) -> None:
@@ -36,7 +37,7 @@ class MemoryMailbox:
         return False
 
     def _selected(self, selection: Selection) -> list[InboundEmail]:
-        mails = self._store.committed.select(InboundEmail, None, selection.where)
+        mails = self._store.committed.select(InboundEmail, None, selection.where.conditions)
         kept = [
             mail for mail in mails if not selection.up_to or (mail.created_at, mail.id) <= selection.up_to
         ]

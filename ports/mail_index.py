@@ -1,6 +1,6 @@
 """The owner's lists and searches, which read mail directly and change nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
 from uuid import UUID
@@ -9,6 +9,7 @@ from attrs import frozen
 
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.mail.search import Query
+from mailward.ports.store import Where
 
 # (created_at, id)
 Position = tuple[datetime, UUID]
@@ -16,8 +17,8 @@ Position = tuple[datetime, UUID]
 
 @frozen
 class Selection:
-    # Conditions on InboundEmail, as the store takes them. It always names the inbox.
-    where: Mapping[str, object]
+    # It always names the inbox.
+    where: Where[InboundEmail]
     by_thread: bool
     # The newest mail on the first page. What arrives later is ignored, so that pages do not shift.
     up_to: Position | None = None
@@ -40,7 +41,7 @@ class Match(NamedTuple):
     rank: float
 
 
-class Mailbox(Protocol):
+class MailIndex(Protocol):
     async def recent(self, selection: Selection, limit: int) -> list[Listed]:
         """Newest first. By thread, only the newest selected mail of each."""
 

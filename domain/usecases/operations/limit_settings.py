@@ -1,7 +1,8 @@
 from collections.abc import Mapping
 
 from mailward.domain.accounts.identities import OwnerCaller
-from mailward.domain.shared.limits import Limits, Setting, checked_setting, setting_name
+from mailward.domain.errors import Risk, Unconfirmed
+from mailward.domain.shared.limits import Limits, Setting, checked_setting, setting_name, shortened_ages
 from mailward.domain.shared.wire import camel
 from mailward.domain.usecases.shared.core import Core
 
@@ -11,7 +12,15 @@ async def current_limits(core: Core) -> Limits:
         return await core.limits(reader)
 
 
-async def change_limits(core: Core, operator: OwnerCaller, changes: Mapping[str, int | None]) -> Limits:
+async def changed_limits(core: Core) -> set[str]:
+    """The names of those that an operator has set."""
+    async with core.store.read() as reader:
+        return {setting.name for setting in await reader.find(Setting)}
+
+
+async def change_limits(
+    core: Core, operator: OwnerCaller, changes: Mapping[str, int | None], *, confirmed: bool = False
+) -> Limits:
     """None restores a default. Every transaction reads the limits, so all processes follow at once."""
     async with core.locked(operator.owner_id) as work:
         for typed, value in changes.items():
@@ -23,4 +32,8 @@ async def change_limits(core: Core, operator: OwnerCaller, changes: Mapping[str,
             work.audit(
                 operator, "setting.changed", None, f"{camel(name)} = {'default' if value is None else value}"
             )
-        return await core.limits(work.tx)
+        limits = await core.limits(work.tx)
+        if not confirmed and (ages := shortened_ages(work.limits, limits)):
+            message = f"This deletes mail that is more than {min(ages.values()):,} days old, within minutes."
+            raise Unconfirmed(Risk.DELETION, message)
+        return limits

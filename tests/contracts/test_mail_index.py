@@ -5,13 +5,13 @@ from random import Random
 import pytest
 from attrs import evolve
 
-from mailward.domain.inboxes.inbound import Status
+from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.mail.search import INDEXED_CHARACTERS, parse_query
 from mailward.domain.replies.reply import Reply
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.mailbox import deletion
-from mailward.ports.mailbox import Selection
-from mailward.ports.store import Between, Not, OneOf
+from mailward.ports.mail_index import Selection
+from mailward.ports.store import Between, Not, OneOf, where
 from tests.support.mails import compose
 from tests.support.world import FORGED
 
@@ -21,13 +21,13 @@ def place(mail):
 
 
 async def indexed(world):
-    while await world.services.mailbox.index():
+    while await world.services.mail_index.index():
         pass
-    return world.services.mailbox
+    return world.services.mail_index
 
 
 async def search(world, desk, typed):
-    selection = Selection({"inbox_id": desk.inbox.id}, by_thread=False)
+    selection = Selection(where(InboundEmail, inbox_id=desk.inbox.id), by_thread=False)
     return await (await indexed(world)).matches(selection, parse_query(typed), 100)
 
 
@@ -73,11 +73,16 @@ def selections(desk, mails):
         ({"attachment_count": Not(0)}, lambda m: m.attachment_count),
         ({"created_at": Between(start, end)}, lambda m: start <= m.created_at < end),
     ]
-    for where, fits in conditions:
+    for wanted, fits in conditions:
         for up_to, before in ((None, None), (place(mails[5]), None), (place(mails[5]), place(mails[17]))):
             chosen = [mail for mail in mails if fits(mail) and (up_to is None or place(mail) <= up_to)]
             for by_thread in (False, True):
-                yield Selection({"inbox_id": desk.inbox.id, **where}, by_thread, up_to, before), chosen
+                yield (
+                    Selection(
+                        where(InboundEmail, inbox_id=desk.inbox.id, **wanted), by_thread, up_to, before
+                    ),
+                    chosen,
+                )
 
 
 def is_past(mail, selection):
@@ -93,7 +98,7 @@ async def test_recent_gives_the_selected_mail_or_the_newest_of_each_thread(world
         shown = [mail for mail in chosen if not selection.by_thread or heads[mail.thread_key] is mail]
         expected = [mail for mail in shown if is_past(mail, selection)]
         for limit in (3, 100):
-            listed = await world.services.mailbox.recent(selection, limit)
+            listed = await world.services.mail_index.recent(selection, limit)
             assert [each.mail for each in listed] == expected[:limit], selection
 
 
@@ -124,9 +129,9 @@ async def test_a_thread_counts_its_mail_of_that_status_and_its_replies(world):
     await world.receive(desk, after=second)
 
     async def counts(status):
-        selection = Selection({"inbox_id": desk.inbox.id, "status": status}, by_thread=True)
-        (listed,) = await world.services.mailbox.recent(selection, 10)
-        assert [each for each, _ in await world.services.mailbox.with_text([listed.mail.id])] == [listed]
+        selection = Selection(where(InboundEmail, inbox_id=desk.inbox.id, status=status), by_thread=True)
+        (listed,) = await world.services.mail_index.recent(selection, 10)
+        assert [each for each, _ in await world.services.mail_index.with_text([listed.mail.id])] == [listed]
         return listed.inbound_count, listed.unread_count, listed.reply_count
 
     assert draft["state"] == "pending_approval"
@@ -231,7 +236,7 @@ async def test_a_body_too_large_for_the_index_is_found_by_its_start_and_holds_up
     later = await world.receive(desk, text="later")
 
     await assert_finds(world, desk, {"opening": [huge], "later": [later]})
-    ((_, text),) = await world.services.mailbox.with_text([huge.id])
+    ((_, text),) = await world.services.mail_index.with_text([huge.id])
     assert (text[:7], len(text)) == ("opening", INDEXED_CHARACTERS)
 
 
@@ -245,7 +250,9 @@ async def test_deleted_mail_is_found_no_more_whether_or_not_it_was_indexed(world
 
     await assert_finds(world, desk, {"order": [kept]})
     assert (
-        await world.services.mailbox.with_text([first.id]) == await world.services.mailbox.with_text([]) == []
+        await world.services.mail_index.with_text([first.id])
+        == await world.services.mail_index.with_text([])
+        == []
     )
 
 
@@ -253,7 +260,9 @@ async def test_a_match_follows_its_mails_change_of_state(world):
     desk = await world.desk("mcp")
     mail = await world.receive(desk, FORGED)
     mailbox, query = await indexed(world), parse_query("order")
-    dispatched = Selection({"inbox_id": desk.inbox.id, "status": Status.DISPATCHED}, by_thread=True)
+    dispatched = Selection(
+        where(InboundEmail, inbox_id=desk.inbox.id, status=Status.DISPATCHED), by_thread=True
+    )
 
     assert await mailbox.matches(dispatched, query, 10) == []
     await triage.release(world.core, desk.owner, desk.agent.id, mail.id, False)

@@ -9,13 +9,13 @@ from mailward.adapters.postgres.database import Database, statement
 from mailward.adapters.postgres.records import Parameters, conditions, from_rows, json_parameter
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.mail.search import INDEXED_CHARACTERS, Query, sender_text, words
-from mailward.ports.mailbox import Listed, Match, Position, Selection
+from mailward.ports.mail_index import Listed, Match, Position, Selection
 from mailward.ports.store import OneOf
 
 _INDEX_BATCH = 200
 
 
-class PostgresMailbox:
+class PostgresMailIndex:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -41,10 +41,10 @@ class PostgresMailbox:
         phrases = f"to_tsquery('simple', {bind(_tsquery(query))})"
         sender = _sender_has(query.sender_part, bind)
         wanted = f"""
-            s.inbox_id = {bind(selection.where["inbox_id"])}
+            s.inbox_id = {bind(selection.where.conditions["inbox_id"])}
             AND {_compared("s", "<=", selection.up_to, bind)}
             AND {_compared("s", "<", selection.before, bind)}
-            AND {conditions(InboundEmail, selection.where, bind)}"""
+            AND {conditions(InboundEmail, selection.where.conditions, bind)}"""
         if selection.by_thread and selection.before:
             wanted += f""" AND NOT EXISTS (
                 SELECT FROM inbound_emails n JOIN mail_search s USING (id)
@@ -97,7 +97,11 @@ def _split(mail: dict[str, str]) -> dict[str, str]:
 
 def _selected(selection: Selection, bind: Parameters, alias: str, *, in_thread: bool = False) -> str:
     # A thread lies in one inbox, and naming it again would tempt the planner to the wrong index.
-    where = {name: value for name, value in selection.where.items() if not (in_thread and name == "inbox_id")}
+    where = {
+        name: value
+        for name, value in selection.where.conditions.items()
+        if not (in_thread and name == "inbox_id")
+    }
     return (
         f"{conditions(InboundEmail, where, bind, alias)} AND {_compared(alias, '<=', selection.up_to, bind)}"
     )

@@ -1,0 +1,105 @@
+"""The reading half of the store port, which both stores share so that they cannot differ in it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Generator, Mapping, Sequence
+from enum import Enum, auto
+from typing import Any, TypeVar
+from uuid import UUID
+
+from attrs import define, evolve
+
+from mailward.adapters.tables import check_fields, key_name
+from mailward.ports.store import OneOf, Order, Records, Where
+
+R = TypeVar("R")
+
+_ANY_ONE = Order((), 1)
+
+
+class Shape(Enum):
+    FIRST = auto()
+    ALL = auto()
+    COUNT = auto()
+    TOTAL = auto()
+    IDS = auto()
+
+
+@define
+class Read:
+    """One question. Unlike a coroutine, it may be awaited twice or never."""
+
+    _reader: "StagedReads"
+    shape: Shape
+    kind: type
+    conditions: Mapping[str, object]
+    order: Order | None
+    field: str
+    answered: bool = False
+    answer: Any = None
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        if not self.answered:
+            yield from self._reader.run_outstanding().__await__()
+        if not self.answered:
+            raise RuntimeError("This read was lost along with an earlier one that failed.")
+        return self.answer
+
+
+def narrowed(records: Records[R], more: Mapping[str, object]) -> tuple[type[R], Mapping[str, object]]:
+    kind, conditions = (
+        (records.kind, {**records.conditions, **more}) if isinstance(records, Where) else (records, more)
+    )
+    check_fields(kind, conditions)
+    return kind, conditions
+
+
+class StagedReads(ABC):
+    def __init__(self) -> None:
+        self._outstanding: list[Read] = []
+
+    def get(self, kind: type[R], key: object, /) -> Awaitable[R | None]:
+        return self._ask(Shape.FIRST, kind, {key_name(kind): key})
+
+    def first(
+        self, records: Records[R], order: Order | None = None, /, **more: object
+    ) -> Awaitable[R | None]:
+        return self._ask(Shape.FIRST, records, more, evolve(order, limit=1) if order else _ANY_ONE)
+
+    def find(self, records: Records[R], order: Order | None = None, /, **more: object) -> Awaitable[list[R]]:
+        return self._ask(Shape.ALL, records, more, order)
+
+    def count(self, records: Records[R], /, **more: object) -> Awaitable[int]:
+        return self._ask(Shape.COUNT, records, more)
+
+    def total(self, records: Records[R], field: str, /, **more: object) -> Awaitable[int]:
+        return self._ask(Shape.TOTAL, records, more, field=field)
+
+    def ids(self, records: Records[R], field: str, /, **more: object) -> Awaitable[list[UUID]]:
+        return self._ask(Shape.IDS, records, more, field=field)
+
+    async def run_outstanding(self) -> None:
+        reads, self._outstanding = self._outstanding, []
+        for read, answer in zip(reads, await self._answers(reads), strict=True):
+            read.answered, read.answer = True, answer
+
+    @abstractmethod
+    async def _answers(self, reads: Sequence[Read]) -> Sequence[object]: ...
+
+    def _ask(
+        self,
+        shape: Shape,
+        records: Records[R],
+        more: Mapping[str, object],
+        order: Order | None = None,
+        field: str = "",
+    ) -> Read:
+        kind, conditions = narrowed(records, more)
+        check_fields(kind, (field,) if field else order.by if order else ())
+        read = Read(self, shape, kind, conditions, order, field)
+        # Nothing can match an empty choice, so the store need not be asked.
+        if any(isinstance(wanted, OneOf) and not wanted.values for wanted in conditions.values()):
+            read.answered = True
+            read.answer = None if shape is Shape.FIRST else [] if shape in (Shape.ALL, Shape.IDS) else 0
+        else:
+            self._outstanding.append(read)
+        return read

@@ -1,0 +1,216 @@
+"""The life of a mail: its states, the moves between them, and who has to act next.
+
+A stored mail has a status and a reason. Together they put it in one state, and only this module changes them.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from attrs import evolve
+
+from mailward.domain.addresses.allowlist import can_be_allowed
+from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.reasons import Reason
+
+
+class MailState(StrEnum):
+    NEW = "new"
+    HELD = "held"
+    UNREADABLE = "unreadable"
+    DISCARDED = "discarded"
+    QUEUED = "queued"
+    DELAYED = "delayed"
+    RUNNING = "running"
+    WITH_AGENT = "with_agent"
+    IN_WORKFLOW = "in_workflow"
+    STOPPED = "stopped"
+    ESCALATED = "escalated"
+    REPLYING = "replying"
+    CLOSED = "closed"
+
+
+class Condition(StrEnum):
+    GOES_ON = "goes_on"
+    NEEDS_PERSON = "needs_person"
+    CLOSED = "closed"
+
+
+class MailAction(StrEnum):
+    RELEASE = "release"
+    ALLOW_SENDER = "allow_sender"
+    DISCARD = "discard"
+    RETRY = "retry"
+    STOP = "stop"
+    HAND_BACK = "hand_back"
+
+
+WORKFLOW_SKIPPED = (Reason.WORKFLOW_INACTIVE, Reason.WORKFLOW_MISSING, Reason.WORKFLOW_RATE_LIMITED)
+# The run ended with no reply, through nobody's choice.
+RUN_FAILED = (
+    Reason.RUN_LIMIT,
+    Reason.AGENT_SILENT,
+    Reason.MODEL_FAILURE,
+    Reason.WEBHOOK_FAILURE,
+    Reason.INTERRUPTED,
+    Reason.SUPPRESSED,
+)
+# The run ended with no reply, and another might write one.
+CAN_RUN_AGAIN = (*RUN_FAILED, Reason.AGENT_DECLINED, Reason.CANCELLED, Reason.REPLY_REJECTED)
+CAN_RETRY = (*CAN_RUN_AGAIN, *WORKFLOW_SKIPPED, Reason.WORKFLOW_FAILED)
+
+# The reasons of dispatched mail, by state.
+_REASONS: Mapping[MailState, tuple[Reason | None, ...]] = {
+    MailState.QUEUED: (Reason.QUEUED,),
+    MailState.DELAYED: (Reason.BUDGET, Reason.SENDER_CAP, Reason.PAUSED),
+    MailState.RUNNING: (Reason.RUNNING,),
+    MailState.WITH_AGENT: (Reason.AWAITING_AGENT,),
+    MailState.IN_WORKFLOW: (Reason.WORKFLOW_RUNNING,),
+    MailState.STOPPED: (*RUN_FAILED, *WORKFLOW_SKIPPED, Reason.WORKFLOW_FAILED),
+    MailState.ESCALATED: (Reason.ESCALATED,),
+    MailState.REPLYING: (
+        Reason.PENDING_APPROVAL,
+        Reason.REPLY_LIMIT,
+        Reason.INSUFFICIENT_CREDIT,
+        Reason.SENDING,
+        Reason.DELIVERY_DELAYED,
+        Reason.DELIVERY_UNKNOWN,
+        Reason.DELIVERY_FAILED,
+        Reason.NOT_DELIVERED,
+    ),
+    MailState.CLOSED: (
+        None,
+        Reason.AUTOMATIC,
+        Reason.AGENT_DECLINED,
+        Reason.CANCELLED,
+        Reason.IMPORTED,
+        Reason.REPLY_REJECTED,
+        Reason.WORKFLOW_FINISHED,
+    ),
+}
+_STATES = {reason: state for state, reasons in _REASONS.items() for reason in reasons}
+
+_HANDED_OVER = {MailState.QUEUED, MailState.WITH_AGENT, MailState.ESCALATED, MailState.CLOSED}
+_ROUTED = {*_HANDED_OVER, MailState.IN_WORKFLOW, MailState.STOPPED}
+# An agent can reply to any dispatched mail, or escalate it, at any time.
+_ACTED_ON = {MailState.REPLYING, MailState.ESCALATED, MailState.CLOSED}
+
+# A mail may also stay in its state under another reason.
+TRANSITIONS: Mapping[MailState, set[MailState]] = {
+    MailState.NEW: {MailState.HELD, MailState.UNREADABLE, MailState.DISCARDED, *_ROUTED},
+    MailState.HELD: {MailState.DISCARDED, *_ROUTED},
+    MailState.UNREADABLE: {MailState.DISCARDED},
+    MailState.DISCARDED: set(),
+    MailState.QUEUED: {
+        MailState.RUNNING,
+        MailState.DELAYED,
+        MailState.WITH_AGENT,
+        MailState.STOPPED,
+        *_ACTED_ON,
+    },
+    MailState.DELAYED: {MailState.QUEUED, MailState.RUNNING, MailState.STOPPED, *_ACTED_ON},
+    MailState.RUNNING: {MailState.QUEUED, MailState.DELAYED, MailState.STOPPED, *_ACTED_ON},
+    MailState.WITH_AGENT: {MailState.STOPPED, *_ACTED_ON},
+    MailState.IN_WORKFLOW: {MailState.STOPPED, *_HANDED_OVER, *_ACTED_ON},
+    MailState.STOPPED: {*_ROUTED, *_ACTED_ON},
+    MailState.ESCALATED: {*_HANDED_OVER, *_ACTED_ON},
+    MailState.REPLYING: {MailState.STOPPED, *_HANDED_OVER, *_ACTED_ON},
+    MailState.CLOSED: {*_ROUTED, *_ACTED_ON},
+}
+
+# A run is on its way, or under way.
+AWAITS_RUN = (Reason.QUEUED, Reason.RUNNING, Reason.BUDGET, Reason.SENDER_CAP, Reason.PAUSED)
+# Held although it passed every sender check.
+TRUSTED_BUT_HELD = (Reason.PAUSED, Reason.INSUFFICIENT_CREDIT)
+# What a polling agent should still pick up.
+OPEN_TO_AGENT = (
+    Reason.QUEUED,
+    Reason.RUNNING,
+    Reason.AWAITING_AGENT,
+    Reason.BUDGET,
+    Reason.SENDER_CAP,
+    Reason.AGENT_SILENT,
+    Reason.MODEL_FAILURE,
+    Reason.WEBHOOK_FAILURE,
+    Reason.INTERRUPTED,
+    Reason.REPLY_LIMIT,
+)
+# The Needs you folder.
+NEEDS_OWNER = (Reason.PENDING_APPROVAL, Reason.ESCALATED, Reason.DELIVERY_UNKNOWN)
+_NEEDS_PERSON = (
+    *NEEDS_OWNER,
+    *RUN_FAILED,
+    *WORKFLOW_SKIPPED,
+    Reason.WORKFLOW_FAILED,
+    Reason.DELIVERY_FAILED,
+    Reason.NOT_DELIVERED,
+)
+
+
+class IllegalTransition(Exception):
+    """A fault in our own code, which ends its transaction."""
+
+
+def state_of(mail: InboundEmail) -> MailState:
+    match mail.status:
+        case Status.QUARANTINED:
+            return MailState.HELD if mail.reason else MailState.NEW
+        case Status.FAILED:
+            return MailState.UNREADABLE
+        case Status.DISCARDED:
+            return MailState.DISCARDED
+    return _STATES[mail.reason]
+
+
+def condition_of(mail: InboundEmail) -> Condition:
+    """Whether a mail goes on by itself, needs a person, or is closed."""
+    if mail.status is not Status.DISPATCHED:
+        return Condition.CLOSED
+    if mail.reason in _NEEDS_PERSON:
+        return Condition.NEEDS_PERSON
+    return Condition.CLOSED if state_of(mail) is MailState.CLOSED else Condition.GOES_ON
+
+
+def actions_for(mail: InboundEmail, *, paused: bool) -> tuple[MailAction, ...]:
+    """What its owner can do with it now. A paused inbox starts no work."""
+    state = state_of(mail)
+    releasable = state is MailState.HELD and not paused
+    allowed = {
+        MailAction.RELEASE: releasable,
+        MailAction.ALLOW_SENDER: releasable and can_be_allowed(mail.sender),
+        MailAction.DISCARD: state in (MailState.HELD, MailState.UNREADABLE),
+        MailAction.RETRY: mail.status is Status.DISPATCHED and mail.reason in CAN_RETRY and not paused,
+        MailAction.STOP: state is MailState.RUNNING,
+        MailAction.HAND_BACK: state is MailState.ESCALATED,
+    }
+    return tuple(action for action, is_allowed in allowed.items() if is_allowed)
+
+
+def hold(mail: InboundEmail, reason: Reason, detail: str | None = None) -> InboundEmail:
+    status = Status.FAILED if reason is Reason.UNREADABLE else Status.QUARANTINED
+    return _checked(mail, evolve(mail, status=status, reason=reason, reason_detail=detail))
+
+
+def discard(mail: InboundEmail) -> InboundEmail:
+    return _checked(mail, evolve(mail, status=Status.DISCARDED))
+
+
+def dispatch(mail: InboundEmail, reason: Reason) -> InboundEmail:
+    return _checked(mail, evolve(mail, status=Status.DISPATCHED, reason=reason, reason_detail=None))
+
+
+def set_state(mail: InboundEmail, reason: Reason | None, detail: str | None = None) -> InboundEmail:
+    """Moves dispatched mail to the state that the reason belongs to."""
+    if mail.status is not Status.DISPATCHED:
+        raise IllegalTransition(f"A mail that is {mail.status} cannot become {reason}.")
+    return _checked(mail, evolve(mail, reason=reason, reason_detail=detail))
+
+
+def set_answered(mail: InboundEmail, answered: bool) -> InboundEmail:
+    return evolve(mail, answered=answered)
+
+
+def _checked(before: InboundEmail, after: InboundEmail) -> InboundEmail:
+    old, new = state_of(before), state_of(after)
+    if new is not old and new not in TRANSITIONS[old]:
+        raise IllegalTransition(f"A mail cannot go from {old} to {new}.")
+    return after

@@ -1,0 +1,29 @@
+"""Refusals in the command line's own terms."""
+
+from mailward.domain.errors import BadArgument, Refusal, Risk, Unconfirmed
+from mailward.domain.usecases.accounts.owners import OnlyOperator
+from mailward.domain.usecases.operations.directory import Ambiguous, NoOwner
+
+_NAMED_IN_AN_ERROR = 5
+_TO_CONFIRM = {
+    Risk.STALE: "Add --even-if-stale to send it anyway.",
+    Risk.DUPLICATE: "Add --even-if-sent to send it again.",
+}
+
+
+def worded(refusal: Refusal) -> str:
+    match refusal:
+        case BadArgument():
+            return f"--{refusal.argument.replace('_', '-')}: {refusal.problem}"
+        case Unconfirmed():
+            advice = _TO_CONFIRM.get(refusal.risk, "")
+        case Ambiguous(what=what, names=names):
+            listed = ", ".join(names[:_NAMED_IN_AN_ERROR]) + (", …" if names[_NAMED_IN_AN_ERROR:] else "")
+            advice = f"Name one with --{what}: {listed}"
+        case NoOwner():
+            advice = "The first `mailward serve` makes one, and so does `mailward owner add`."
+        case OnlyOperator():
+            advice = "Add another with `owner add EMAIL --operator`."
+        case _:
+            advice = ""
+    return f"{refusal.message} {advice}"

@@ -1,0 +1,74 @@
+"""An inbox as its owner sees it."""
+
+from datetime import datetime
+from uuid import UUID
+
+from attrs import frozen
+
+from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.inboxes.inbox import DeliveryMode, ReplyPolicy
+from mailward.domain.usecases.inboxes import inbox_settings
+from mailward.domain.usecases.inboxes.inbox_settings import Overview
+from mailward.domain.usecases.shared.core import Core
+from mailward.entrypoints.views.projection import view
+
+
+@frozen
+class Counts:
+    """Of mails, not threads."""
+
+    inbox: int
+    unread: int
+    needs_you: int
+    quarantine: int
+    sent: int
+
+
+@frozen
+class FormerAddress:
+    slug: str
+    address: str
+    is_custom: bool
+    retired_at: datetime
+
+
+@frozen
+class InboxView:
+    id: UUID
+    agent_id: UUID
+    address: str
+    is_custom: bool
+    aliases: tuple[str, ...]
+    address_history: tuple[FormerAddress, ...]
+    paused: bool
+    allowlist: tuple[str, ...]
+    instructions: str
+    reply_policy: ReplyPolicy
+    delivery_mode: DeliveryMode
+    workflow_id: UUID | None
+    counts: Counts
+    created_at: datetime
+
+
+def inbox_view(overview: Overview, domain: str) -> InboxView:
+    tally = overview.tally
+    return view(
+        InboxView,
+        overview.inbox,
+        address=overview.inbox.address(domain),
+        aliases=tuple(alias.address for alias in overview.aliases),
+        address_history=tuple(
+            view(FormerAddress, old, address=f"{old.slug}@{domain}") for old in overview.retired
+        ),
+        counts=Counts(
+            inbox=tally.dispatched,
+            unread=tally.unread,
+            needs_you=tally.needs_owner,
+            quarantine=tally.held,
+            sent=tally.answered,
+        ),
+    )
+
+
+async def shown_inbox(core: Core, caller: OwnerCaller, agent_id: UUID) -> InboxView:
+    return inbox_view(await inbox_settings.overview(core, caller.owner_id, agent_id), core.domain)
