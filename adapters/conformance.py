@@ -43,7 +43,7 @@ from mailward.ports.model import Model
 from mailward.ports.passwords import Passwords
 from mailward.ports.sources import PollingSource, Sink, WebhookSource
 from mailward.ports.store import Store, StoreReader, Transaction
-from mailward.ports.transport import Transport
+from mailward.ports.transport import StagedTransport, Transport
 
 ARCHIVES: tuple[type[Archives], ...] = (FileArchives,)
 CALLBACKS: tuple[type[Callbacks], ...] = (HttpCallbacks, MemoryCallbacks)
@@ -77,3 +77,6 @@ WEBHOOK_SOURCE: tuple[type[WebhookSource], ...] = (
     SendGridSource,
     SesWebhook,
 )
+
+
+STAGED_TRANSPORT: tuple[type[StagedTransport], ...] = (SmtpTransport,)

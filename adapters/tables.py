@@ -10,6 +10,7 @@ from mailward.domain.addresses.slugs import AddressRight, RetiredAddress
 from mailward.domain.agents.catalog import ActionCall
 from mailward.domain.agents.conversations import Conversation, Message, ThreadSession
 from mailward.domain.agents.lookup_tools import LookupTool
+from mailward.domain.agents.model_health import ModelHealth
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
@@ -45,6 +46,7 @@ TABLES: Mapping[type, Table] = {
     Owner: Table("owners", unique=(Unique(("email",)),)),
     Setting: Table("settings"),
     Memo: Table("memos"),
+    ModelHealth: Table("model_health"),
     AuditEntry: Table("audit_entries", _OWNED),
     Agent: Table("agents", _OWNED),
     Credential: Table(

@@ -55,6 +55,7 @@ class Risk(StrEnum):
     DUPLICATE = "duplicate"
     CUSTOM_LOSS = "custom_loss"
     DELETION = "deletion"
+    SECOND_ANSWER = "second_answer"
 
 
 class Unconfirmed(Refusal):

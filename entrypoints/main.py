@@ -38,6 +38,7 @@ COMMANDS = {
     },
     "Operations": {
         "doctor": ("cli.doctor.doctor", "Check the database, transport, model and DNS."),
+        "model": ("cli.backlogs.model", "Whether the model is paused, and lifting that."),
         "dkim": ("cli.doctor.dkim", "Make a signing key, and print its DNS record."),
         "backup": ("cli.data.backup", "Write the database to a file."),
         "restore": ("cli.data.restore", "Fill an empty database from a backup."),

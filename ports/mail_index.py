@@ -8,6 +8,7 @@ from uuid import UUID
 from attrs import frozen
 
 from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail.search import Query
 from mailward.ports.store import Where
 
@@ -32,6 +33,8 @@ class Listed:
     inbound_count: int
     unread_count: int
     reply_count: int
+    # Those of its thread's dispatched mail, each once.
+    thread_reasons: tuple[Reason, ...]
 
 
 class Match(NamedTuple):

@@ -20,16 +20,33 @@ from mailward.domain.agents.events import Event
 from mailward.domain.shared.jobs import Job
 
 R = TypeVar("R")
+V = TypeVar("V", covariant=True)
+
+
+class Dated(Protocol):
+    @property
+    def id(self) -> UUID: ...
+
+    @property
+    def created_at(self) -> datetime: ...
+
+
+class Owned(Protocol):
+    @property
+    def id(self) -> UUID: ...
+
+    @property
+    def owner_id(self) -> UUID: ...
 
 
 @frozen
-class OneOf:
-    values: Collection[Any]
+class OneOf(Generic[V]):
+    values: Collection[V]
 
 
 @frozen
-class Not:
-    value: Any
+class Not(Generic[V]):
+    value: V
 
 
 @frozen
@@ -93,11 +110,11 @@ def ordered_by(
 
 
 def newest(limit: int, after: tuple[Any, ...] | None = None) -> Order:
-    return Order(("created_at", "id"), limit, descending=True, after=after)
+    return ordered_by(Dated, "created_at", "id", limit=limit, descending=True, after=after)
 
 
 def oldest(limit: int, after: tuple[Any, ...] | None = None) -> Order:
-    return Order(("created_at", "id"), limit, after=after)
+    return ordered_by(Dated, "created_at", "id", limit=limit, after=after)
 
 
 class StoreReader(Protocol):
@@ -163,6 +180,6 @@ def key_of(record: Any) -> Any:
     return getattr(record, record.__match_args__[0])
 
 
-def place_in_time(record: Any) -> tuple[datetime, UUID]:
+def place_in_time(record: Dated) -> tuple[datetime, UUID]:
     """What `newest` and `oldest` order by."""
     return record.created_at, record.id

@@ -1,4 +1,5 @@
-from typing import Protocol
+from collections.abc import Awaitable, Callable
+from typing import Protocol, runtime_checkable
 
 from mailward.domain.outgoing import OutgoingMail, SendResult
 
@@ -25,3 +26,11 @@ class Transport(Protocol):
         """Proves reach and credentials without sending, and says what it found. Raises Refusal."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class StagedTransport(Protocol):
+    """A transport that also says when a mail is about to leave. A crash before that is no unknown outcome."""
+
+    async def send_staged(self, mail: OutgoingMail, may_leave: Callable[[], Awaitable[bool]]) -> SendResult:
+        """As `send`. It asks `may_leave` just before the step that cannot be undone, and stops if refused."""

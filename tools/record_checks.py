@@ -8,9 +8,19 @@ from collections.abc import Callable, Iterator
 
 from mypy.nodes import ARG_STAR, ARG_STAR2, Expression, StrExpr, TypeInfo
 from mypy.plugin import FunctionContext, MethodContext, Plugin
-from mypy.subtypes import is_subtype
+from mypy.subtypes import find_member, is_subtype
 from mypy.typeops import make_simplified_union
-from mypy.types import FunctionLike, Instance, NoneType, Type, UnionType, get_proper_type
+from mypy.types import (
+    FunctionLike,
+    Instance,
+    NoneType,
+    Type,
+    TypeType,
+    TypeVarType,
+    UninhabitedType,
+    UnionType,
+    get_proper_type,
+)
 
 Context = FunctionContext | MethodContext
 
@@ -36,7 +46,7 @@ class RecordChecks(Plugin):
         if fullname == _STORE + "Where.also":
             return lambda call: _check_filter(call, _record(call.type))
         if fullname in (_STORE + "StoreReader.get", _STORE + "Transaction.get"):
-            return _check_place
+            return _check_key
         return _check_query if fullname in _QUERIES else None
 
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
@@ -58,25 +68,33 @@ def _check_place(call: Context) -> Type:
     return call.default_return_type
 
 
+def _check_key(call: Context) -> Type:
+    if (
+        (record := _record(call.arg_types[0][0]))
+        and (key := next(iter(_fields(record).values()), None))
+        and not is_subtype(_plain_values(call.arg_types[1][0]), key)
+    ):
+        call.api.fail(f'This is no key of "{record.name}"', call.context)
+    return _check_place(call)
+
+
 def _check_query(call: Context) -> Type:
     _check_place(call)
     return _check_filter(call, _record(call.arg_types[0][0]) if call.arg_types[0] else None)
 
 
 def _check_filter(call: Context, record: TypeInfo | None) -> Type:
-    if record is None:  # generic code, whose callers are checked
-        return call.default_return_type
-    fields = _fields(record)
+    fields, kind = (_fields(record), record.name) if record else ({}, "a record of unknown kind")
     # Positional-only parameters have no names here. Of those, the ones that take strings name fields.
     for _, expression, given in _arguments(call, None, "fields"):
         is_text = is_subtype(given, call.api.named_generic_type("builtins.str", []))
         if is_text and not (isinstance(expression, StrExpr) and expression.value in fields):
-            call.api.fail(f'Expected the name of a field of "{record.name}", written out', expression)
+            call.api.fail(f'Expected the name of a field of "{kind}", written out', expression)
     for name, expression, given in _arguments(call, "more", "conditions"):
         if name not in fields:
-            call.api.fail(f'"{record.name}" has no field "{name}"', expression)
+            call.api.fail(f'"{kind}" has no field "{name}"', expression)
         elif not is_subtype(_plain_values(given), fields[name]):
-            call.api.fail(f'"{record.name}.{name}" never equals a value of this type', expression)
+            call.api.fail(f'"{kind}.{name}" never equals a value of this type', expression)
     return call.default_return_type
 
 
@@ -123,33 +141,37 @@ def _arguments(call: Context, *parameters: str | None) -> Iterator[tuple[str | N
 
 
 def _record(source: Type) -> TypeInfo | None:
-    """Of a class, or of a Where."""
+    """Of a class, or of a Where. In generic code it is the protocol that bounds the type variable."""
     proper = get_proper_type(source)
     if isinstance(proper, FunctionLike) and proper.is_type_obj():
         return proper.type_object()
-    if isinstance(proper, Instance) and proper.type.fullname == _STORE + "Where":
-        record = get_proper_type(proper.args[0])
-        return record.type if isinstance(record, Instance) else None
-    return None
+    if isinstance(proper, TypeType):
+        proper = proper.item
+    elif isinstance(proper, Instance) and proper.type.fullname == _STORE + "Where":
+        proper = get_proper_type(proper.args[0])
+    if isinstance(proper, TypeVarType):
+        proper = get_proper_type(proper.upper_bound)
+    return proper.type if isinstance(proper, Instance) else None
 
 
 def _fields(record: TypeInfo) -> dict[str, Type]:
+    if record.is_protocol:
+        instance = Instance(record, [])
+        return {
+            name: kind for name in record.protocol_members if (kind := find_member(name, instance, instance))
+        }
     names = [each["name"] for each in record.metadata.get("attrs", {}).get("attributes", ())]
     return {name: kind for name in names if (kind := record[name].type)}
 
 
 def _plain_values(given: Type) -> Type:
-    """Without None and the conditions, which fit any field."""
+    """What a condition compares its field with. None and ranges fit any field."""
     proper = get_proper_type(given)
-    members = map(get_proper_type, proper.items if isinstance(proper, UnionType) else [proper])
-    return make_simplified_union(
-        [
-            each
-            for each in members
-            if not isinstance(each, NoneType)
-            and not (isinstance(each, Instance) and each.type.fullname in _CONDITIONS)
-        ]
-    )
+    if isinstance(proper, UnionType):
+        return make_simplified_union([_plain_values(each) for each in proper.items])
+    if isinstance(proper, Instance) and proper.type.fullname in _CONDITIONS:
+        return _plain_values(proper.args[0]) if proper.args else UninhabitedType()
+    return UninhabitedType() if isinstance(proper, NoneType) else proper
 
 
 def _module(call: Context) -> str:

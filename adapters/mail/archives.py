@@ -19,6 +19,7 @@ from mailward.domain.inboxes.inbound import Status, sole_author
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import chain
 from mailward.domain.mail import MAX_MAIL_BYTES, Mailbox, ParsedMail, UnreadableMail
+from mailward.domain.mail.phrases import FORWARD_SUBJECT
 from mailward.domain.outgoing import OutgoingMail
 
 _BLOCK = 1024 * 1024
@@ -199,12 +200,14 @@ def _heading(fields: headers.Headers) -> Heading:
         header_id=headers.own_id(fields),
         references=headers.references(fields),
     )
+    subject = headers.readable(headers.first(fields, "subject"), headers.MAX_SUBJECT_CHARS)
     return Heading(
         sender=sole_author(bare) or "",
         recipients=_addresses((*headers.mailboxes(fields, "to"), *headers.mailboxes(fields, "cc"))),
         reply_to=_addresses(headers.mailboxes(fields, "reply-to")),
         header_id=bare.header_id,
         chain=chain(bare),
+        is_forward=bool(FORWARD_SUBJECT.match(subject)),
     )
 
 

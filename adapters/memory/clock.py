@@ -1,5 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
+from typing_extensions import override
+
 from mailward.adapters.clock import SystemClock
 
 
@@ -10,6 +12,7 @@ class MemoryClock(SystemClock):
         super().__init__()
         self._now = start
 
+    @override
     def now(self) -> datetime:
         return self._now
 

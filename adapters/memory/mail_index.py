@@ -2,12 +2,12 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from mailward.adapters.memory.store import MemoryStore
-from mailward.domain.inboxes.inbound import InboundEmail, MailContent
+from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.mail.search import INDEXED_CHARACTERS, Query, sender_text, words
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState
 from mailward.ports.mail_index import Listed, Match, Selection
-from mailward.ports.store import Not, OneOf
+from mailward.ports.store import OneOf
 
 
 class MemoryMailIndex:
@@ -46,8 +46,11 @@ class MemoryMailIndex:
     def _listed(self, mail: InboundEmail) -> Listed:
         select = self._store.committed.select
         thread = select(InboundEmail, None, {"thread_key": mail.thread_key, "status": mail.status})
-        replies = select(Reply, None, {"thread_key": mail.thread_key, "state": Not(ReplyState.REJECTED)})
-        return Listed(mail, len(thread), sum(each.read_at is None for each in thread), len(replies))
+        replies = select(Reply, None, {"thread_key": mail.thread_key})
+        counted = sum(each.state not in (ReplyState.REJECTED, ReplyState.SUPERSEDED) for each in replies)
+        dispatched = select(InboundEmail, None, {"thread_key": mail.thread_key, "status": Status.DISPATCHED})
+        reasons = tuple(sorted({each.reason for each in dispatched if each.reason}))
+        return Listed(mail, len(thread), sum(each.read_at is None for each in thread), counted, reasons)
 
     def _text(self, mail: InboundEmail) -> str:
         content: MailContent = self._store.committed.tables[MailContent][mail.id]

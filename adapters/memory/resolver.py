@@ -1,6 +1,8 @@
 import math
 from collections.abc import Mapping
 
+from typing_extensions import override
+
 from mailward.adapters.mail.auth.resolver import Answer, Kind, Resolver
 
 
@@ -11,6 +13,7 @@ class MemoryResolver(Resolver):
         super().__init__(None)
         self._texts = texts
 
+    @override
     async def lookup(self, name: str, kind: Kind, deadline: float | None = None) -> Answer:
         text = self._texts.get(name.lower().removesuffix(".")) if kind == "TXT" else None
         return Answer((text,) if text else (), math.inf)

@@ -17,7 +17,8 @@ from mailward.domain.accounts.identities import Owner
 from mailward.domain.agents.events import Event
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox, Tally
-from mailward.domain.inboxes.mail_states import NEEDS_OWNER
+from mailward.domain.inboxes.mail_states import POLLED, Condition, condition_of
+from mailward.domain.inboxes.quarantine import Quota, quota_of
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.jobs import Job
 from mailward.ports.store import Between, Containing, Not, OneOf, Order, Records, key_of
@@ -71,17 +72,24 @@ class Tables:
         mails = self.select(InboundEmail, None, {"inbox_id": inbox.id})
         dispatched = [mail for mail in mails if mail.status is Status.DISPATCHED]
         held = [mail for mail in mails if mail.status in (Status.QUARANTINED, Status.FAILED)]
+        unproved = [mail.size for mail in held if quota_of(mail) is Quota.UNPROVED]
+        trusted = [mail.size for mail in held if quota_of(mail) is Quota.TRUSTED]
         return Tally(
             inbox.id,
             inbox.owner_id,
             dispatched=len(dispatched),
             unread=sum(mail.read_at is None for mail in dispatched),
             queued=sum(mail.reason is Reason.QUEUED for mail in mails),
-            needs_owner=sum(mail.reason in NEEDS_OWNER for mail in mails),
+            needs_owner=sum(condition_of(mail) is Condition.NEEDS_PERSON for mail in mails),
             answered=sum(mail.answered for mail in mails),
             held=len(held),
             held_bytes=sum(mail.size for mail in held),
             last_dispatch=self.last_dispatch.get(inbox.id, 0),
+            polled=sum(mail.reason in POLLED for mail in mails),
+            unproved=len(unproved),
+            unproved_bytes=sum(unproved),
+            trusted=len(trusted),
+            trusted_bytes=sum(trusted),
         )
 
 

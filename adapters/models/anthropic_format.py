@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import orjson
 
+from mailward.adapters.models.output_meter import OutputMeter
 from mailward.adapters.models.stream import (
     BadStream,
     Json,
@@ -44,8 +45,8 @@ class AnthropicFormat:
             ]
         return body
 
-    def parser(self, on_text: Callable[[str], None]) -> StreamParser:
-        return _EventParser(on_text)
+    def parser(self, on_text: Callable[[str], None], meter: OutputMeter) -> StreamParser:
+        return _EventParser(on_text, meter)
 
 
 def _blocks(turn: Turn) -> list[Json]:
@@ -60,8 +61,8 @@ def _blocks(turn: Turn) -> list[Json]:
 
 
 class _EventParser(StreamParser):
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        super().__init__(on_text)
+    def __init__(self, on_text: Callable[[str], None], meter: OutputMeter) -> None:
+        super().__init__(on_text, meter)
         self._counts: dict[str, int] = {}
         self._by_index: dict[int, PartialCall] = {}
         self._given_whole: set[int] = set()
@@ -103,10 +104,11 @@ class _EventParser(StreamParser):
             self._add_text(delta.get("text"))
             return
         self.has_output = True
+        self._output(delta.get("thinking"))
         if delta.get("type") == "input_json_delta" and index not in self._given_whole:
             if index not in self._by_index:
                 raise BadStream("The model server sent arguments for no tool call.")
-            self._by_index[index].arguments.append(shaped(delta.get("partial_json"), str))
+            self._by_index[index].arguments.append(self._output(delta.get("partial_json")))
 
     def _read_usage(self, counts: Json) -> None:
         """Counts are running totals, and null leaves the earlier one."""

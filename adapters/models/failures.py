@@ -13,6 +13,8 @@ from mailward.adapters.models.stream import BadStream
 from mailward.domain.agents.model import FailureKind
 
 _BUSY_STATUSES = (408, 409, 425, 429)
+_SETUP_STATUSES = (401, 402, 403, 404, 405)
+_TOO_LONG = "The prompt does not fit the model's context."
 _BY_STATUS = {
     401: "It did not accept the key.",
     403: "The key may not use this model.",
@@ -22,16 +24,20 @@ _BY_STATUS = {
 }
 # Faults that waiting does not mend, known by a phrase in the server's error.
 _BY_PHRASE = {
-    ("insufficient_quota", "credit balance", "billing_error"): "The account is out of credit.",
+    (
+        "insufficient_quota",
+        "credit balance",
+        "billing_error",
+        "usage limits",
+        "billing_hard_limit",
+    ): "The account is out of credit.",
     ("max_completion_tokens",): "Check the output cap's name in MAILWARD_MODEL_CAP_FIELD.",
-    ("context_length", "context length", "context size", "prompt is too long"): (
-        "The prompt does not fit the model's context."
-    ),
+    ("context_length", "context length", "context size", "prompt is too long"): _TOO_LONG,
     ("not support tools", "--jinja", "--enable-auto-tool-choice"): (
         "Tool calling is off or the model does not support it."
     ),
 }
-_REJECTING_EVENTS = ("invalid_request_error", "authentication_error", "permission_error", "not_found_error")
+_SETUP_EVENTS = ("authentication_error", "permission_error", "not_found_error")
 
 
 @frozen
@@ -40,6 +46,7 @@ class Fault:
     detail: str
     status: int | None = None
     retry_after_seconds: float | None = None
+    about_setup: bool = False
 
 
 def fault(error: Exception, sdk: ModuleType) -> Fault | None:
@@ -50,6 +57,8 @@ def fault(error: Exception, sdk: ModuleType) -> Fault | None:
     for cause in causes:
         if isinstance(cause, BadStream):
             return Fault(cause.kind, str(cause))
+    if any(isinstance(cause, httpx2.ConnectTimeout) for cause in causes):
+        return Fault(FailureKind.CONNECTION, "Could not connect to the model server.")
     if isinstance(error, TimeoutError | sdk.APITimeoutError | httpx2.TimeoutException):
         return Fault(FailureKind.TIMEOUT, "The model server did not answer in time.")
     if isinstance(error, sdk.APIConnectionError | httpx2.HTTPError | OSError):
@@ -83,9 +92,12 @@ def _lasting_fault(words: str) -> str | None:
 
 def _error_event(words: str) -> Fault:
     hint = _lasting_fault(words)
-    rejected = hint or any(name in words for name in _REJECTING_EVENTS)
+    about_setup = hint not in (None, _TOO_LONG) or any(name in words for name in _SETUP_EVENTS)
+    rejected = about_setup or hint or "invalid_request_error" in words
     detail = f"The model server reported an error during its answer. {hint or ''}".strip()
-    return Fault(FailureKind.REJECTED if rejected else FailureKind.OVERLOADED, detail)
+    return Fault(
+        FailureKind.REJECTED if rejected else FailureKind.OVERLOADED, detail, about_setup=about_setup
+    )
 
 
 def _error_status(status: int, headers: Mapping[str, str], words: str) -> Fault:
@@ -93,9 +105,9 @@ def _error_status(status: int, headers: Mapping[str, str], words: str) -> Fault:
     busy = not lasting and (status in _BUSY_STATUSES or status >= 500)
     hint = lasting or _BY_STATUS.get(status, "Check MAILWARD_MODEL_URL." if status < 400 else "")
     detail = f"The model server answered HTTP {status}. {hint}".strip()
-    return Fault(
-        FailureKind.OVERLOADED if busy else FailureKind.REJECTED, detail, status, _retry_after(headers)
-    )
+    about_setup = lasting != _TOO_LONG and (bool(lasting) or status in _SETUP_STATUSES or status < 400)
+    kind = FailureKind.OVERLOADED if busy else FailureKind.REJECTED
+    return Fault(kind, detail, status, _retry_after(headers), about_setup)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from attrs import frozen
 
+from mailward.adapters.models.output_meter import OutputMeter
 from mailward.adapters.models.stream import (
     BadStream,
     Json,
@@ -56,8 +57,8 @@ class OpenAIFormat:
             ]
         return body
 
-    def parser(self, on_text: Callable[[str], None]) -> StreamParser:
-        return _ChunkParser(on_text)
+    def parser(self, on_text: Callable[[str], None], meter: OutputMeter) -> StreamParser:
+        return _ChunkParser(on_text, meter)
 
 
 def _message(turn: Turn) -> Json:
@@ -78,8 +79,8 @@ def _message(turn: Turn) -> Json:
 
 
 class _ChunkParser(StreamParser):
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        super().__init__(on_text)
+    def __init__(self, on_text: Callable[[str], None], meter: OutputMeter) -> None:
+        super().__init__(on_text, meter)
         self._by_index: dict[int, PartialCall] = {}
 
     def read(self, chunk: Json) -> None:
@@ -91,8 +92,8 @@ class _ChunkParser(StreamParser):
 
     def _read_choice(self, choice: Json) -> None:
         delta = shaped(choice.get("delta"), dict)
-        if delta.get("reasoning") or delta.get("reasoning_content"):
-            self.has_output = True
+        if reasoning := delta.get("reasoning") or delta.get("reasoning_content"):
+            self._output(str(reasoning))
         self._add_text(delta.get("content"))
         self._add_text(delta.get("refusal"))
         for piece in shaped(delta.get("tool_calls"), list):
@@ -113,7 +114,7 @@ class _ChunkParser(StreamParser):
         call.id, call.name = call.id or call_id, call.name or name
         if isinstance(arguments, dict):
             arguments = json.dumps(arguments, ensure_ascii=False)
-        if arguments := shaped(arguments, str):
+        if arguments := self._output(arguments):
             call.arguments.append(arguments)
 
 

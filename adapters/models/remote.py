@@ -14,6 +14,7 @@ from mailward.adapters.models.anthropic_format import AnthropicFormat
 from mailward.adapters.models.endpoint import URL_SETTING, Endpoint
 from mailward.adapters.models.failures import Fault, fault
 from mailward.adapters.models.openai_format import OpenAIFormat
+from mailward.adapters.models.output_meter import OutputMeter
 from mailward.adapters.models.prices import Price
 from mailward.adapters.models.stream import BadStream, Json, StreamParser, shaped
 from mailward.domain.agents.model import Completion, FailureKind, ModelFailure, Prompt, Rates, Usage
@@ -61,14 +62,20 @@ class RemoteModel:
     ) -> Completion | ModelFailure:
         await self.warm()
         body = orjson.dumps(self._wire.request(self._model, prompt, max_output_tokens), default=dict)
-        parser = self._wire.parser(on_text)
+        parser = self._wire.parser(on_text, OutputMeter(max_output_tokens))
         try:
             await self._stream(body, parser)
             return parser.completion()
         except Exception as error:
             found = self._fault(error)
             return ModelFailure(
-                found.kind, found.detail, parser.usage, parser.has_output, found.retry_after_seconds
+                found.kind,
+                found.detail,
+                parser.usage_so_far if found.kind is FailureKind.OVERRUN else parser.usage,
+                parser.has_output,
+                found.retry_after_seconds,
+                found.status,
+                found.about_setup,
             )
 
     async def check(self) -> str:

@@ -8,6 +8,7 @@ from uuid import uuid4
 import orjson
 from attrs import Factory, define, evolve
 
+from mailward.adapters.models.output_meter import OutputMeter
 from mailward.domain.agents.model import Completion, FailureKind, ToolCall, Usage
 from mailward.domain.shared.text import storable
 
@@ -56,7 +57,7 @@ class PartialCall:
 
 
 class StreamParser(ABC):
-    def __init__(self, on_text: Callable[[str], None]) -> None:
+    def __init__(self, on_text: Callable[[str], None], meter: OutputMeter) -> None:
         self.usage = Usage()
         self.has_output = False
         self.stopped = False
@@ -65,6 +66,7 @@ class StreamParser(ABC):
         self._calls: list[PartialCall] = []
         self._text: list[str] = []
         self._on_text = on_text
+        self._meter = meter
 
     @abstractmethod
     def read(self, chunk: Json) -> None: ...
@@ -72,6 +74,11 @@ class StreamParser(ABC):
     @property
     def has_everything(self) -> bool:
         return self.stopped and self._usage_is_final
+
+    @property
+    def usage_so_far(self) -> Usage:
+        """For a stream that we cut off, whose final counts never come."""
+        return evolve(self.usage, output_tokens=max(self.usage.output_tokens or 0, self._meter.likely_tokens))
 
     def completion(self) -> Completion:
         calls: dict[str, ToolCall] = {}
@@ -87,10 +94,17 @@ class StreamParser(ABC):
         usage = self.usage if self._usage_is_final else evolve(self.usage, output_tokens=None)
         return Completion("".join(self._text), tuple(calls.values()), usage, self._truncated)
 
-    def _add_text(self, value: object) -> None:
+    def _output(self, value: object) -> str:
+        """Every piece that the model writes passes through here, its reasoning included."""
         if written := shaped(value, str):
             self.has_output = True
-        if text := storable(written):
+            if self._meter.passes_cap_with(written):
+                problem = f"The model server wrote past its cap of {self._meter.cap} tokens, and was cut off."
+                raise BadStream(problem, FailureKind.OVERRUN)
+        return written
+
+    def _add_text(self, value: object) -> None:
+        if text := storable(self._output(value)):
             self._text.append(text)
             self._on_text(text)
 

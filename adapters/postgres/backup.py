@@ -26,6 +26,7 @@ from mailward.adapters.postgres.migrate import (
     lock_schema,
 )
 from mailward.domain.errors import Code, Refusal, TryLater, conflict, misconfigured
+from mailward.domain.shared.memos import RESTORE_PENDING
 
 Connection = psycopg.Connection[Any]
 
@@ -100,6 +101,9 @@ def restore(url: str, path: Path) -> dict[str, int]:
         for name, value in manifest.sequences.items():
             connection.execute("SELECT setval(quote_ident(%s), %s)", [name, value])
         apply_missing(connection)
+        # The work that the jobs stood for may have been done since, so a person decides on it.
+        connection.execute("DELETE FROM procrastinate_jobs")
+        connection.execute("INSERT INTO memos VALUES (%s, '') ON CONFLICT DO NOTHING", [RESTORE_PENDING])
         connection.execute(
             SQL("ANALYZE {}").format(_listed([name for name, _ in connection.execute(_TABLES)]))
         )

@@ -51,6 +51,9 @@ class GetInbound:
 class WriteReply:
     inbound_id: UUID
     text: str = field(metadata=spec("Plain text.", least=1, most=MAX_REPLY_LENGTH))
+    follow_up: bool = field(
+        default=False, metadata=spec("Needed to write again about a mail that is answered.")
+    )
 
 
 @frozen

@@ -21,6 +21,8 @@ _OMITTED = "[older entries are left out]"
 _MOST_ATTACHMENTS = 10
 # The owner's message and the mail it is about must both fit.
 _MESSAGE_SHARE = MAX_CHARACTERS // 2
+# For each of a draft that was turned down and the note about it.
+_REDRAFT_SHARE = MAX_CHARACTERS // 6
 
 _EMAIL_RULES = """\
 You are {name}, and you handle one email thread for your owner.
@@ -75,10 +77,13 @@ def reply_row(reply: Reply) -> Row:
 
 
 def message_row(message: Message) -> Row:
-    by_owner = message.origin is EventOrigin.OWNER
-    name = "owner_message" if by_owner else "your_note"
-    provenance = {"eventOrigin": message.origin.value, "ownerAuthored": str(by_owner).lower()}
-    return Row(message.id, message.created_at, message.text, lambda text: element(name, text, **provenance))
+    return Row(message.id, message.created_at, message.text, _wrapper(message.origin))
+
+
+def _wrapper(origin: EventOrigin) -> Callable[[str], str]:
+    by_owner = origin is EventOrigin.OWNER
+    provenance = {"eventOrigin": origin.value, "ownerAuthored": str(by_owner).lower()}
+    return lambda text: element("owner_message" if by_owner else "your_note", text, **provenance)
 
 
 def email_system(agent_name: str, *instructions: str) -> str:
@@ -90,9 +95,31 @@ def chat_system(agent_name: str) -> str:
     return _CHAT_RULES.format(name=agent_name)
 
 
-def render(rows: Sequence[Row], mail_id: UUID | None, message_id: UUID | None) -> str:
-    """The selected mail and the owner's message always stay. The rest fills newest first."""
-    task = _task(mail_id, message_id)
+def one_answer_notice(unanswered: int, *, replaces_draft: bool) -> list[str]:
+    several = (
+        f"{unanswered} mails in this thread have no answer yet. You can send one reply, so answer all of "
+        "them in it. list_inbound finds any that are left out above."
+    )
+    replacing = (
+        "An earlier reply of yours has not been sent. A new one takes its place, so it must be complete."
+    )
+    return [several] * (unanswered > 1) + [replacing] * replaces_draft
+
+
+def redraft_notice(draft: Reply, note: str) -> list[str]:
+    said = Row(draft.id, draft.created_at, note, _wrapper(EventOrigin.OWNER)).within(_REDRAFT_SHARE)
+    return [
+        "The owner turned this draft down, and asks for a better one:",
+        reply_row(draft).within(_REDRAFT_SHARE),
+        *([said] if note else []),
+    ]
+
+
+def render(
+    rows: Sequence[Row], mail_id: UUID | None, message_id: UUID | None, notices: Sequence[str] = ()
+) -> str:
+    """The notices, the selected mail and the owner's message always stay. The rest fills newest first."""
+    task = "\n".join([*notices, _task(mail_id, message_id)])
     room = MAX_CHARACTERS - len(task) - len(_OMITTED) - 1
     by_id = {row.id: row for row in rows}
     shown: dict[UUID, str] = {}

@@ -9,6 +9,7 @@ from attrs import field, frozen
 from mailward.domain.inboxes.reasons import Reason
 
 MAX_MESSAGE_LENGTH = 8_000
+MAX_WAITING_MESSAGES = 20
 
 
 class Subtype(StrEnum):
@@ -35,6 +36,8 @@ class Conversation:
     hidden: bool
     read_at: datetime
     title: str = ""
+    # What its next run must be able to reserve, once the budget has refused one.
+    awaited_budget: int = 0
 
 
 @frozen
@@ -45,6 +48,9 @@ class ThreadSession:
     has_private_notes: bool = False
     escalated_mail_id: UUID | None = None
     escalation_reason: str | None = None
+    # The draft that the owner has asked the agent to write again, and what they said of it.
+    redraft_of: UUID | None = None
+    redraft_note: str = ""
 
 
 class EventOrigin(StrEnum):

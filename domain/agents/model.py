@@ -79,6 +79,7 @@ class FailureKind(StrEnum):
     REJECTED = "rejected"
     MALFORMED = "malformed"
     INCOMPLETE = "incomplete"
+    OVERRUN = "overrun"  # the server wrote past the output cap
 
 
 @frozen
@@ -90,3 +91,7 @@ class ModelFailure:
     usage: Usage
     after_output: bool
     retry_after_seconds: float | None = None
+    # The HTTP status, where the server answered with an error.
+    status: int | None = None
+    # The server blamed the key, the account, the model's name or its options, and not the prompt.
+    about_setup: bool = False

@@ -4,10 +4,11 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from uuid import UUID
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from mailward.domain.agents.conversations import Surface
-from mailward.domain.agents.model import FailureKind, ModelFailure, Turn
+from mailward.domain.agents.model import ModelFailure, Turn
+from mailward.domain.agents.model_health import ModelHealth, is_about_the_mail, may_be_about_the_mail
 
 LEASE = timedelta(seconds=20)
 # How long a webhook agent has for its work, and then for repeating a reply whose answer it missed.
@@ -16,7 +17,11 @@ WEBHOOK_GRACE = timedelta(seconds=10)
 MAX_MODEL_CALLS = 10
 MAX_TOOL_CALLS_AT_ONCE = 8
 MAX_RUNS_LOST = 3
-_RETRY_SECONDS = (1, 4)
+# Replies in a row that are withheld because the sender wrote again.
+MAX_WITHHELD = 2
+# Failures of one run, each after the model has worked for another, that put the blame on its mail.
+MAX_STRIKES = 4
+_RETRY_SECONDS = (1, 4, 15, 60)
 _LONGEST_RETRY_SECONDS = 120
 
 
@@ -61,6 +66,15 @@ class Run:
     lease_until: datetime | None = None
     ended_at: datetime | None = None
     detail: str | None = None
+    # It has seen its thread's mail up to this place in the order of dispatch, and handles what of it waits.
+    seen_seq: int = 0
+    # How many replies in a row were withheld, its own included if `withheld_own`.
+    withheld: int = 0
+    withheld_own: bool = False
+    # It is suspended until the model works again.
+    awaits_model: bool = False
+    failed_at: datetime | None = None
+    strikes: int = 0
 
 
 def lease_lost(run: Run, now: datetime) -> bool:
@@ -72,11 +86,16 @@ def may_act(run: Run, now: datetime) -> bool:
     return run.state in ACTING and not lease_lost(run, now)
 
 
-def retry_delay(failure: ModelFailure, earlier_failures: int) -> timedelta | None:
+def after_model_failure(run: Run, failure: ModelFailure, health: ModelHealth, now: datetime) -> Run:
+    """`health` is from before this failure."""
+    others_succeeded = bool(run.failed_at and health.succeeded_at and health.succeeded_at >= run.failed_at)
+    strike = others_succeeded and may_be_about_the_mail(failure)
+    return evolve(run, failed_at=now, strikes=run.strikes + strike)
+
+
+def retry_delay(failure: ModelFailure, earlier_failures: int, strikes: int = 0) -> timedelta | None:
     """None when the call must not be repeated, which is always so after output."""
-    if failure.after_output or failure.kind is FailureKind.REJECTED:
+    if failure.after_output or is_about_the_mail(failure) or strikes >= MAX_STRIKES:
         return None
-    if earlier_failures >= len(_RETRY_SECONDS):
-        return None
-    seconds = max(_RETRY_SECONDS[earlier_failures], failure.retry_after_seconds or 0)
-    return timedelta(seconds=min(seconds, _LONGEST_RETRY_SECONDS))
+    backoff = _RETRY_SECONDS[min(earlier_failures, len(_RETRY_SECONDS) - 1)]
+    return timedelta(seconds=min(max(backoff, failure.retry_after_seconds or 0), _LONGEST_RETRY_SECONDS))

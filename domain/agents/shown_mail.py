@@ -52,8 +52,17 @@ class AgentMail:
 
 
 @frozen
+class Redraft:
+    """The owner turned this draft down, and asks for a better one."""
+
+    draft: str
+    owner_note: str
+
+
+@frozen
 class MailPage(AgentMail):
     next_offset: int | None
+    redraft: Redraft | None
     notice: str = NOTICE
 
 

@@ -48,6 +48,7 @@ class Heading:
     reply_to: tuple[str, ...] = ()
     header_id: str | None = None
     chain: tuple[str, ...] = ()
+    is_forward: bool = False
 
 
 @frozen
@@ -93,7 +94,9 @@ def reply_routes(received: Iterable[Archived]) -> dict[Name, str]:
 
 
 def cited(sent: Heading, routes: Mapping[Name, str]) -> list[Name]:
-    """The mails that it may answer, best first. A forward cites a mail too, but goes to somebody else."""
+    """The mails that it may answer, best first. A forward cites a mail too, but is no answer to it."""
+    if sent.is_forward:
+        return []
     names = [(address, header_id) for header_id in sent.chain for address in sent.recipients]
     return [(sender, name[1]) for name in names for sender in (name[0], routes.get(name)) if sender]
 

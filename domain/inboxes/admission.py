@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 
-from attrs import evolve, frozen
+from attrs import frozen
 
-from mailward.domain.inboxes.inbox import Tally
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.shared.limits import Limits
 
 
 @frozen
@@ -19,6 +17,8 @@ class Facts:
     matched_pattern: str | None
     paused: bool
     affordable: bool
+    # It was there before a backup was restored, so the lost data may have held its answer.
+    before_restore: bool = False
 
 
 CHECKS: tuple[tuple[Reason, Callable[[Facts], bool]], ...] = (
@@ -27,6 +27,7 @@ CHECKS: tuple[tuple[Reason, Callable[[Facts], bool]], ...] = (
     (Reason.AUTOMATIC, lambda mail: not mail.automatic or mail.matched_pattern == mail.sender),
     (Reason.UNAUTHENTICATED, lambda mail: mail.authenticated),
     (Reason.NOT_ALLOWLISTED, lambda mail: mail.matched_pattern is not None),
+    (Reason.RESTORED, lambda mail: not mail.before_restore),
     (Reason.PAUSED, lambda mail: not mail.paused),
     (Reason.INSUFFICIENT_CREDIT, lambda mail: mail.affordable),
 )
@@ -37,14 +38,3 @@ def reason_to_hold(facts: Facts) -> Reason | None:
         if not passes(facts):
             return reason
     return None
-
-
-def holding(tally: Tally, size: int, limits: Limits) -> Tally | None:
-    """The tally with one more held mail, or None if it does not fit.
-
-    Nothing is evicted to make room, which would let a flood destroy accepted mail.
-    """
-    more = evolve(tally, held=tally.held + 1, held_bytes=tally.held_bytes + size)
-    return (
-        more if more.held <= limits.quarantine_mails and more.held_bytes <= limits.quarantine_bytes else None
-    )

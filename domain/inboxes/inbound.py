@@ -1,11 +1,11 @@
 """Mail as we keep it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 from uuid import UUID
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.inboxes.reasons import Reason
@@ -14,6 +14,8 @@ from mailward.domain.mail.quoting import new_text
 from mailward.domain.shared.text import one_line
 
 PREVIEW_LENGTH = 160
+# A server that missed our answer to a mail sends it again within this time.
+RETRY_HOURS = timedelta(hours=6)
 
 
 class Status(StrEnum):
@@ -57,6 +59,12 @@ class InboundEmail:
     runtime_message_id: UUID | None = None
     read_at: datetime | None = None
     answered: bool = False
+    # When it is expected to go on, where it waits for a known time.
+    due_at: datetime | None = None
+    # A reply to a later mail in its thread, which answers this one too.
+    answered_with: UUID | None = None
+    imported: bool = False
+    discarded_at: datetime | None = None
 
 
 @frozen
@@ -90,7 +98,8 @@ class Arrival:
 
 
 def unreadable(delivery: Delivery, cause: str) -> Arrival:
-    blank = ParsedMail(authors=(), subject="", text="", content_digest=sha256(delivery.raw).digest())
+    whole = sha256(delivery.raw).digest()
+    blank = ParsedMail(authors=(), subject="", text="", content_digest=whole, first_schema_digest=whole)
     return Arrival(delivery, blank, unreadable_because=cause)
 
 
@@ -103,14 +112,31 @@ def digest(*parts: str) -> UUID:
     return UUID(bytes=sha256("\x00".join(parts).encode()).digest()[:16])
 
 
-def delivery_key(inbox_id: UUID, arrival: Arrival) -> UUID:
-    """Never the Message-ID alone: the sender chooses it, and may repeat it or leave it out."""
-    delivery = arrival.delivery
+def delivery_keys(inbox_id: UUID, arrival: Arrival) -> tuple[UUID, ...]:
+    """The key to store it under, and then any other under which a copy may be stored.
+
+    Never the Message-ID alone: the sender chooses it, and may repeat it or leave it out.
+    """
+    delivery, parsed = arrival.delivery, arrival.parsed
     if delivery.provider_id:
-        return digest(inbox_id.hex, delivery.source, delivery.provider_id)
+        return (digest(inbox_id.hex, delivery.source, delivery.provider_id),)
     # With the verdict in the key, a forged copy that arrives first cannot displace the real mail.
     proved = "proved" if arrival.authentication.proof else ""
-    return digest(inbox_id.hex, delivery.return_path or "", proved, arrival.parsed.content_digest.hex())
+    return (
+        digest(inbox_id.hex, proved, parsed.content_digest.hex()),
+        digest(inbox_id.hex, delivery.return_path or "", proved, parsed.first_schema_digest.hex()),
+    )
+
+
+def is_repeat(arrival: Arrival, earlier: InboundEmail, now: datetime) -> bool:
+    """Of mail stored under the same key. With no id and no date, only time tells a retry from a new mail."""
+    named = arrival.delivery.provider_id or arrival.parsed.header_id or arrival.parsed.sent_at
+    return bool(named) or now - earlier.created_at < RETRY_HOURS
+
+
+def without_its_key(mail: InboundEmail) -> InboundEmail:
+    """Frees the delivery key for a later mail that reads the same."""
+    return evolve(mail, delivery_key=digest("asked again", mail.id.hex))
 
 
 def new_mail(

@@ -63,3 +63,10 @@ class Tally:
     held: int = 0
     held_bytes: int = 0
     last_dispatch: int = 0
+    # Waiting for the budget or the model.
+    polled: int = 0
+    # Of the held mail: that which is not authenticated, and that which passed every sender check.
+    unproved: int = 0
+    unproved_bytes: int = 0
+    trusted: int = 0
+    trusted_bytes: int = 0

@@ -3,7 +3,8 @@
 A stored mail has a status and a reason. Together they put it in one state, and only this module changes them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from datetime import datetime
 from enum import StrEnum
 
 from attrs import evolve
@@ -42,6 +43,7 @@ class MailAction(StrEnum):
     RETRY = "retry"
     STOP = "stop"
     HAND_BACK = "hand_back"
+    DISMISS = "dismiss"
 
 
 WORKFLOW_SKIPPED = (Reason.WORKFLOW_INACTIVE, Reason.WORKFLOW_MISSING, Reason.WORKFLOW_RATE_LIMITED)
@@ -49,6 +51,7 @@ WORKFLOW_SKIPPED = (Reason.WORKFLOW_INACTIVE, Reason.WORKFLOW_MISSING, Reason.WO
 RUN_FAILED = (
     Reason.RUN_LIMIT,
     Reason.AGENT_SILENT,
+    Reason.NO_NEW_DRAFT,
     Reason.MODEL_FAILURE,
     Reason.WEBHOOK_FAILURE,
     Reason.INTERRUPTED,
@@ -56,20 +59,34 @@ RUN_FAILED = (
 )
 # The run ended with no reply, and another might write one.
 CAN_RUN_AGAIN = (*RUN_FAILED, Reason.AGENT_DECLINED, Reason.CANCELLED, Reason.REPLY_REJECTED)
-CAN_RETRY = (*CAN_RUN_AGAIN, *WORKFLOW_SKIPPED, Reason.WORKFLOW_FAILED)
+CAN_RETRY = (
+    *CAN_RUN_AGAIN,
+    *WORKFLOW_SKIPPED,
+    Reason.WORKFLOW_FAILED,
+    Reason.RESTORED,
+    Reason.DISMISSED,
+    Reason.WEBHOOK_DOWN,
+)
 
 # The reasons of dispatched mail, by state.
 _REASONS: Mapping[MailState, tuple[Reason | None, ...]] = {
     MailState.QUEUED: (Reason.QUEUED,),
-    MailState.DELAYED: (Reason.BUDGET, Reason.SENDER_CAP, Reason.PAUSED),
+    MailState.DELAYED: (
+        Reason.BUDGET,
+        Reason.SENDER_CAP,
+        Reason.PAUSED,
+        Reason.MODEL_DOWN,
+        Reason.WEBHOOK_DOWN,
+    ),
     MailState.RUNNING: (Reason.RUNNING,),
     MailState.WITH_AGENT: (Reason.AWAITING_AGENT,),
     MailState.IN_WORKFLOW: (Reason.WORKFLOW_RUNNING,),
-    MailState.STOPPED: (*RUN_FAILED, *WORKFLOW_SKIPPED, Reason.WORKFLOW_FAILED),
+    MailState.STOPPED: (*RUN_FAILED, *WORKFLOW_SKIPPED, Reason.WORKFLOW_FAILED, Reason.RESTORED),
     MailState.ESCALATED: (Reason.ESCALATED,),
     MailState.REPLYING: (
         Reason.PENDING_APPROVAL,
         Reason.REPLY_LIMIT,
+        Reason.REPLY_OVERTAKEN,
         Reason.INSUFFICIENT_CREDIT,
         Reason.SENDING,
         Reason.DELIVERY_DELAYED,
@@ -82,6 +99,8 @@ _REASONS: Mapping[MailState, tuple[Reason | None, ...]] = {
         Reason.AUTOMATIC,
         Reason.AGENT_DECLINED,
         Reason.CANCELLED,
+        Reason.DISMISSED,
+        Reason.DELIVERY_UNRESOLVED,
         Reason.IMPORTED,
         Reason.REPLY_REJECTED,
         Reason.WORKFLOW_FINISHED,
@@ -107,9 +126,15 @@ TRANSITIONS: Mapping[MailState, set[MailState]] = {
         MailState.STOPPED,
         *_ACTED_ON,
     },
-    MailState.DELAYED: {MailState.QUEUED, MailState.RUNNING, MailState.STOPPED, *_ACTED_ON},
+    MailState.DELAYED: {
+        MailState.QUEUED,
+        MailState.WITH_AGENT,
+        MailState.RUNNING,
+        MailState.STOPPED,
+        *_ACTED_ON,
+    },
     MailState.RUNNING: {MailState.QUEUED, MailState.DELAYED, MailState.STOPPED, *_ACTED_ON},
-    MailState.WITH_AGENT: {MailState.STOPPED, *_ACTED_ON},
+    MailState.WITH_AGENT: {MailState.QUEUED, MailState.STOPPED, *_ACTED_ON},
     MailState.IN_WORKFLOW: {MailState.STOPPED, *_HANDED_OVER, *_ACTED_ON},
     MailState.STOPPED: {*_ROUTED, *_ACTED_ON},
     MailState.ESCALATED: {*_HANDED_OVER, *_ACTED_ON},
@@ -118,9 +143,17 @@ TRANSITIONS: Mapping[MailState, set[MailState]] = {
 }
 
 # A run is on its way, or under way.
-AWAITS_RUN = (Reason.QUEUED, Reason.RUNNING, Reason.BUDGET, Reason.SENDER_CAP, Reason.PAUSED)
+AWAITS_RUN = (Reason.QUEUED, Reason.RUNNING, *filter(None, _REASONS[MailState.DELAYED]))
+AWAITS_START = tuple(reason for reason in AWAITS_RUN if reason is not Reason.RUNNING)
+# A reply to it is written, and waits before its first attempt.
+AWAITS_LEAVE = (
+    Reason.PENDING_APPROVAL,
+    Reason.REPLY_LIMIT,
+    Reason.REPLY_OVERTAKEN,
+    Reason.INSUFFICIENT_CREDIT,
+)
 # Held although it passed every sender check.
-TRUSTED_BUT_HELD = (Reason.PAUSED, Reason.INSUFFICIENT_CREDIT)
+TRUSTED_BUT_HELD = (Reason.PAUSED, Reason.INSUFFICIENT_CREDIT, Reason.RESTORED)
 # What a polling agent should still pick up.
 OPEN_TO_AGENT = (
     Reason.QUEUED,
@@ -128,22 +161,44 @@ OPEN_TO_AGENT = (
     Reason.AWAITING_AGENT,
     Reason.BUDGET,
     Reason.SENDER_CAP,
+    Reason.MODEL_DOWN,
+    Reason.WEBHOOK_DOWN,
     Reason.AGENT_SILENT,
     Reason.MODEL_FAILURE,
     Reason.WEBHOOK_FAILURE,
     Reason.INTERRUPTED,
-    Reason.REPLY_LIMIT,
 )
-# The Needs you folder.
-NEEDS_OWNER = (Reason.PENDING_APPROVAL, Reason.ESCALATED, Reason.DELIVERY_UNKNOWN)
-_NEEDS_PERSON = (
-    *NEEDS_OWNER,
-    *RUN_FAILED,
-    *WORKFLOW_SKIPPED,
-    Reason.WORKFLOW_FAILED,
+# Nothing more happens until somebody decides. The worst comes first.
+NEEDS_PERSON = (
     Reason.DELIVERY_FAILED,
+    Reason.DELIVERY_UNKNOWN,
+    *RUN_FAILED,
+    Reason.WORKFLOW_FAILED,
+    *WORKFLOW_SKIPPED,
+    Reason.RESTORED,
     Reason.NOT_DELIVERED,
+    Reason.ESCALATED,
+    Reason.REPLY_OVERTAKEN,
+    Reason.PENDING_APPROVAL,
 )
+# What stops many mails at once, until its cause goes. Each is one condition of the inbox.
+BACKLOGS = (
+    Reason.MODEL_DOWN,
+    Reason.WEBHOOK_DOWN,
+    Reason.DELIVERY_DELAYED,
+    Reason.BUDGET,
+    Reason.INSUFFICIENT_CREDIT,
+    Reason.REPLY_LIMIT,
+    Reason.SENDER_CAP,
+    Reason.PAUSED,
+)
+_UNDER_WAY = (Reason.AWAITING_AGENT, Reason.QUEUED, Reason.WORKFLOW_RUNNING, Reason.RUNNING, Reason.SENDING)
+# Every reason of a mail that is not closed, worst first.
+OPEN = (*NEEDS_PERSON, *BACKLOGS, *_UNDER_WAY)
+# These end with no event of their own, so a worker keeps looking.
+POLLED = (Reason.BUDGET, Reason.MODEL_DOWN)
+# No reply waits for a decision of its own, so the owner may simply close the mail.
+_DISMISSIBLE = (*_REASONS[MailState.STOPPED], Reason.DELIVERY_FAILED, Reason.NOT_DELIVERED)
 
 
 class IllegalTransition(Exception):
@@ -162,12 +217,15 @@ def state_of(mail: InboundEmail) -> MailState:
 
 
 def condition_of(mail: InboundEmail) -> Condition:
-    """Whether a mail goes on by itself, needs a person, or is closed."""
-    if mail.status is not Status.DISPATCHED:
+    """Whether a mail goes on by itself, needs a person, or is closed, as is mail from a refused sender."""
+    if mail.status is Status.DISCARDED or mail.reason not in OPEN:
         return Condition.CLOSED
-    if mail.reason in _NEEDS_PERSON:
-        return Condition.NEEDS_PERSON
-    return Condition.CLOSED if state_of(mail) is MailState.CLOSED else Condition.GOES_ON
+    return Condition.NEEDS_PERSON if mail.reason in NEEDS_PERSON else Condition.GOES_ON
+
+
+def worst(reasons: Collection[Reason | None]) -> Reason | None:
+    """Of the open ones."""
+    return next((reason for reason in OPEN if reason in reasons), None)
 
 
 def actions_for(mail: InboundEmail, *, paused: bool) -> tuple[MailAction, ...]:
@@ -178,9 +236,10 @@ def actions_for(mail: InboundEmail, *, paused: bool) -> tuple[MailAction, ...]:
         MailAction.RELEASE: releasable,
         MailAction.ALLOW_SENDER: releasable and can_be_allowed(mail.sender),
         MailAction.DISCARD: state in (MailState.HELD, MailState.UNREADABLE),
-        MailAction.RETRY: mail.status is Status.DISPATCHED and mail.reason in CAN_RETRY and not paused,
+        MailAction.RETRY: state is not MailState.DISCARDED and mail.reason in CAN_RETRY and not paused,
         MailAction.STOP: state is MailState.RUNNING,
         MailAction.HAND_BACK: state is MailState.ESCALATED,
+        MailAction.DISMISS: mail.status is Status.DISPATCHED and mail.reason in _DISMISSIBLE,
     }
     return tuple(action for action, is_allowed in allowed.items() if is_allowed)
 
@@ -190,19 +249,21 @@ def hold(mail: InboundEmail, reason: Reason, detail: str | None = None) -> Inbou
     return _checked(mail, evolve(mail, status=status, reason=reason, reason_detail=detail))
 
 
-def discard(mail: InboundEmail) -> InboundEmail:
-    return _checked(mail, evolve(mail, status=Status.DISCARDED))
+def discard(mail: InboundEmail, now: datetime) -> InboundEmail:
+    return _checked(mail, evolve(mail, status=Status.DISCARDED, discarded_at=now))
 
 
 def dispatch(mail: InboundEmail, reason: Reason) -> InboundEmail:
     return _checked(mail, evolve(mail, status=Status.DISPATCHED, reason=reason, reason_detail=None))
 
 
-def set_state(mail: InboundEmail, reason: Reason | None, detail: str | None = None) -> InboundEmail:
+def set_state(
+    mail: InboundEmail, reason: Reason | None, detail: str | None = None, due_at: datetime | None = None
+) -> InboundEmail:
     """Moves dispatched mail to the state that the reason belongs to."""
     if mail.status is not Status.DISPATCHED:
         raise IllegalTransition(f"A mail that is {mail.status} cannot become {reason}.")
-    return _checked(mail, evolve(mail, reason=reason, reason_detail=detail))
+    return _checked(mail, evolve(mail, reason=reason, reason_detail=detail, due_at=due_at))
 
 
 def set_answered(mail: InboundEmail, answered: bool) -> InboundEmail:

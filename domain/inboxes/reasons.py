@@ -9,6 +9,7 @@ class Reason(StrEnum):
     AUTOMATIC = "automatic"
     UNAUTHENTICATED = "unauthenticated"
     NOT_ALLOWLISTED = "not_allowlisted"
+    NOW_ALLOWED = "sender_now_allowed"
     PAUSED = "paused"
     INSUFFICIENT_CREDIT = "insufficient_credit"
     RATE_LIMITED = "rate_limited"
@@ -19,22 +20,29 @@ class Reason(StrEnum):
     BUDGET = "budget"
     RUN_LIMIT = "budget_run_limit"
     SENDER_CAP = "sender_cap"
+    MODEL_DOWN = "model_down"
+    WEBHOOK_DOWN = "webhook_down"
     ESCALATED = "escalated"
     AGENT_DECLINED = "agent_declined"
     AGENT_SILENT = "agent_silent"
+    NO_NEW_DRAFT = "no_new_draft"
     MODEL_FAILURE = "model_failure"
     WEBHOOK_FAILURE = "webhook_failure"
     CANCELLED = "cancelled"
     INTERRUPTED = "interrupted"
+    RESTORED = "restored"
+    DISMISSED = "dismissed"
     IMPORTED = "imported"
 
     PENDING_APPROVAL = "pending_approval"
     REPLY_REJECTED = "reply_rejected"
     REPLY_LIMIT = "reply_limit"
+    REPLY_OVERTAKEN = "reply_overtaken"
     SUPPRESSED = "suppressed"
     SENDING = "sending"
     DELIVERY_DELAYED = "delivery_delayed"
     DELIVERY_UNKNOWN = "delivery_unknown"
+    DELIVERY_UNRESOLVED = "delivery_unresolved"
     DELIVERY_FAILED = "delivery_failed"
     NOT_DELIVERED = "not_delivered"
 
@@ -47,41 +55,49 @@ class Reason(StrEnum):
 
 
 EXPLANATIONS = {
-    Reason.UNREADABLE: "This mail could not be read. Its original is kept.",
+    Reason.UNREADABLE: "This mail could not be read. What arrived of it is kept.",
     Reason.OWN_MAIL: "This mail came from the inbox itself.",
     Reason.AUTOMATIC: "This is automatic mail, which is never answered.",
     Reason.UNAUTHENTICATED: "Nothing proves that this mail comes from its From address.",
     Reason.NOT_ALLOWLISTED: "The sender is not on the allowlist.",
+    Reason.NOW_ALLOWED: "This came before its sender was allowed, and waits for you to release it.",
     Reason.PAUSED: "The inbox is paused.",
-    Reason.INSUFFICIENT_CREDIT: "There were not enough points.",
+    Reason.INSUFFICIENT_CREDIT: "There are not enough points. It goes on after a top-up.",
     Reason.RATE_LIMITED: "This mail arrived over a rate limit.",
     Reason.QUEUED: "The agent is about to start on it.",
     Reason.RUNNING: "The agent is working on it.",
     Reason.AWAITING_AGENT: "Your own agent has not answered yet.",
     Reason.BUDGET: "The model budget has no room for a run. It is taken up again when there is.",
-    Reason.RUN_LIMIT: "The next model call would not fit in the budget for one run.",
+    Reason.RUN_LIMIT: "The next model call did not fit in the budget for one run.",
     Reason.SENDER_CAP: "This sender or their domain has had many runs in 24 hours, so this one waits.",
+    Reason.MODEL_DOWN: "The model is not answering. This is taken up again when it does.",
+    Reason.WEBHOOK_DOWN: "The agent's webhook is not answering, and will be tried again.",
     Reason.ESCALATED: "The agent handed this thread to you.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",
     Reason.AGENT_SILENT: "Your agent was woken, but neither replied nor finished in time.",
+    Reason.NO_NEW_DRAFT: "You asked for another draft, and the agent wrote none.",
     Reason.MODEL_FAILURE: "The model failed.",
     Reason.WEBHOOK_FAILURE: "The agent's webhook could not be reached.",
     Reason.CANCELLED: "The run was cancelled.",
     Reason.INTERRUPTED: "The run was interrupted.",
+    Reason.RESTORED: "A backup was restored, and this may have been answered since that was made.",
+    Reason.DISMISSED: "You closed this without an answer.",
     Reason.IMPORTED: "This is imported history, which wakes nobody.",
     Reason.PENDING_APPROVAL: "A draft waits for your approval.",
     Reason.REPLY_REJECTED: "You rejected the draft.",
-    Reason.REPLY_LIMIT: "A reply limit was reached.",
+    Reason.REPLY_LIMIT: "The reply waits for a reply limit.",
+    Reason.REPLY_OVERTAKEN: "Newer mail arrived while the reply waited, so it goes only if you send it.",
     Reason.SUPPRESSED: "The sender is on the suppression list, after a bounce or a complaint.",
     Reason.SENDING: "The reply is being sent.",
     Reason.DELIVERY_DELAYED: "The reply could not be sent yet, and will be tried again.",
     Reason.DELIVERY_UNKNOWN: "The reply may or may not have gone out.",
+    Reason.DELIVERY_UNRESOLVED: "The reply may or may not have gone out, and you chose to leave it.",
     Reason.DELIVERY_FAILED: "The reply could not be delivered.",
-    Reason.NOT_DELIVERED: "The reply was not delivered: MAILWARD_TRANSPORT is not set.",
+    Reason.NOT_DELIVERED: "The reply was not delivered: MAILWARD_TRANSPORT was not set.",
     Reason.WORKFLOW_RUNNING: "The workflow is running.",
     Reason.WORKFLOW_FINISHED: "The workflow finished without a reply.",
     Reason.WORKFLOW_FAILED: "The workflow failed.",
-    Reason.WORKFLOW_INACTIVE: "The workflow was skipped because it is not active.",
+    Reason.WORKFLOW_INACTIVE: "The workflow was skipped because it was not active.",
     Reason.WORKFLOW_MISSING: "The workflow was skipped because it no longer exists.",
     Reason.WORKFLOW_RATE_LIMITED: "The workflow was skipped because it was over its hourly limit.",
 }

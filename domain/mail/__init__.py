@@ -37,6 +37,10 @@ class Delivery:
     verdict: SourceVerdict | None = None
     # Set when this mail provably came through a receiver that the operator trusts: its authserv-id.
     trusted_receiver: str | None = None
+    # For a source that keeps its mail and may read it again after a restore: when the mail got there.
+    arrived_at: datetime | None = None
+    # Why `raw` holds only the headers, where the source could not hand over the rest.
+    left_behind: str | None = None
 
 
 @frozen
@@ -87,8 +91,10 @@ class ParsedMail:
     authors: tuple[Mailbox, ...]
     subject: str
     text: str = field(repr=False)
-    # Of the message without its trace headers, so that a retry through another hop matches.
+    # Of what the author wrote, so that a copy through other hops matches.
     content_digest: bytes
+    # Of all but the trace headers. Mail stored under schema 0001 has its delivery key from this one.
+    first_schema_digest: bytes = b""
     header_id: str | None = None
     # References and then In-Reply-To: oldest first, each once.
     references: tuple[str, ...] = ()

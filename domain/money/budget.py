@@ -14,12 +14,18 @@ from mailward.domain.agents.run import LIVE, Run, RunState
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.shared.limits import DOLLAR
+from mailward.domain.shared.windows import DAY, HOUR
 
 MONTH = timedelta(days=30)
 MAX_OUTPUT_TOKENS = 4_096
 MIN_OUTPUT_TOKENS = 256
 # Chat templates and the vendors' own tool instructions.
 _FRAMING_TOKENS = 1_000
+_CLOSING_TOKENS = 16
+# The bound of a prompt that has only our rules, the catalog and a line of text.
+_SHORT_PROMPT_TOKENS = 4_000
+# With no connection or an error status, the model wrote nothing that could be billed.
+_NEVER_BEGUN = (FailureKind.CONNECTION, FailureKind.OVERLOADED, FailureKind.REJECTED)
 
 
 class ChargeReason(StrEnum):
@@ -87,13 +93,24 @@ class BudgetStatus:
     month: Period
     run_limit: int
 
+    @property
+    def left(self) -> int:
+        return min(self.day.left, self.month.left)
 
-def runs_that_fit(status: BudgetStatus) -> int:
-    left = min(status.day.left, status.month.left)
-    return max(0, left // status.run_limit) if status.run_limit else 0
+    @property
+    def most_for_a_run(self) -> int:
+        return min(self.run_limit, self.day.limit, self.month.limit)
 
 
-def refusal(status: BudgetStatus) -> Refusal:
+@frozen
+class PlannedCall:
+    output_cap: int
+    # The most that it can cost, and that the whole run can have cost once it is over.
+    ceiling: int
+    run_ceiling: int
+
+
+def refusal(status: BudgetStatus, needed: int) -> Refusal:
     def described(name: str, period: Period) -> str:
         return (
             f"{name}: {dollars(period.limit - period.left)} of {dollars(period.limit)} is counted, of which "
@@ -102,7 +119,7 @@ def refusal(status: BudgetStatus) -> Refusal:
 
     periods = f"{described('Today', status.day)} {described('Last 30 days', status.month)}"
     details = {"day": asdict(status.day), "month": asdict(status.month), "run_limit": status.run_limit}
-    return Refusal(Code.BUDGET_EXCEEDED, f"A run reserves {dollars(status.run_limit)}. {periods}", details)
+    return Refusal(Code.BUDGET_EXCEEDED, f"A run needs room for {dollars(needed)}. {periods}", details)
 
 
 def dollars(amount: int) -> str:
@@ -140,14 +157,63 @@ def input_bound(prompt: Prompt) -> int:
     return len(json.dumps(asdict(prompt), ensure_ascii=False).encode()) + _FRAMING_TOKENS
 
 
-def output_cap(task: Task, attempts: Sequence[Attempt], input_tokens: int, rates: Rates) -> int | None:
-    """The most output that one more call can afford, or None if no useful call fits."""
-    used = sum((each.cost or 0) if each.complete else max(each.ceiling, each.cost or 0) for each in attempts)
-    left = task.reservation - used - input_tokens * rates.input
-    if left < 0:
-        return None
+def plan_call(attempts: Sequence[Attempt], input_tokens: int, rates: Rates, most: int) -> PlannedCall | None:
+    """One more call, with as much output as keeps the run within `most`. None if no useful call fits."""
+    used = sum(map(_most_spent, attempts))
+    left = most - used - input_tokens * rates.input
     cap = min(MAX_OUTPUT_TOKENS, int(left / rates.output)) if rates.output else MAX_OUTPUT_TOKENS
-    return cap if cap >= MIN_OUTPUT_TOKENS else None
+    if left < 0 or cap < MIN_OUTPUT_TOKENS:
+        return None
+    cost = ceiling(input_tokens, cap, rates)
+    return PlannedCall(cap, cost, used + cost)
+
+
+def _most_spent(attempt: Attempt) -> int:
+    if attempt.complete or attempt.failure in _NEVER_BEGUN:
+        return attempt.cost or 0
+    return max(attempt.ceiling, attempt.cost or 0)
+
+
+def grown(task: Task, attempts: Sequence[Attempt], call: PlannedCall, status: BudgetStatus) -> Task | None:
+    """The task with room for a further call, or None if the day or the month has too little left.
+
+    The retry of a call that never began uses that call's part again.
+    """
+    is_retry = bool(attempts) and max(attempts, key=lambda each: each.id).failure in _NEVER_BEGUN
+    most = task.reservation + max(0, min(status.left, status.run_limit - task.reservation))
+    if call.run_ceiling > most:
+        return None
+    wanted = task.reservation if is_retry else min(task.reservation + call.ceiling, most)
+    return evolve(task, reservation=max(wanted, call.run_ceiling))
+
+
+def passed_cap(usage: Usage, cap: int) -> bool:
+    """Some servers count a closing token or two beyond it."""
+    return (usage.output_tokens or 0) > cap + _CLOSING_TOKENS
+
+
+def least_call(input_tokens: int, rates: Rates) -> int:
+    return ceiling(input_tokens, MIN_OUTPUT_TOKENS, rates)
+
+
+def usual_reservation(rates: Rates) -> int:
+    """Of a run's first call, for a short mail."""
+    return ceiling(_SHORT_PROMPT_TOKENS, MAX_OUTPUT_TOKENS, rates)
+
+
+def room_at(
+    status: BudgetStatus, needed: int, hours: Sequence[SpendingHour], now: datetime
+) -> datetime | None:
+    """When spending alone will leave that much room, or None if the limits are too low ever to."""
+    if needed > min(status.day.limit, status.month.limit):
+        return None
+    moment = day_of(now) + DAY if status.day.left + status.day.reserved < needed else now
+    short = needed - status.month.left - status.month.reserved
+    for hour in sorted(hours, key=lambda each: each.hour):
+        if short <= 0:
+            break
+        moment, short = max(moment, hour.hour + HOUR + MONTH), short - hour.actual - hour.estimated
+    return moment
 
 
 def ceiling(input_tokens: int, output_tokens: int, rates: Rates) -> int:

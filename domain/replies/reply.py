@@ -17,7 +17,8 @@ from mailward.domain.shared.text import one_line
 from mailward.domain.shared.windows import DAY
 
 MAX_REPLY_LENGTH = 20_000
-MAX_UNSENT_PER_MAIL = 10
+MAX_REPLIES_PER_MAIL = 50
+MAX_REDRAFT_NOTE_LENGTH = 2_000
 
 
 @frozen
@@ -52,6 +53,17 @@ class Reply:
     refunded: bool = False
     trouble: Trouble | None = None
     detail: str | None = None
+    run_id: UUID | None = None
+    # How often it has been charged. Only a refund leads to a second time.
+    charges: int = 0
+    # While it is being sent: whether the attempt has come so far that the mail may have left.
+    handed_over: bool = False
+    # While it is limited: whether it stands in the inbox's hourly queue, and not only behind its recipient.
+    in_hourly_queue: bool = False
+    # A later reply has taken its place.
+    replaced: bool = False
+    # It was open in a restored backup, and stays still until its owner says to go on.
+    restored: bool = False
 
 
 @frozen
@@ -88,6 +100,11 @@ def fingerprint(mail: InboundEmail, text: str) -> UUID:
     return digest(mail.inbox_id.hex, mail.id.hex, " ".join(unicodedata.normalize("NFC", text).split()))
 
 
+def debit_key(reply: Reply) -> UUID:
+    """Of its latest charge."""
+    return reply.id if reply.charges <= 1 else digest(reply.id.hex, str(reply.charges))
+
+
 def recipient_key(owner_id: UUID, address: str) -> UUID:
     return digest(owner_id.hex, without_tag(address))
 
@@ -98,7 +115,7 @@ def suppression_id(owner_id: UUID, address: str) -> UUID:
 
 def replayed(replies: Sequence[Reply], wanted: UUID, now: datetime) -> Reply | None:
     """A reply that could still go out is the same reply however old it is."""
-    for reply in replies:
+    for reply in sorted(replies, key=lambda each: each.id, reverse=True):
         moments = (reply.created_at, reply.first_attempt_at, reply.sent_at)
         recent = any(moment and moment > now - DAY for moment in moments)
         if reply.fingerprint == wanted and (recent or reply.state in UNSETTLED):
@@ -106,20 +123,33 @@ def replayed(replies: Sequence[Reply], wanted: UUID, now: datetime) -> Reply | N
     return None
 
 
-def hold_for(policy: ReplyPolicy, *, authenticated: bool, confined: bool, private_notes: bool) -> Hold | None:
-    if policy is ReplyPolicy.AUTO:
-        return None
-    if policy is ReplyPolicy.REVIEW:
-        return Hold.REVIEW
-    if not authenticated:
-        return Hold.UNAUTHENTICATED
-    if not confined:
-        return Hold.AGENT_KEY
-    return Hold.PRIVATE_NOTES if private_notes else None
+@frozen
+class HoldFacts:
+    authenticated: bool
+    # Its writer held a credential for this thread alone.
+    confined: bool
+    private_notes: bool
+    imported_history: bool = False
+    redraft: bool = False
+
+
+def hold_for(policy: ReplyPolicy, facts: HoldFacts) -> Hold | None:
+    guarded = policy is ReplyPolicy.GUARDED
+    applies = {
+        Hold.REVIEW: policy is ReplyPolicy.REVIEW,
+        Hold.UNAUTHENTICATED: guarded and not facts.authenticated,
+        Hold.AGENT_KEY: guarded and not facts.confined,
+        Hold.PRIVATE_NOTES: guarded and facts.private_notes,
+        Hold.IMPORTED_HISTORY: guarded and facts.imported_history,
+        Hold.REDRAFT: facts.redraft,
+    }
+    return next((hold for hold, is_held in applies.items() if is_held), None)
 
 
 def may_be_shown(reply: Reply, policy: ReplyPolicy) -> bool:
     """A run could repeat a draft that the owner has not let go, so it sees one only if it will wait too."""
+    if reply.state is ReplyState.SUPERSEDED:
+        return False
     withheld = reply.state in (ReplyState.PENDING_APPROVAL, ReplyState.REJECTED) and not reply.attempts
     return not withheld or policy is ReplyPolicy.REVIEW or reply.hold is Hold.PRIVATE_NOTES
 

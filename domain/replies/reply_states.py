@@ -15,7 +15,7 @@ from attrs import evolve
 from mailward.domain.errors import Risk
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import ReplyPolicy
-from mailward.domain.inboxes.mail_states import IllegalTransition, set_answered, set_state
+from mailward.domain.inboxes.mail_states import IllegalTransition, set_answered, set_state, worst
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import Trouble
 from mailward.domain.outgoing import Outcome, SendResult
@@ -40,6 +40,7 @@ _SEVERITY = (None, Trouble.SOFT_BOUNCE, Trouble.HARD_BOUNCE, Trouble.COMPLAINT)
 class ReplyState(StrEnum):
     PENDING_APPROVAL = "pending_approval"
     REJECTED = "rejected"
+    SUPERSEDED = "superseded"  # it never left, and a later reply answers its mail
     LIMITED = "limited"
     INSUFFICIENT_CREDIT = "insufficient_credit"
     SENDING = "sending"
@@ -47,14 +48,17 @@ class ReplyState(StrEnum):
     NOT_DELIVERED = "not_delivered"  # written to the local Maildir
     TRANSIENT_ERROR = "transient_error"
     PERMANENT_ERROR = "permanent_error"
+    UNRESOLVED = "unresolved"  # its outcome is unknown, and the owner has left it at that
 
 
-# Not yet charged, and not yet counted against a limit.
+# Not charged, and waiting for leave to go.
 UNSENT = (ReplyState.PENDING_APPROVAL, ReplyState.LIMITED, ReplyState.INSUFFICIENT_CREDIT)
 
 
 # Those that could still go out.
 UNSETTLED = (*UNSENT, ReplyState.SENDING, ReplyState.TRANSIENT_ERROR)
+# Those that nobody got, and that go no further by themselves.
+DROPPED = (ReplyState.REJECTED, ReplyState.SUPERSEDED, ReplyState.PERMANENT_ERROR)
 
 
 class Hold(StrEnum):
@@ -62,6 +66,8 @@ class Hold(StrEnum):
     UNAUTHENTICATED = "unauthenticated_sender"
     AGENT_KEY = "agent_wide_key"
     PRIVATE_NOTES = "private_notes"
+    IMPORTED_HISTORY = "imported_history"
+    REDRAFT = "redraft"
 
 
 class ReplyAction(StrEnum):
@@ -79,50 +85,80 @@ _OUTCOMES = {
     ReplyState.TRANSIENT_ERROR,
     ReplyState.PERMANENT_ERROR,
 }
-_NOT_LET_GO = {ReplyState.PENDING_APPROVAL, ReplyState.REJECTED, ReplyState.PERMANENT_ERROR}
 
 # A reply may also stay in its state.
 TRANSITIONS: Mapping[ReplyState, set[ReplyState]] = {
-    ReplyState.PENDING_APPROVAL: {*_LET_GO, ReplyState.REJECTED},
-    ReplyState.LIMITED: {*_LET_GO, *_NOT_LET_GO},
-    ReplyState.INSUFFICIENT_CREDIT: {*_LET_GO, *_NOT_LET_GO},
+    ReplyState.PENDING_APPROVAL: {*_LET_GO, ReplyState.REJECTED, ReplyState.SUPERSEDED},
+    ReplyState.LIMITED: {*_LET_GO, *DROPPED, ReplyState.PENDING_APPROVAL},
+    ReplyState.INSUFFICIENT_CREDIT: {*_LET_GO, *DROPPED, ReplyState.PENDING_APPROVAL},
     ReplyState.SENDING: _OUTCOMES,
-    ReplyState.TRANSIENT_ERROR: {*_OUTCOMES, ReplyState.SENDING, ReplyState.REJECTED},
-    ReplyState.NOT_DELIVERED: {ReplyState.SENDING, ReplyState.SENT, ReplyState.PERMANENT_ERROR},
-    # A bounce can follow a send, and proof of an attempt can come after the owner has let it rest.
+    ReplyState.TRANSIENT_ERROR: {*_OUTCOMES, *DROPPED, ReplyState.SENDING, ReplyState.UNRESOLVED},
+    ReplyState.NOT_DELIVERED: {ReplyState.SENDING, ReplyState.PERMANENT_ERROR},
+    ReplyState.PERMANENT_ERROR: _LET_GO,
+    # A bounce can follow a send, and proof of an attempt can come after the owner has left it.
     ReplyState.SENT: {ReplyState.PERMANENT_ERROR},
-    ReplyState.REJECTED: {ReplyState.SENT, ReplyState.PERMANENT_ERROR},
-    ReplyState.PERMANENT_ERROR: set(),
+    ReplyState.UNRESOLVED: {*_OUTCOMES, ReplyState.SENDING},
+    ReplyState.REJECTED: set(),
+    ReplyState.SUPERSEDED: set(),
 }
 STUCK = (ReplyState.LIMITED, ReplyState.INSUFFICIENT_CREDIT, ReplyState.TRANSIENT_ERROR)
+_ENDED_UNSENT = (ReplyState.NOT_DELIVERED, ReplyState.PERMANENT_ERROR)
 
 
-def actions_for(reply: Reply, *, paused: bool) -> tuple[ReplyAction, ...]:
-    """What its owner can do with it now. Nothing leaves a paused inbox."""
-    is_draft = reply.state is ReplyState.PENDING_APPROVAL
+def actions_for(reply: Reply, *, blocked: bool) -> tuple[ReplyAction, ...]:
+    """What its owner can do with it now. It is `blocked` by a paused inbox or a suppressed recipient."""
+    may_leave = not (blocked or reply.replaced or reply.restored)
     allowed = {
-        ReplyAction.APPROVE: is_draft and not paused,
-        ReplyAction.RETRY: reply.state in (*STUCK, ReplyState.NOT_DELIVERED) and not paused,
-        ReplyAction.REDRAFT: is_draft,
-        ReplyAction.REJECT: reply.state in UNSENT,
+        ReplyAction.APPROVE: may_leave and reply.state is ReplyState.PENDING_APPROVAL,
+        ReplyAction.RETRY: may_leave and reply.state in (*STUCK, *_ENDED_UNSENT, ReplyState.UNRESOLVED),
+        ReplyAction.REDRAFT: can_withdraw(reply) and not reply.restored,
+        ReplyAction.REJECT: can_withdraw(reply),
         ReplyAction.LEAVE: reply.state is ReplyState.TRANSIENT_ERROR and reply.outcome_unknown,
     }
     return tuple(action for action, is_allowed in allowed.items() if is_allowed)
 
 
+def can_withdraw(reply: Reply) -> bool:
+    """Whether it has certainly not left, and still might."""
+    return reply.state in UNSENT or (reply.state is ReplyState.TRANSIENT_ERROR and not reply.outcome_unknown)
+
+
+def counts_as_answer(reply: Reply) -> bool:
+    """Whether it has left, may have, or is on its way."""
+    return reply.state not in (*UNSENT, *DROPPED)
+
+
+def is_owed_refund(reply: Reply) -> bool:
+    return reply.state in DROPPED and reply.charges > 0 and not reply.refunded
+
+
 def risk_of_sending(reply: Reply) -> Risk | None:
     """What its owner should confirm before it is approved or tried again."""
-    if reply.state is ReplyState.TRANSIENT_ERROR and reply.outcome_unknown:
+    if reply.outcome_unknown and reply.state is not ReplyState.SENDING:
         return Risk.DUPLICATE
     return Risk.STALE if reply.state is ReplyState.PENDING_APPROVAL and reply.stale else None
 
 
 def reject(reply: Reply) -> Reply:
-    return _move(reply, ReplyState.REJECTED, due_at=None, detail=None)
+    state = ReplyState.UNRESOLVED if reply.outcome_unknown else ReplyState.REJECTED
+    return _move(reply, state, due_at=None, detail=None, restored=False)
 
 
-def limit(reply: Reply, until: datetime, detail: str) -> Reply:
-    return _move(reply, ReplyState.LIMITED, due_at=until, detail=detail)
+def replace(reply: Reply) -> Reply:
+    """A later reply answers its mail, so this one must never leave. A failure keeps its state as a record."""
+    if can_withdraw(reply):
+        return _move(reply, ReplyState.SUPERSEDED, due_at=None, detail=None, replaced=True, restored=False)
+    return evolve(reply, replaced=True) if reply.state in _ENDED_UNSENT else reply
+
+
+def overtake(reply: Reply) -> Reply:
+    """Newer mail has arrived, so an unsent reply no longer goes by itself."""
+    return evolve(reply, stale=True, due_at=None, detail=None, in_hourly_queue=False)
+
+
+def limit(reply: Reply, until: datetime, detail: str, *, in_hourly_queue: bool) -> Reply:
+    limited = _move(reply, ReplyState.LIMITED, due_at=until, detail=detail, in_hourly_queue=in_hourly_queue)
+    return overtake(limited) if reply.stale else limited
 
 
 def lack_credit(reply: Reply, detail: str) -> Reply:
@@ -133,16 +169,46 @@ def reschedule(reply: Reply, due_at: datetime | None) -> Reply:
     return evolve(reply, due_at=due_at)
 
 
+def afresh(reply: Reply) -> Reply:
+    """For the owner's retry. One that had ended gets a new retry window, and forgets its bounce."""
+    return evolve(reply, first_attempt_at=None, trouble=None) if reply.state in _ENDED_UNSENT else reply
+
+
+def line_up(reply: Reply, now: datetime) -> Reply:
+    """It has passed the limits and the debit, and a job will make its attempt."""
+    return _move(reply, ReplyState.SENDING, handed_over=False, due_at=now, detail=None)
+
+
 def start_attempt(reply: Reply, transport: str, now: datetime, abandoned_at: datetime) -> Reply:
-    return _move(
-        reply,
-        ReplyState.SENDING,
+    return evolve(
+        line_up(reply, now),
         attempts=reply.attempts + 1,
         transport=transport,
         first_attempt_at=reply.first_attempt_at or now,
         due_at=abandoned_at,
-        detail=None,
     )
+
+
+def after_silence(reply: Reply, now: datetime, *, deduplicates: bool) -> Reply:
+    """Its sender has died, or has not begun. Only an attempt that was handed over can have sent anything."""
+    if not reply.handed_over:
+        return _move(reply, ReplyState.TRANSIENT_ERROR, due_at=now)
+    died = SendResult(Outcome.UNKNOWN, "The process that was sending it stopped.")
+    return after_attempt(reply, died, now, delivers=True, deduplicates=deduplicates)
+
+
+def after_restore(reply: Reply) -> Reply:
+    """Whatever the backup says of it, it may have left since."""
+    if reply.state is ReplyState.SENDING:
+        detail = "It was being sent when the backup was made."
+        return _move(reply, ReplyState.TRANSIENT_ERROR, outcome_unknown=True, due_at=None, detail=detail)
+    return evolve(reply, due_at=None, restored=not reply.outcome_unknown)
+
+
+def still_owed(reply: Reply, now: datetime) -> Reply:
+    """The owner has said that a restored reply is still owed."""
+    by_itself = reply.state in STUCK and not (reply.stale and reply.state in UNSENT)
+    return evolve(reply, restored=False, first_attempt_at=None, due_at=now if by_itself else None)
 
 
 def under_policy(reply: Reply, policy: ReplyPolicy) -> Reply:
@@ -162,7 +228,7 @@ def after_attempt(
         return _move(reply, ReplyState.SENT, sent_at=now, outcome_unknown=False, detail=None)
     # A later refusal does not prove that an earlier, unanswered attempt sent nothing.
     unknown = reply.outcome_unknown or result.outcome is Outcome.UNKNOWN
-    backoff = _BACKOFF_SECONDS[min(reply.attempts, len(_BACKOFF_SECONDS)) - 1]
+    backoff = _BACKOFF_SECONDS[min(max(reply.attempts, 1), len(_BACKOFF_SECONDS)) - 1]
     due = now + timedelta(seconds=min(max(backoff, result.retry_after_seconds or 0), _BACKOFF_SECONDS[-1]))
     worth_retrying = result.outcome is not Outcome.PERMANENT and in_retry_window(reply, due)
     if not (unknown or worth_retrying):
@@ -180,7 +246,7 @@ def after_report(reply: Reply, trouble: Trouble, detail: str, now: datetime) -> 
     """Reports repeat and overtake each other, and any order of them ends in the same state."""
     if _SEVERITY.index(trouble) > _SEVERITY.index(reply.trouble):
         reply = evolve(reply, trouble=trouble, detail=detail or None)
-    if trouble is Trouble.HARD_BOUNCE:
+    if trouble is Trouble.HARD_BOUNCE and reply.state not in DROPPED:
         return _move(reply, ReplyState.PERMANENT_ERROR, due_at=None, outcome_unknown=False)
     if reply.outcome_unknown or reply.state is ReplyState.SENDING:  # only mail that left is reported on
         return _move(reply, ReplyState.SENT, sent_at=now, due_at=None, outcome_unknown=False)
@@ -206,27 +272,42 @@ _REASONS = {
     ReplyState.NOT_DELIVERED: Reason.NOT_DELIVERED,
     ReplyState.TRANSIENT_ERROR: Reason.DELIVERY_DELAYED,
     ReplyState.PERMANENT_ERROR: Reason.DELIVERY_FAILED,
+    ReplyState.UNRESOLVED: Reason.DELIVERY_UNRESOLVED,
 }
 
 
-def _reason(reply: Reply) -> Reason | None:
-    undecided = reply.state is ReplyState.TRANSIENT_ERROR and reply.due_at is None
-    return Reason.DELIVERY_UNKNOWN if undecided else _REASONS.get(reply.state)
+def reason_given_by(reply: Reply) -> Reason | None:
+    """What a mail shows while this reply is all that it has."""
+    if reply.restored:
+        return Reason.RESTORED
+    if reply.state is ReplyState.TRANSIENT_ERROR and reply.due_at is None:
+        return Reason.DELIVERY_UNKNOWN
+    if reply.state in (ReplyState.LIMITED, ReplyState.INSUFFICIENT_CREDIT) and reply.stale:
+        return Reason.REPLY_OVERTAKEN
+    return _REASONS.get(reply.state)
 
 
 def follow_replies(mail: InboundEmail, replies: Sequence[Reply], escalation: str | None) -> InboundEmail:
-    """The mail with the reason that its replies give it. What needs the owner shows first."""
+    """The mail in the state that its replies give it. The worst open one shows, even beside a sent one."""
     mail = set_answered(mail, any(reply.state is ReplyState.SENT for reply in replies))
-    for reply in replies:
-        if _reason(reply) in (Reason.PENDING_APPROVAL, Reason.DELIVERY_UNKNOWN):
-            return set_state(mail, _reason(reply), reply.detail)
-    if escalation is not None:
+    in_order = sorted(replies, key=lambda reply: (reply.created_at, reply.id))
+    current = {reason_given_by(reply): reply for reply in in_order if not reply.replaced}
+    reason = worst(current)
+    # A reply's own decision comes first, since the thread shows its escalation anyway.
+    if escalation is not None and reason not in (Reason.PENDING_APPROVAL, Reason.DELIVERY_UNKNOWN):
         return set_state(mail, Reason.ESCALATED, escalation)
-    if mail.answered or not replies:
+    if reason:
+        reply = current[reason]
+        return set_state(mail, reason, reply.detail, next_attempt_at(reply))
+    if mail.answered or not current:
         return set_state(mail, None if mail.answered else Reason.AGENT_DECLINED)
-    # One that may still go out says more than a later one that never will.
-    newest = max(replies, key=lambda reply: (reply.state in UNSETTLED, reply.created_at, reply.id))
-    return set_state(mail, _reason(newest), newest.detail)
+    return set_state(
+        mail, Reason.DELIVERY_UNRESOLVED if Reason.DELIVERY_UNRESOLVED in current else Reason.REPLY_REJECTED
+    )
+
+
+def next_attempt_at(reply: Reply) -> datetime | None:
+    return None if reply.state is ReplyState.SENDING else reply.due_at
 
 
 def _move(reply: Reply, state: ReplyState, **changes: Any) -> Reply:

@@ -14,6 +14,7 @@ class JobKind(StrEnum):
     RESUME = "resume"  # a run that waits may go on
     SEND = "send"  # a reply is due
     WORKFLOW = "workflow"  # a workflow run may take its next step
+    RECHECK = "recheck"  # something that kept an owner's mail waiting may have gone
 
 
 @frozen
@@ -26,5 +27,5 @@ class Job:
 
 
 def fair_priority(backlog: int) -> int:
-    """Sinks as an owner's backlog doubles, so that a flood waits behind everybody else's mail."""
+    """Sinks as an inbox's backlog doubles, so that a flood waits behind every other inbox's mail."""
     return -(backlog // _BACKLOG_STEP).bit_length()

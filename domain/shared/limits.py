@@ -28,17 +28,24 @@ class Limits:
         default=100, metadata=spec("The same for all such senders at one domain, except public mailboxes.")
     )
     workflow_runs_per_hour: int = field(default=10, metadata=spec("Runs of one workflow in any hour."))
-    budget_run: int = field(default=DOLLAR // 2, metadata=spec("Millionths of a dollar for a run."))
+    budget_run: int = field(default=DOLLAR // 2, metadata=spec("Millionths of a dollar for a run, at most."))
     budget_day: int = field(
         default=10 * DOLLAR, metadata=spec("Millionths of a dollar for an owner in a UTC day.")
     )
     budget_month: int = field(
         default=100 * DOLLAR, metadata=spec("Millionths of a dollar for an owner in any 30 days.")
     )
-    quarantine_mails: int = field(default=20_000, metadata=spec("Held mails in an inbox."))
-    quarantine_bytes: int = field(default=2 * 1024**3, metadata=spec("Bytes of held mail in an inbox."))
+    quarantine_mails: int = field(
+        default=20_000, metadata=spec("Held mails in each of an inbox's three quotas.")
+    )
+    quarantine_bytes: int = field(
+        default=2 * 1024**3, metadata=spec("Bytes of held mail in each of those quotas.")
+    )
     quarantine_days: int = field(
-        default=30, metadata=spec("Days until untrusted, failed and discarded mail is deleted. 0 is never.")
+        default=0, metadata=spec("Days until untrusted and unreadable held mail is deleted. 0 is never.")
+    )
+    discarded_days: int = field(
+        default=30, metadata=spec("Days from discarding a mail until it is deleted. 0 is never.")
     )
     retention_days: int = field(
         default=0, metadata=spec("Days after its last mail until a thread is deleted. 0 is never.")

@@ -12,3 +12,9 @@ class Memo:
     key: str
     value: str
     expires_at: datetime | None = None
+
+
+# Present from the restore of a backup until everything that was open in it has been put before a person.
+RESTORE_PENDING = "restore:pending"
+# When that last happened, in ISO form.
+RESTORED_AT = "restore:at"

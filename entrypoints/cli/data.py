@@ -7,11 +7,30 @@ import click
 from mailward.domain.shared.text import storable
 from mailward.domain.usecases.mailbox.deletion import erase_correspondent
 from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.operations.restores import count_restored
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.cli.lookup import acting_as
-from mailward.entrypoints.cli.running import Answer, answering, confirm, json_option, yes_option
+from mailward.entrypoints.cli.running import (
+    Answer,
+    answering,
+    asynchronous,
+    call_wired,
+    confirm,
+    json_option,
+    yes_option,
+)
 from mailward.entrypoints.settings.environment import load_settings
 from mailward.entrypoints.wiring import database
+
+_STILL_OPEN = (
+    "{:,} mail(s) were open in the backup, and may have been answered since. They are in Needs you, and "
+    "nothing is sent for them until you say so. Dismiss those that were answered, then run "
+    "`mailward mail bulk retry --reason restored`."
+)
+_CAME_BACK = (
+    "Keys and tokens that were revoked since the backup work again, and mail that was erased or deleted "
+    "since is back. Revoke and erase them again."
+)
 
 
 @click.command()
@@ -29,10 +48,16 @@ def backup(file: Path, yes: bool, as_json: bool) -> None:
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @json_option
-def restore(file: Path, as_json: bool) -> None:
-    """Fill an empty database from FILE, wholly or not at all."""
-    rows = database.restore(load_settings(), file)
-    _summary("Restored", rows, f"from {file}").show(as_json)
+@asynchronous
+async def restore(file: Path, as_json: bool) -> None:
+    """Fill an empty database from FILE, wholly or not at all. What was open in it then waits for a person."""
+    settings = load_settings().database_only
+    with database.database_url(settings):  # keeps an embedded one running between the two steps
+        rows = database.restore(settings, file)
+        waiting = await call_wired(settings, count_restored)
+    summary = _summary("Restored", rows, f"from {file}")
+    lines = [summary.text, _STILL_OPEN.format(waiting) if waiting else "", _CAME_BACK]
+    Answer({**_counts(rows), "waiting": waiting}, "\n".join(filter(None, lines))).show(as_json)
 
 
 @click.command()
@@ -50,8 +75,10 @@ async def erase(core: Core, address: str, owner: str | None, yes: bool) -> Answe
     return Answer({"mails": mails}, f"Erased {mails:,} mail(s).")
 
 
+def _counts(rows: dict[str, int]) -> dict[str, int]:
+    return {"owners": rows["owners"], "mails": rows["inbound_emails"]}
+
+
 def _summary(verb: str, rows: dict[str, int], where: str) -> Answer:
-    owners, mails = rows["owners"], rows["inbound_emails"]
-    return Answer(
-        {"owners": owners, "mails": mails}, f"{verb} {owners:,} owner(s) and {mails:,} mail(s) {where}."
-    )
+    counts = _counts(rows)
+    return Answer(counts, f"{verb} {counts['owners']:,} owner(s) and {counts['mails']:,} mail(s) {where}.")

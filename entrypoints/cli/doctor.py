@@ -8,16 +8,23 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
-from attrs import evolve, frozen
+from attrs import frozen
 
+from mailward.domain.agents.model_health import Pause
 from mailward.domain.errors import Refusal
-from mailward.entrypoints.cli.running import Answer, asynchronous, json_option
+from mailward.domain.usecases.intake.receiving import Intake
+from mailward.domain.usecases.mailbox.backlogs import all_backlogs
+from mailward.domain.usecases.operations.restores import count_restored
+from mailward.domain.usecases.runs.model_gate import current_health
+from mailward.domain.usecases.shared.core import Core
+from mailward.entrypoints.cli.backlogs import described
+from mailward.entrypoints.cli.running import Answer, asynchronous, call_wired, json_option
 from mailward.entrypoints.cli.terminal import facts, table
 from mailward.entrypoints.settings.environment import Settings, load_settings
 from mailward.entrypoints.settings.tls import tls_context
 from mailward.entrypoints.settings.values import read_domain
 from mailward.entrypoints.wiring import set_up
-from mailward.entrypoints.wiring.container import open_services
+from mailward.ports.jobs import JobRunner
 
 # A worker takes a due job within moments.
 _STUCK_SECONDS = 60
@@ -94,18 +101,35 @@ async def _apart(name: str, checking: Awaitable[list[Check]]) -> list[Check]:
 
 async def _database(settings: Settings) -> list[Check]:
     postmaster = f"postmaster@{settings.domain}"
-    async with open_services(
-        evolve(settings, transport=None, sources=(), dkim_key=None, model=None)
-    ) as services:
-        waited, answered = await services.jobs.oldest_wait_seconds(), await services.intake.hosts(postmaster)
+    waited, answered, waiting = await call_wired(settings.database_only, _look_inside, postmaster=postmaster)
     which = "MAILWARD_DATABASE_URL" if settings.database_url else f"The embedded one in {settings.data_dir}"
     checks = [Check("Database", Result.OK, f"{which} answers, and its schema is current.")]
     if waited > _STUCK_SECONDS:
         checks.append(Check("Jobs", Result.WARNING, f"One has waited {waited:.0f} s. Is a worker running?"))
+    checks += waiting
     if answered:
         return [*checks, Check("Postmaster", Result.OK, f"An inbox takes {postmaster}.")]
     advice = f"No inbox takes {postmaster}. If your MX is this server, run `mailward alias add postmaster`."
     return [*checks, Check("Postmaster", Result.WARNING, advice)]  # RFC 5321 4.5.1
+
+
+async def _look_inside(
+    core: Core, jobs: JobRunner, intake: Intake, postmaster: str
+) -> tuple[float, bool, list[Check]]:
+    waiting = [
+        Check("Backlog", Result.WARNING, f"{inbox.address(core.domain)}: {described(backlog)}")
+        for inbox, backlog in await all_backlogs(core)
+    ]
+    if (health := await current_health(core)).pause:
+        result = Result.WARNING if health.pause is Pause.DOWN else Result.FAILED
+        waiting.append(
+            Check("Model pause", result, f"{health.detail} `mailward model resume` lifts the pause.")
+        )
+    if restored := await count_restored(core):
+        waiting.append(
+            Check("Restore", Result.WARNING, f"Mails that wait for a person since a restore: {restored:,}.")
+        )
+    return await jobs.oldest_wait_seconds(), await intake.hosts(postmaster), waiting
 
 
 async def _transport(settings: Settings) -> list[Check]:

@@ -11,9 +11,11 @@ from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire
 from mailward.domain.usecases.inboxes.address_changes import Addresses
 from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges, change_inbox
+from mailward.domain.usecases.mailbox.backlogs import backlogs_of
 from mailward.domain.usecases.operations import directory
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page
+from mailward.entrypoints.cli.backlogs import described, offer_release
 from mailward.entrypoints.cli.lookup import acting_as, as_operator, at_inbox, find_inbox, inbox_option
 from mailward.entrypoints.cli.running import Answer, answering, confirm, listing, yes_option
 from mailward.entrypoints.cli.terminal import facts, quoted
@@ -52,7 +54,9 @@ async def show(core: Core, inbox: str | None) -> Answer:
         "Needs you": counts.needs_you,
         "Quarantine": counts.quarantine,
     }
-    return Answer(shown, f"{facts(about)}\n\n{quoted(shown.instructions)}".rstrip())
+    caller, agent_id = await at_inbox(core, inbox)
+    waiting = [described(each) for each in await backlogs_of(core, caller.owner_id, agent_id)]
+    return Answer(shown, "\n\n".join([facts(about), *waiting, quoted(shown.instructions)]).rstrip())
 
 
 @inbox.command()
@@ -73,6 +77,8 @@ async def allowlist(
             raise invalid("allowlist", f"{min(absent)} is not on it")
         patterns = [*(each for each in before if each not in leaving), *add]
     shown = await _changed(core, inbox, allowlist=patterns)
+    if patterns is not None:
+        await offer_release(core, *await at_inbox(core, inbox))
     return Answer(shown, "\n".join(shown.allowlist))
 
 
@@ -116,9 +122,7 @@ async def pause(core: Core, inbox: str | None) -> Answer:
 async def resume(core: Core, inbox: str | None) -> Answer:
     """Let the agent work again."""
     shown = await _changed(core, inbox, paused=False)
-    return Answer(
-        shown, f"{shown.address} is active. Mail that came meanwhile waits in `mailward quarantine`."
-    )
+    return Answer(shown, f"{shown.address} is active. Mail that came meanwhile goes on, oldest first.")
 
 
 @inbox.command()

@@ -7,7 +7,7 @@ from uuid import UUID
 import click
 
 from mailward.domain.accounts.identities import OwnerCaller
-from mailward.domain.inboxes.mail_states import MailState
+from mailward.domain.inboxes.mail_states import BACKLOGS, Condition
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.text import one_line
 from mailward.domain.shared.wire import from_wire
@@ -17,8 +17,10 @@ from mailward.domain.usecases.intake.trial_mail import send_test_mail
 from mailward.domain.usecases.mailbox.mail_lists import Folder, MailLists, MailQuery, StatusFilter
 from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.operations import directory
+from mailward.domain.usecases.operations.bulk import Bulk, BulkAction, BulkRequest
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page
+from mailward.entrypoints.cli.backlogs import offer_release
 from mailward.entrypoints.cli.lookup import at, at_inbox, inbox_option
 from mailward.entrypoints.cli.running import Answer, answering, confirm, listing, page_options, yes_option
 from mailward.entrypoints.cli.terminal import facts, quoted
@@ -32,7 +34,6 @@ from mailward.entrypoints.views.mail import (
 )
 from mailward.entrypoints.views.projection import page_of
 
-_UNDER_WAY = (MailState.QUEUED, MailState.RUNNING, MailState.IN_WORKFLOW, MailState.WITH_AGENT)
 # The agent did its part, and what is left is by the operator's own choice.
 _DRAFTED = (Reason.PENDING_APPROVAL, Reason.NOT_DELIVERED)
 _POLL_SECONDS = 0.1
@@ -52,6 +53,7 @@ def mail() -> None:
 @click.option("--search", "q", default="", metavar="WORDS", help="In subject, body or sender.")
 @click.option("--folder", type=click.Choice([each.value for each in Folder], case_sensitive=False))
 @click.option("--status", type=click.Choice([each.value for each in StatusFilter], case_sensitive=False))
+@click.option("--reason", metavar="REASON", help="Such as model_failure.")
 @click.option("--since", metavar="DATE", help="An ISO date or time, in UTC unless it says.")
 @click.option("--until", "to", metavar="DATE")
 @page_options
@@ -60,7 +62,7 @@ async def list_all(
     core: Core, lists: MailLists, inbox: str | None, since: str | None, **filters: object
 ) -> Answer:
     """List mail, newest first. With no folder or status, all of it."""
-    status = filters["status"] or (None if filters["folder"] else StatusFilter.ALL.value)
+    status = filters["status"] or (None if filters["folder"] or filters["reason"] else StatusFilter.ALL.value)
     return await _list(core, lists, inbox, {**filters, "status": status, "from": since})
 
 
@@ -82,6 +84,34 @@ async def retry(core: Core, reading: Reading, mail_id: UUID) -> Answer:
     await triage.retry(core, *place, mail_id)
     shown = await shown_mail(reading, *place, mail_id)
     return Answer(shown, shown.explanation or "")
+
+
+@mail.command()
+@mail_argument
+@answering
+async def dismiss(core: Core, reading: Reading, mail_id: UUID) -> Answer:
+    """Close a mail that has stopped without an answer."""
+    place = await _place(core, mail_id)
+    await triage.dismiss(core, *place, mail_id)
+    shown = await shown_mail(reading, *place, mail_id)
+    return Answer(shown, shown.explanation or "")
+
+
+@mail.command("bulk")
+@click.argument("action", type=click.Choice([each.value for each in BulkAction], case_sensitive=False))
+@click.option("--reason", required=True, metavar="REASON", help="Such as model_failure or pending_approval.")
+@inbox_option
+@yes_option
+@answering
+async def in_bulk(core: Core, bulk: Bulk, action: str, reason: str, inbox: str | None, yes: bool) -> Answer:
+    """Do one thing with all mail that has a reason. A stale or doubtful reply is skipped."""
+    request, place = from_wire(BulkRequest, {"action": action, "reason": reason}), await at_inbox(core, inbox)
+    confirm(f"{request.action.capitalize()} all mail with the reason {request.reason}?", yes)
+    result = await bulk.apply(*place, request)
+    skipped = (
+        f" Skipped, since each needs a decision of its own: {result.skipped:,}." if result.skipped else ""
+    )
+    return Answer(result, f"Done: {result.done:,}.{skipped}")
 
 
 @mail.command()
@@ -110,7 +140,7 @@ async def test(
         return Answer(shown, _described(shown))
     now = asyncio.get_running_loop().time
     deadline = now() + timeout
-    while (shown.state in _UNDER_WAY or shown.reason is Reason.SENDING) and now() < deadline:
+    while shown.condition is Condition.GOES_ON and shown.reason not in BACKLOGS and now() < deadline:
         await asyncio.sleep(_POLL_SECONDS)
         shown = await shown_mail(reading, caller, agent_id, shown.id)
     hint = (
@@ -142,6 +172,8 @@ async def release(core: Core, reading: Reading, mail_ids: Sequence[UUID], allow_
     places = {mail_id: await _place(core, mail_id) for mail_id in mail_ids}
     for mail_id, place in places.items():
         await triage.release(core, *place, mail_id, allow_sender)
+    for caller, agent_id in set(places.values()) if allow_sender else ():
+        await offer_release(core, caller, agent_id)
     return await _outcome(reading, places)
 
 
@@ -166,7 +198,7 @@ def described_reply(reply: ReplyView) -> str:
         "Held because": reply.hold if reply.attempts == 0 else None,
         "Stale": "Newer mail has arrived in the thread." if reply.stale else None,
         "Detail": reply.detail,
-        "Allows": reply.actions or None,
+        "Next attempt": reply.next_attempt_at,
     }
     return f"{facts(about)}\n\n{quoted(reply.text)}"
 
@@ -184,7 +216,7 @@ def _described(shown: MailDetail) -> str:
         "Attachments": tuple(each.name for each in shown.attachments) or None,
         "Status": shown.status,
         "Reason": shown.explanation,
-        "Allows": shown.actions or None,
+        "Goes on at": shown.due_at,
     }
     return "\n\n".join([facts(about), quoted(shown.text), *map(described_reply, shown.replies)])
 

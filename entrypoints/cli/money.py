@@ -101,7 +101,7 @@ async def show(core: Core, owner: str | None) -> Answer:
     status = await current_budget(core, (await as_owner(core, owner)).owner_id)
     rows = [_period("Today", status.day), _period("30 days", status.month)]
     periods = table(("period", "limit", "actual", "estimated", "reserved", "left"), rows)
-    return Answer(status, f"{periods}\n\nA run reserves {dollars(status.run_limit)}.")
+    return Answer(status, f"{periods}\n\nA run may reserve up to {dollars(status.run_limit)}.")
 
 
 @budget.command()

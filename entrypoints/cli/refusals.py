@@ -5,6 +5,7 @@ from mailward.domain.usecases.accounts.owners import OnlyOperator
 from mailward.domain.usecases.operations.directory import Ambiguous, NoOwner
 
 _NAMED_IN_AN_ERROR = 5
+_FLAGS = {"from": "since", "to": "until"}
 _TO_CONFIRM = {
     Risk.STALE: "Add --even-if-stale to send it anyway.",
     Risk.DUPLICATE: "Add --even-if-sent to send it again.",
@@ -14,7 +15,7 @@ _TO_CONFIRM = {
 def worded(refusal: Refusal) -> str:
     match refusal:
         case BadArgument():
-            return f"--{refusal.argument.replace('_', '-')}: {refusal.problem}"
+            return f"--{_FLAGS.get(refusal.argument, refusal.argument.replace('_', '-'))}: {refusal.problem}"
         case Unconfirmed():
             advice = _TO_CONFIRM.get(refusal.risk, "")
         case Ambiguous(what=what, names=names):

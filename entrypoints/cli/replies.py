@@ -6,19 +6,19 @@ from uuid import UUID
 import click
 
 from mailward.domain.addresses.spelling import normal_address
-from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.replies.reply import Reply, suppression_id
 from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.shared.text import one_line, storable
+from mailward.domain.usecases.mailbox.reading import blocked_replies
 from mailward.domain.usecases.operations import directory
-from mailward.domain.usecases.replies.drafts import Replies
+from mailward.domain.usecases.replies.decisions import Replies
 from mailward.domain.usecases.replies.suppressions import clear_suppression, suppressed_addresses
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.entrypoints.cli.lookup import as_owner, at, find_inbox, owner_option
 from mailward.entrypoints.cli.mail import described_reply
 from mailward.entrypoints.cli.running import Answer, answering, confirm, listing, page_options, yes_option
-from mailward.entrypoints.views.mail import reply_view
+from mailward.entrypoints.views.mail import reply_view, shown_reply
 from mailward.entrypoints.views.projection import page_of
 
 reply_argument = click.argument("reply_id", metavar="ID", type=click.UUID)
@@ -37,9 +37,9 @@ async def list_drafts(core: Core, inbox: str | None, cursor: str | None, limit: 
     """List waiting drafts, newest first."""
     inbox_id = (await find_inbox(core, inbox)).id if inbox else None
     page = await directory.waiting_drafts(core, inbox_id, PageRequest(cursor, limit))
-    paused = {each.id for each in await directory.all_inboxes(core) if each.paused}
+    blocked = await blocked_replies(core, page.items)
     return listing(
-        page_of(page, lambda each: reply_view(each, each.inbox_id in paused)),
+        page_of(page, lambda each: reply_view(each, each.id in blocked)),
         ("id", "written", "to", "held because", "stale", "text"),
         lambda each: (
             each.id,
@@ -57,7 +57,7 @@ async def list_drafts(core: Core, inbox: str | None, cursor: str | None, limit: 
 @answering
 async def show(core: Core, reply_id: UUID) -> Answer:
     """Show a whole draft."""
-    return _shown(*await directory.find_reply(core, reply_id))
+    return await _shown(core, (await directory.find_reply(core, reply_id))[1])
 
 
 @approvals.command()
@@ -65,10 +65,10 @@ async def show(core: Core, reply_id: UUID) -> Answer:
 @click.option("--even-if-stale", is_flag=True, help="Although newer mail has arrived in the thread.")
 @answering
 async def approve(core: Core, replies: Replies, reply_id: UUID, even_if_stale: bool) -> Answer:
-    """Send a draft as it is. Exits with 1 unless it has gone out."""
+    """Send a draft as it is. Exits with 1 unless it has gone out, or is queued behind a limit."""
     inbox, _ = await directory.find_reply(core, reply_id)
     reply = await replies.approve(*at(inbox), reply_id, even_if_stale)
-    return _shown(inbox, reply, failed=reply.state is not ReplyState.SENT)
+    return await _shown(core, reply, failed=reply.state not in (ReplyState.SENT, ReplyState.LIMITED))
 
 
 @approvals.command()
@@ -76,26 +76,29 @@ async def approve(core: Core, replies: Replies, reply_id: UUID, even_if_stale: b
 @click.option("--even-if-sent", is_flag=True, help="Although it may have gone out already.")
 @answering
 async def retry(core: Core, replies: Replies, reply_id: UUID, even_if_sent: bool) -> Answer:
-    """Try a stuck reply now. Exits with 1 unless it has gone out."""
+    """Try a stuck or failed reply now. Exits with 1 unless it has gone out."""
     inbox, _ = await directory.find_reply(core, reply_id)
     reply = await replies.retry(*at(inbox), reply_id, even_if_sent)
-    return _shown(inbox, reply, failed=reply.state is not ReplyState.SENT)
+    return await _shown(core, reply, failed=reply.state is not ReplyState.SENT)
 
 
 @approvals.command()
 @reply_argument
 @click.option("--redraft", is_flag=True, help="Ask the agent for another draft.")
+@click.option("--note", default="", help="What to do better in it. This implies --redraft.")
 @yes_option
 @answering
-async def reject(core: Core, replies: Replies, reply_id: UUID, redraft: bool, yes: bool) -> Answer:
-    """Drop a draft."""
+async def reject(core: Core, replies: Replies, reply_id: UUID, redraft: bool, note: str, yes: bool) -> Answer:
+    """Drop a draft, withdraw a delayed reply, or leave one whose outcome is unknown."""
     inbox, draft = await directory.find_reply(core, reply_id)
     confirm(f"Drop the draft to {draft.recipient} for good?", yes)
-    return _shown(inbox, await replies.reject(*at(inbox), reply_id, redraft))
+    return await _shown(
+        core, await replies.reject(*at(inbox), reply_id, redraft or bool(note), storable(note))
+    )
 
 
-def _shown(inbox: Inbox, reply: Reply, *, failed: bool = False) -> Answer:
-    shown = reply_view(reply, inbox.paused)
+async def _shown(core: Core, reply: Reply, *, failed: bool = False) -> Answer:
+    shown = await shown_reply(core, reply)
     return Answer(shown, described_reply(shown), failed)
 
 

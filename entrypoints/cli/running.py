@@ -14,7 +14,7 @@ from mailward.domain.shared.wire import to_wire
 from mailward.domain.usecases.shared.paging import Page
 from mailward.entrypoints.cli.terminal import harmless, table
 from mailward.entrypoints.injection import supplied
-from mailward.entrypoints.settings.environment import load_settings
+from mailward.entrypoints.settings.environment import Settings, load_settings
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -62,15 +62,18 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
     return run
 
 
-def wired(command: Callable[..., Awaitable[object]]) -> Callable[..., None]:
-    """Opens the installation, and hands the command the use cases and ports that its parameters name."""
+async def call_wired(settings: Settings, function: Callable[..., Awaitable[R]], /, **arguments: object) -> R:
+    """Opens the installation, and hands the function the use cases and ports that its parameters name."""
+    from mailward.entrypoints.wiring.container import open_services
 
+    async with open_services(settings) as services:
+        return await supplied(function, services.by_type())(**arguments)
+
+
+def wired(command: Callable[..., Awaitable[object]]) -> Callable[..., None]:
     @wraps(command)
     async def run(**arguments: object) -> None:
-        from mailward.entrypoints.wiring.container import open_services
-
-        async with open_services(load_settings()) as services:
-            await supplied(command, services.by_type())(**arguments)
+        await call_wired(load_settings(), command, **arguments)
 
     return asynchronous(run)
 

@@ -1,6 +1,7 @@
 """What only an operator may do."""
 
 from collections.abc import Mapping
+from typing import Any
 from uuid import UUID
 
 from attrs import field, frozen
@@ -9,16 +10,18 @@ from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.inboxes.inbox import Alias
 from mailward.domain.money.ledger import Entry
 from mailward.domain.shared.limits import MAX_AMOUNT, Limits
-from mailward.domain.shared.wire import spec
+from mailward.domain.shared.wire import from_wire, spec
 from mailward.domain.usecases.accounts import owners
 from mailward.domain.usecases.inboxes.address_changes import Addresses
 from mailward.domain.usecases.money import points, spending
 from mailward.domain.usecases.operations import limit_settings
+from mailward.domain.usecases.runs import model_gate
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.access import Operator
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.accounts import AddedOwner, OwnerView
+from mailward.entrypoints.views.backlogs import ModelStatus
 from mailward.entrypoints.views.money import AMOUNT, Grant, Note, TaskView, TaskWithAttempts, task_view
 from mailward.entrypoints.views.projection import page_of, view
 
@@ -26,6 +29,14 @@ route = Routes("operator")
 
 OWNERS = "/api/admin/owners"
 OWNER = OWNERS + "/{owner_id}"
+
+
+_LIMIT_CHANGES: Any = Mapping[str, int | None]
+
+
+@frozen
+class Confirmation:
+    confirm_deletion: bool = False
 
 
 @frozen
@@ -108,9 +119,28 @@ async def get_settings(core: Core, caller: Operator) -> Limits:
 
 
 @route("PATCH", "/api/admin/settings")
-async def change_settings(core: Core, caller: Operator, body: Mapping[str, int | None]) -> Limits:
-    """Change prices and limits, for every process at once. Null restores a default."""
-    return await limit_settings.change_limits(core, caller, body, confirmed=True)
+async def change_settings(core: Core, caller: Operator, body: Mapping[str, object]) -> Limits:
+    """Change prices and limits, for every process at once. Null restores a default.
+
+    A change that deletes mail sooner needs `confirmDeletion: true`. Without it, the refusal counts the mail.
+    """
+    changes = {name: value for name, value in body.items() if name != "confirmDeletion"}
+    confirmed = from_wire(Confirmation, {name: body[name] for name in body.keys() - changes}).confirm_deletion
+    return await limit_settings.change_limits(
+        core, caller, from_wire(_LIMIT_CHANGES, changes), confirmed=confirmed
+    )
+
+
+@route("GET", "/api/admin/model")
+async def get_model(core: Core, caller: Operator) -> ModelStatus:
+    """Whether the model is paused, and why."""
+    return view(ModelStatus, await model_gate.current_health(core))
+
+
+@route("POST", "/api/admin/model/resume")
+async def resume_model(core: Core, caller: Operator) -> ModelStatus:
+    """Lift the model's pause. One for passing the output cap ends in no other way."""
+    return view(ModelStatus, await model_gate.resume_model(core, caller))
 
 
 @route("GET", "/api/admin/aliases")

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from mailward.domain.errors import Refusal, TryLater, not_found
 from mailward.entrypoints.http.routing import read_body
+from mailward.entrypoints.telemetry.meters import METERS, Deferral
 from mailward.ports.clock import Clock
 from mailward.ports.sources import Sink, Sources, WebhookRequest, WebhookSource
 
@@ -38,6 +39,7 @@ class Webhooks:
             if size > _LARGE_BYTES:
                 self._buffered, counted = self._buffered + size - counted, size
                 if self._buffered > _BUFFERED_BYTES:
+                    METERS.defer(Deferral.MEMORY)
                     raise TryLater("Too much mail is arriving at once.")
 
         try:

@@ -6,20 +6,24 @@ from attrs import field, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.inboxes.mail_states import MailAction
+from mailward.domain.replies.reply import MAX_REDRAFT_NOTE_LENGTH
 from mailward.domain.shared.cursors import MAX_PAGE_SIZE
 from mailward.domain.shared.text import one_line
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.intake import triage, trial_mail
 from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.mailbox import deletion
+from mailward.domain.usecases.mailbox.backlogs import backlogs_of
 from mailward.domain.usecases.mailbox.mail_lists import MailLists, MailQuery
 from mailward.domain.usecases.mailbox.reading import Reading
+from mailward.domain.usecases.operations.bulk import Bulk, BulkRequest, BulkResult
 from mailward.domain.usecases.replies import escalation
-from mailward.domain.usecases.replies.drafts import Replies
+from mailward.domain.usecases.replies.decisions import Replies
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.inboxes import INBOX
 from mailward.entrypoints.http.routing import Routes
+from mailward.entrypoints.views.backlogs import BacklogView, backlog_view
 from mailward.entrypoints.views.mail import (
     MailDetail,
     MailItem,
@@ -30,7 +34,7 @@ from mailward.entrypoints.views.mail import (
     shown_mail,
     shown_reply,
 )
-from mailward.entrypoints.views.projection import page_of
+from mailward.entrypoints.views.projection import page_of, whole
 
 route = Routes("mail")
 
@@ -79,6 +83,7 @@ class Approval:
 @frozen
 class Rejection:
     redraft: bool = field(default=False, metadata=spec("Ask the agent for another draft."))
+    note: str = field(default="", metadata=spec("What to do better in it.", most=MAX_REDRAFT_NOTE_LENGTH))
 
 
 @frozen
@@ -166,6 +171,27 @@ async def retry_mail(
     return await shown_mail(reading, caller, agent_id, mail_id)
 
 
+@route("POST", MAIL + "/dismiss")
+async def dismiss_mail(
+    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
+) -> MailDetail:
+    """Close a mail that has stopped without an answer, and take it out of Needs you."""
+    await triage.dismiss(core, caller, agent_id, mail_id)
+    return await shown_mail(reading, caller, agent_id, mail_id)
+
+
+@route("POST", INBOX + "/bulk")
+async def act_in_bulk(bulk: Bulk, caller: OwnerCaller, agent_id: UUID, body: BulkRequest) -> BulkResult:
+    """Retry, approve, release, discard or dismiss many mails. A stale or doubtful reply is skipped."""
+    return await bulk.apply(caller, agent_id, body)
+
+
+@route("GET", INBOX + "/backlogs")
+async def list_backlogs(core: Core, caller: OwnerCaller, agent_id: UUID) -> Page[BacklogView]:
+    """What keeps many mails waiting at once, such as the budget, a limit or an outage."""
+    return whole(await backlogs_of(core, caller.owner_id, agent_id), backlog_view)
+
+
 @route("POST", MAIL + "/read")
 async def mark_mail(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, body: ReadState) -> None:
     """Mark one mail read or unread."""
@@ -213,9 +239,9 @@ async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key:
 async def approve_reply(
     core: Core, replies: Replies, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Approval
 ) -> ReplyView:
-    """Send a waiting draft as it is. Limits and the debit apply now."""
+    """Send a waiting draft as it is. The debit applies now, and past a limit it is queued."""
     reply = await replies.approve(caller, agent_id, reply_id, body.confirm_stale)
-    return await shown_reply(core, caller, agent_id, reply)
+    return await shown_reply(core, reply)
 
 
 @route("POST", REPLY + "/reject")
@@ -223,17 +249,17 @@ async def reject_reply(
     core: Core, replies: Replies, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Rejection
 ) -> ReplyView:
     """Drop a reply that has not gone out, or let one with an unknown outcome rest."""
-    reply = await replies.reject(caller, agent_id, reply_id, body.redraft)
-    return await shown_reply(core, caller, agent_id, reply)
+    reply = await replies.reject(caller, agent_id, reply_id, body.redraft, body.note)
+    return await shown_reply(core, reply)
 
 
 @route("POST", REPLY + "/retry")
 async def retry_reply(
     core: Core, replies: Replies, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Resend
 ) -> ReplyView:
-    """Try a stuck reply now. It is never charged twice."""
+    """Try a stuck or failed reply now. It is charged again only if it was refunded."""
     reply = await replies.retry(caller, agent_id, reply_id, body.confirm_duplicate)
-    return await shown_reply(core, caller, agent_id, reply)
+    return await shown_reply(core, reply)
 
 
 def download(content: bytes, name: str, content_type: str) -> web.Response:

@@ -18,6 +18,7 @@ from mailward.entrypoints.server.app import make_app
 from mailward.entrypoints.server.worker import chores
 from mailward.entrypoints.settings.tls import tls_context
 from mailward.entrypoints.smtp.listener import SmtpListener
+from mailward.entrypoints.telemetry.backlog_log import BacklogLog
 from mailward.entrypoints.telemetry.journal import Journal
 from mailward.entrypoints.telemetry.meters import MeteredIntake, MeteredSink
 from mailward.entrypoints.wiring.database import revive_database
@@ -60,7 +61,9 @@ async def working(services: Services) -> AsyncIterator[None]:
 async def serving(services: Services) -> AsyncIterator[None]:
     """The ports open first, so that a busy one starts no job, and close first, so that jobs can drain."""
     async with AsyncExitStack() as background, listening(services):
-        await background.enter_async_context(in_background(Journal(services.core, services.events).keep()))
+        await background.enter_async_context(
+            in_background(Journal(services.core, services.events).keep(), BacklogLog(services.core).keep())
+        )
         await background.enter_async_context(working(services))
         yield
 

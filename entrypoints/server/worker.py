@@ -11,13 +11,15 @@ from mailward.domain.agents.events import Event, EventType
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.operations import housekeeping
+from mailward.domain.usecases.operations.rechecks import recheck_everybody
+from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.entrypoints.background import every
 from mailward.entrypoints.wiring.services import Services
 from mailward.ports.jobs import JobHandler
 from mailward.ports.sources import PollingSource
 
 _RESTART_SECONDS = 5
-_RECOVER_SECONDS = 2
+_RECOVER_SECONDS = 1
 _EXPIRE_SECONDS = 600
 _INDEX_PAUSE_SECONDS = 0.1
 _INDEX_POLL_SECONDS = 5
@@ -29,6 +31,7 @@ def job_handlers(services: Services) -> dict[JobKind, JobHandler]:
         JobKind.RESUME: services.wakeups.resume,
         JobKind.SEND: services.sending.send_due,
         JobKind.WORKFLOW: services.workflow_steps.advance,
+        JobKind.RECHECK: services.rechecks.recheck,
     }
     return {kind: partial(_handle, handler) for kind, handler in handlers.items()}
 
@@ -46,6 +49,7 @@ def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
     """Each runs until it is cancelled."""
     running = [
         _keep_index_current(services),
+        retry_on_outage(partial(recheck_everybody, services.core)),
         every(_RECOVER_SECONDS, partial(housekeeping.recover, services.core)),
         every(_EXPIRE_SECONDS, partial(housekeeping.expire, services.core)),
         *(

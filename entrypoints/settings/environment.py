@@ -114,7 +114,9 @@ class Settings:
     model_timeout: int = field(
         default=120, metadata=_about("Seconds for one model call.", whole_number(1, 3_600))
     )
-    budget_run: int = field(default=_DEFAULTS.budget_run, metadata=_about("Dollars for a run.", read_dollars))
+    budget_run: int = field(
+        default=_DEFAULTS.budget_run, metadata=_about("Dollars for a run, at most.", read_dollars)
+    )
     budget_day: int = field(
         default=_DEFAULTS.budget_day, metadata=_about("Dollars for an owner in a UTC day.", read_dollars)
     )
@@ -160,6 +162,11 @@ class Settings:
     def base_url(self) -> str:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.http_host, self.http_host)
         return self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.http_port}"
+
+    @property
+    def database_only(self) -> "Settings":
+        """For a command that must work however the providers and the model are set."""
+        return attrs.evolve(self, transport=None, sources=(), dkim_key=None, model=None)
 
     @property
     def maildir(self) -> Path:

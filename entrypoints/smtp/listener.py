@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from ipaddress import IPv4Network, IPv6Network
 from time import monotonic
 
+from mailward.entrypoints.smtp.limits import SmtpLimits
 from mailward.entrypoints.smtp.session import LINGER_SECONDS, Session
-from mailward.entrypoints.smtp.shared import Intake, Shared, SmtpLimits
+from mailward.entrypoints.smtp.shared import Intake, Shared
 
 _STOP_POLL_SECONDS = 0.01
 
@@ -57,7 +58,7 @@ class SmtpListener:
         """One sweep for all, which costs less than a timer for each command."""
         limits = self._shared.limits
         while True:
-            await asyncio.sleep(min(limits.idle_seconds, limits.data_seconds, 10) / 10)
+            await asyncio.sleep(min(limits.idle_seconds, limits.data_seconds, limits.pace_seconds, 10) / 10)
             now = monotonic()
             for session in list(self._shared.sessions):
                 session.expire(now)

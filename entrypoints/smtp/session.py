@@ -13,6 +13,7 @@ from mailward.domain.mail import Client, Delivery
 from mailward.entrypoints.smtp.arguments import MAIL_PARAMETER, printable, read_path
 from mailward.entrypoints.smtp.data import DataReader, without_doubled_dots
 from mailward.entrypoints.smtp.shared import Shared
+from mailward.entrypoints.telemetry.meters import METERS, Deferral
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class Session(asyncio.Protocol):
         self._data: DataReader | None = None
         self._data_refusal: bytes | None = None
         self._held_bytes = 0
+        self._pace_mark = 0.0, 0
         self._input = b""
         # While a task works out an answer, later commands wait, so that answers keep their order.
         self._task: asyncio.Task[None] | None = None
@@ -67,6 +69,7 @@ class Session(asyncio.Protocol):
             return self.close(_SHUTTING_DOWN)
         full = len(shared.sessions) >= self._limits.connections
         if full or neighbours >= self._limits.connections_per_address:
+            METERS.defer(Deferral.CONNECTIONS, self._ip)
             return self.close(b"421 4.7.0 Too many connections; try again later\r\n")
         shared.sessions.add(self)
         shared.per_address[self._network] = neighbours + 1
@@ -130,6 +133,18 @@ class Session(asyncio.Protocol):
         idle = now - self._heard_at > self._limits.idle_seconds
         if self._task is None and (idle or now - self._phase_began > self._limits.data_seconds):
             self.close(b"421 4.4.2 Timed out\r\n")
+        elif self._data and self._task is None and not self._closed:
+            self._keep_pace(self._data.size, now)
+
+    def _keep_pace(self, size: int, now: float) -> None:
+        """A stalled upload holds memory that other mail needs."""
+        since, size_then = self._pace_mark
+        if now - since < self._limits.pace_seconds:
+            return
+        self._pace_mark = now, size
+        if size - size_then < max(self._limits.pace_bytes, self._held_bytes // 100):
+            METERS.defer(Deferral.TOO_SLOW, self._ip)
+            self.close(b"421 4.4.2 The mail is arriving too slowly; try again later\r\n")
 
     # Reading and answering
 
@@ -171,15 +186,13 @@ class Session(asyncio.Protocol):
     def _read_data(self, data: DataReader) -> bool:
         rest = data.feed(self._input)
         self._input = rest or b""
-        self._hold(0)
+        self._give_room_back()
         if data.size > self._limits.mail_bytes:
             self._data_refusal = _TOO_LARGE
-        elif self._shared.buffered_bytes + data.size > self._limits.buffered_bytes:
-            self._data_refusal = _NO_ROOM
+        elif not self._data_refusal and data.size > 0:
+            self._take_room(data.size)
         if self._data_refusal:
             data.discard()
-        else:
-            self._hold(max(data.size, 0))
         if rest is None:
             return False
         self._data = None
@@ -191,12 +204,20 @@ class Session(asyncio.Protocol):
             self._start(self._deliver(without_doubled_dots(data.mail())))
         return True
 
-    def _hold(self, size: int) -> None:
-        self._shared.buffered_bytes += size - self._held_bytes
-        self._held_bytes = size
+    def _take_room(self, size: int) -> None:
+        if lack := self._shared.room.take(self._network, size, self._limits):
+            METERS.defer(lack, self._ip)
+            self._data_refusal = _NO_ROOM
+        else:
+            self._held_bytes = size
+
+    def _give_room_back(self) -> None:
+        if self._held_bytes:
+            self._shared.room.give_back(self._network, self._held_bytes, self._limits)
+            self._held_bytes = 0
 
     def _reset(self) -> None:
-        self._hold(0)
+        self._give_room_back()
         self._return_path = self._data = self._data_refusal = None
         self._recipients = []
 
@@ -291,6 +312,7 @@ class Session(asyncio.Protocol):
         if argument:
             return _SYNTAX
         self._data, self._phase_began = DataReader(), monotonic()
+        self._pace_mark = self._phase_began, 0
         return b"354 End with <CRLF>.<CRLF>\r\n"
 
     async def _deliver(self, raw: bytes) -> bytes:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Network
 from typing import TYPE_CHECKING, Protocol
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define
 
-from mailward.domain.mail import MAX_MAIL_BYTES, Delivery
+from mailward.domain.mail import Delivery
+from mailward.entrypoints.smtp.limits import SmtpLimits
+from mailward.entrypoints.smtp.room import Room
 
 if TYPE_CHECKING:
     from mailward.entrypoints.smtp.session import Session
@@ -22,27 +24,6 @@ class Intake(Protocol):
         """Returns after the commit. Empty means that no recipient exists any more."""
 
 
-@frozen
-class SmtpLimits:
-    # Fits even in the usual 1,024 open files, with some left for the database and HTTP.
-    connections: int = 800
-    # An IPv6 address counts as its /64.
-    connections_per_address: int = 300
-    recipients: int = 100
-    mail_bytes: int = MAX_MAIL_BYTES
-    # Of all mail that is being read or stored, across connections.
-    buffered_bytes: int = 4 * MAX_MAIL_BYTES
-    command_bytes: int = 2_048
-    # Commands since the last accepted mail.
-    commands: int = 2_000
-    # Permanent refusals in one session.
-    errors: int = 100
-    idle_seconds: float = 300
-    # For one DATA, and again for all the commands that lead up to it.
-    data_seconds: float = 900
-    stop_seconds: float = 10
-
-
 @define
 class Shared:
     intake: Intake
@@ -52,5 +33,5 @@ class Shared:
     limits: SmtpLimits
     sessions: set["Session"] = Factory(set)
     per_address: dict[bytes, int] = Factory(dict)
-    buffered_bytes: int = 0
+    room: Room = Factory(Room)
     stopping: bool = False

@@ -2,11 +2,12 @@
 
 import logging
 from collections import Counter, defaultdict
+from enum import StrEnum
 from time import perf_counter
 
 from attrs import define, field, frozen
 
-from mailward.domain.errors import TryLater
+from mailward.domain.errors import QuarantineFull, TryLater
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.mail import Delivery
 from mailward.domain.usecases.intake.receiving import Intake
@@ -14,6 +15,18 @@ from mailward.domain.usecases.intake.source_sink import SourceSink
 from mailward.entrypoints.telemetry.logs import fields
 
 log = logging.getLogger(__name__)
+
+
+_LOG_AGAIN_SECONDS = 60
+
+
+class Deferral(StrEnum):
+    CONNECTIONS = "connections"
+    MEMORY = "memory"
+    ADDRESS_SHARE = "address_share"
+    TOO_SLOW = "too_slow"
+    QUARANTINE_FULL = "quarantine_full"
+    UNAVAILABLE = "unavailable"
 
 
 @define
@@ -26,6 +39,16 @@ class Meters:
     verdicts: Counter[tuple[str, str]] = field(factory=Counter)
     # By their last state.
     runs: Counter[str] = field(factory=Counter)
+    deferrals: Counter[Deferral] = field(factory=Counter)
+    _logged_at: dict[Deferral, float] = field(factory=dict, init=False)
+
+    def defer(self, cause: Deferral, client: str | None = None) -> None:
+        """Counts every one, and logs each cause once a minute, so that a flood cannot fill the log."""
+        self.deferrals[cause] += 1
+        now = perf_counter()
+        if cause not in self._logged_at or now - self._logged_at[cause] > _LOG_AGAIN_SECONDS:
+            self._logged_at[cause] = now
+            log.warning("deferred", extra=fields(cause=cause, total=self.deferrals[cause], client=client))
 
 
 METERS = Meters()
@@ -43,8 +66,11 @@ class MeteredIntake:
         try:
             mails = await self._intake.deliver(delivery)
             outcome = "stored" if mails else "unknown_recipient"
-        except TryLater:
+        except TryLater as refusal:
             outcome = "deferred"
+            METERS.defer(
+                Deferral.QUARANTINE_FULL if isinstance(refusal, QuarantineFull) else Deferral.UNAVAILABLE
+            )
             raise
         finally:
             METERS.deliveries[delivery.source, outcome] += 1

@@ -8,10 +8,11 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
+from mailward.domain.agents.model_health import Pause
 from mailward.domain.agents.run import LIVE, RunState
 from mailward.domain.shared.limits import DOLLAR
 from mailward.domain.usecases.operations.figures import Figures
-from mailward.entrypoints.telemetry.meters import METERS
+from mailward.entrypoints.telemetry.meters import METERS, Deferral
 
 
 def metrics_page(stored: tuple[Figures, float] | None) -> bytes:
@@ -35,6 +36,8 @@ def _of_this_process() -> Iterator[Metric]:
     # A series that starts at zero lets a rate see its first event.
     deliveries = {("smtp", outcome): 0 for outcome in ("stored", "deferred", "error")} | METERS.deliveries
     yield _counter("intake", "Deliveries to this process.", ("source", "outcome"), deliveries)
+    deferrals = {cause.value: METERS.deferrals[cause] for cause in Deferral}
+    yield _counter("deferrals", "Senders that were told to try later.", ("cause",), deferrals)
     yield _counter("verdicts", "What admission made of each mail.", ("status", "reason"), METERS.verdicts)
     ended = {state.value: METERS.runs[state] for state in RunState if state not in LIVE}
     yield _counter("runs", "Runs that ended in any process, since this one started.", ("state",), ended)
@@ -52,6 +55,9 @@ def _of_the_database(figures: Figures, oldest_wait: float) -> Iterator[Metric]:
     )
     yield GaugeMetricFamily("mailward_quarantine_bytes", "The size of all held mail.", figures.held_bytes)
     yield _gauge("mails", "Stored mail. The states overlap.", "state", figures.mails)
+    yield _gauge("backlog", "Mails that wait for one cause, or fill a quarantine.", "cause", figures.backlogs)
+    pauses = {pause.value: int(pause is figures.model_pause) for pause in Pause}
+    yield _gauge("model_paused", "Whether the model is paused, by cause.", "cause", pauses)
     yield _gauge("runs_live", "Runs that have not ended.", "state", figures.live_runs)
     yield _gauge(
         "replies", "Open replies, and finished ones written in the last 24 hours.", "state", figures.replies

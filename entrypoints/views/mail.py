@@ -3,13 +3,13 @@
 from datetime import datetime
 from uuid import UUID
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Risk
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import InboundEmail, Status
-from mailward.domain.inboxes.mail_states import CAN_RETRY, Condition, MailAction, MailState
+from mailward.domain.inboxes.mail_states import Condition, MailAction, MailState
 from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
 from mailward.domain.mail import Attachment, Authentication, Automatic, Mailbox, Trouble
 from mailward.domain.mail.quoting import new_text
@@ -18,9 +18,8 @@ from mailward.domain.replies import reply_states
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import Hold, ReplyAction, ReplyState
 from mailward.domain.shared.wire import spec
-from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.mailbox.mail_lists import Found
-from mailward.domain.usecases.mailbox.reading import Reading, WholeMail
+from mailward.domain.usecases.mailbox.reading import Reading, WholeMail, blocked_replies
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.views.projection import view
 
@@ -39,17 +38,23 @@ class MailSummary:
     state: MailState
     condition: Condition = field(metadata=spec("Who has to act next."))
     actions: tuple[MailAction, ...] = field(metadata=spec("What the owner can do with it now."))
+    due_at: datetime | None = field(metadata=spec("When it goes on by itself, where that is known."))
     authenticated: bool
     automatic: Automatic | None
     answered: bool
+    answered_with: UUID | None = field(metadata=spec("A reply to a later mail that answers this one too."))
     attachment_count: int
     unread: bool
 
 
 @frozen
 class MailItem(MailSummary):
-    """Grouped by conversation, it is the thread's newest selected mail, or in a search its best."""
+    """Grouped by conversation, it is the thread's newest selected mail, or in a search its best.
 
+    Where another of the thread's mails is worse off, that one's state, reason and actions show.
+    """
+
+    open_mail_id: UUID | None = field(metadata=spec("That other mail."))
     snippet: str
     snippet_highlights: tuple[Highlight, ...]
     subject_highlights: tuple[Highlight, ...]
@@ -73,6 +78,7 @@ class ReplyView:
     stale: bool = field(metadata=spec("Newer mail arrived before it went out."))
     outcome_unknown: bool
     refunded: bool
+    replaced: bool = field(metadata=spec("A later reply took its place."))
     trouble: Trouble | None
     detail: str | None
     attempts: int
@@ -123,33 +129,47 @@ def _summary(mail: InboundEmail, paused: bool) -> MailSummary:
 
 
 def mail_item(found: Found) -> MailItem:
-    return view(MailItem, _summary(found.listed.mail, found.inbox_paused), found.listed, found)
+    summary = _summary(found.listed.mail, found.inbox_paused)
+    if found.worse:
+        worse = _summary(found.worse, found.inbox_paused)
+        summary = evolve(
+            summary,
+            reason=worse.reason,
+            explanation=worse.explanation,
+            state=worse.state,
+            condition=worse.condition,
+            actions=worse.actions,
+            due_at=worse.due_at,
+            answered=worse.answered,
+        )
+    return view(MailItem, summary, found.listed, found, open_mail_id=found.worse.id if found.worse else None)
 
 
 def mail_detail(whole: WholeMail) -> MailDetail:
+    summary, blocked = _summary(whole.mail, whole.inbox_paused), whole.inbox_paused or whole.sender_suppressed
     return view(
         MailDetail,
-        _summary(whole.mail, whole.inbox_paused),
+        summary,
         whole.mail,
         whole.content,
-        can_retry=whole.mail.reason in CAN_RETRY,
+        can_retry=MailAction.RETRY in summary.actions,
         new_text=new_text(whole.content.text),
-        replies=tuple(reply_view(reply, whole.inbox_paused) for reply in whole.replies),
+        replies=tuple(reply_view(reply, blocked) for reply in whole.replies),
     )
 
 
-def reply_view(reply: Reply, paused: bool) -> ReplyView:
+def reply_view(reply: Reply, blocked: bool) -> ReplyView:
     return view(
         ReplyView,
         reply,
-        actions=reply_states.actions_for(reply, paused=paused),
+        actions=reply_states.actions_for(reply, blocked=blocked),
         risk=reply_states.risk_of_sending(reply),
-        next_attempt_at=None if reply.state is ReplyState.SENDING else reply.due_at,
+        next_attempt_at=reply_states.next_attempt_at(reply),
     )
 
 
-async def shown_reply(core: Core, caller: OwnerCaller, agent_id: UUID, reply: Reply) -> ReplyView:
-    return reply_view(reply, (await inbox_settings.overview(core, caller.owner_id, agent_id)).inbox.paused)
+async def shown_reply(core: Core, reply: Reply) -> ReplyView:
+    return reply_view(reply, bool(await blocked_replies(core, [reply])))
 
 
 @frozen

@@ -9,7 +9,11 @@ from mailward.domain.errors import BadArgument, Refusal, Risk, Unconfirmed
 from mailward.domain.shared.wire import camel
 from mailward.domain.usecases.conversations.chat import InMailbox
 
-_ONCE_CONFIRMED = {Risk.STALE: "approve it anyway", Risk.DUPLICATE: "send it again"}
+_ONCE_CONFIRMED = {
+    Risk.STALE: "approve it anyway",
+    Risk.DUPLICATE: "send it again",
+    Risk.SECOND_ANSWER: "write again",
+}
 
 
 @frozen
@@ -31,7 +35,9 @@ def failure(refusal: Refusal) -> Failure:
             details["field"] = camel(refusal.argument)
             message = f"{details['field']}: {refusal.problem}"
         case Unconfirmed():
-            details["field"] = camel(f"confirm_{refusal.risk}")
+            details["field"] = (
+                "followUp" if refusal.risk is Risk.SECOND_ANSWER else camel(f"confirm_{refusal.risk}")
+            )
             message += f" Send {details['field']}: true to {_ONCE_CONFIRMED.get(refusal.risk, 'go ahead')}."
         case InMailbox():
             details["location"] = mailbox_location(refusal)

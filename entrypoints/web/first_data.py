@@ -70,6 +70,7 @@ async def _list(
     if place.get("from") or place.get("to"):
         return None  # only the browser knows when its days begin
     filters: Json = {**TABS.get(place.get("tab", ""), TABS["inbox"]), "q": place.get("q", "")}
+    filters |= {"reason": place["reason"]} if place.get("reason") else {}
     filters |= {name: True for name in ("unread", "hasAttachment") if place.get(name)}
     return _page(await mail.list_mail(lists, caller, agent_id, from_wire(MailQuery, filters)))
 

@@ -24,6 +24,7 @@ from mailward.adapters.postgres.mail_index import PostgresMailIndex
 from mailward.adapters.postgres.migrate import migrate
 from mailward.adapters.postgres.store import PostgresStore
 from mailward.adapters.providers.registry import make_sources, make_transport
+from mailward.domain.money.budget import usual_reservation
 from mailward.domain.usecases.accounts.agents import Agents
 from mailward.domain.usecases.agents.actions import Actions
 from mailward.domain.usecases.agents.discovery import Discovery
@@ -36,8 +37,12 @@ from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.intake.source_sink import SourceSink
 from mailward.domain.usecases.mailbox.mail_lists import MailLists
 from mailward.domain.usecases.mailbox.reading import Reading
-from mailward.domain.usecases.replies.drafts import Replies
+from mailward.domain.usecases.operations import restores
+from mailward.domain.usecases.operations.bulk import Bulk
+from mailward.domain.usecases.operations.rechecks import Rechecks
+from mailward.domain.usecases.replies.decisions import Replies
 from mailward.domain.usecases.replies.sending import Sending
+from mailward.domain.usecases.replies.writing import Writing
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.workflows.definitions import Workflows
 from mailward.domain.usecases.workflows.steps import WorkflowSteps
@@ -73,8 +78,14 @@ def _model(settings: Settings) -> Model | None:
 
 def _signer(settings: Settings) -> DkimSigner | None:
     return (
-        DkimSigner(settings.dkim_key, settings.domain, settings.dkim_selector) if settings.dkim_key else None
+        DkimSigner(settings.dkim_key, domain=settings.domain, selector=settings.dkim_selector)
+        if settings.dkim_key
+        else None
     )
+
+
+def _usual_reservation(model: Model | None) -> int:
+    return usual_reservation(model.rates) if model else 0
 
 
 def _is_set(model: Model | None) -> bool:
@@ -108,13 +119,22 @@ class Container(containers.DeclarativeContainer):
         make_transport, setting.transport, maildir=setting.maildir, domain=setting.domain, signer=use(signer)
     )
 
-    core = single(Core, use(store), use(clock), setting.domain, setting.default_limits)
+    core = single(
+        Core,
+        use(store),
+        use(clock),
+        setting.domain,
+        setting.default_limits,
+        use(single(_usual_reservation, use(model))),
+    )
     intake = single(Intake, use(core), use(mail_reader), use(sender_check))
     sending = single(Sending, use(core), use(transport))
     replies = single(Replies, use(core), use(sending))
     lookups = single(Lookups, use(core), use(callbacks))
     discovery = single(Discovery, use(core), use(mail_reader), use(events))
-    actions = single(Actions, use(core), use(discovery), use(replies), use(lookups))
+    actions = single(
+        Actions, use(core), use(discovery), use(single(Writing, use(core), use(sending))), use(lookups)
+    )
     hosted_agent = single(_hosted, use(core), use(model), use(actions), use(events))
     webhook_agent = single(WebhookAgent, use(core), use(callbacks), setting.base_url)
     services = single(
@@ -133,10 +153,12 @@ class Container(containers.DeclarativeContainer):
         actions=use(actions),
         addresses=use(single(Addresses, use(core), setting.reserved_names)),
         agents=use(single(Agents, use(core), use(callbacks), use(single(_is_set, use(model))))),
+        bulk=use(single(Bulk, use(core), use(replies))),
         intake=use(intake),
         lists=use(single(MailLists, use(core), use(mail_index))),
         lookups=use(lookups),
         reading=use(single(Reading, use(core), use(mail_reader))),
+        rechecks=use(single(Rechecks, use(core), use(sending))),
         replies=use(replies),
         sending=use(sending),
         sink=use(single(SourceSink, use(core), use(intake))),
@@ -161,6 +183,7 @@ async def open_services(settings: Settings, **adapters: object) -> AsyncIterator
                 stack.push_async_callback(close)
         services = container.services()
         stack.enter_context(services.events.subscribe(None, services.intake.routes.notice))
+        await restores.hold_open_work(services.core)
         yield services
 
 

@@ -10,7 +10,9 @@ from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.intake.source_sink import SourceSink
 from mailward.domain.usecases.mailbox.mail_lists import MailLists
 from mailward.domain.usecases.mailbox.reading import Reading
-from mailward.domain.usecases.replies.drafts import Replies
+from mailward.domain.usecases.operations.bulk import Bulk
+from mailward.domain.usecases.operations.rechecks import Rechecks
+from mailward.domain.usecases.replies.decisions import Replies
 from mailward.domain.usecases.replies.sending import Sending
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.workflows.definitions import Workflows
@@ -48,10 +50,12 @@ class Services:
     actions: Actions
     addresses: Addresses
     agents: Agents
+    bulk: Bulk
     intake: Intake
     lists: MailLists
     lookups: Lookups
     reading: Reading
+    rechecks: Rechecks
     replies: Replies
     sending: Sending
     sink: SourceSink

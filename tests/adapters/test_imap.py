@@ -134,13 +134,15 @@ async def test_a_mail_that_keeps_failing_holds_up_no_other_and_is_not_lost(mailb
     assert "secret words" not in caplog.text
 
 
-async def test_an_oversize_mail_is_passed_over(mailbox, sink, monkeypatch, caplog):
+async def test_of_an_oversize_mail_the_headers_come_with_the_cause(mailbox, sink, monkeypatch):
     monkeypatch.setattr(imap, "MAX_MAIL_BYTES", 1000)
     await first_start(mailbox.url(), sink)
     mailbox.add(mail("huge", body="x" * 1000), mail("next"))
     await read_up_to("next", mailbox.url(), sink)
-    assert subjects(sink) == ["next"]
-    assert "over 1000 bytes" in caplog.text
+    huge, ordinary = sink.deliveries
+    assert (subjects(sink), ordinary.left_behind) == (["huge", "next"], None)
+    assert b"xxx" not in huge.raw
+    assert "still in the IMAP mailbox" in huge.left_behind
 
 
 async def test_two_processes_between_them_miss_nothing(mailbox, sink):

@@ -26,6 +26,12 @@ def contents(url):
         connection.execute("SET TimeZone = 'UTC'")
         tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall()
         queries = {name: f"SELECT t::text FROM {name} t" for (name,) in tables} | {
+            # A restore holds what was open, and here that is only the mail of the flood.
+            "inbound_emails": "SELECT (to_jsonb(t) - 'reason')::text FROM inbound_emails t",
+            "inbox_tallies": "SELECT (to_jsonb(t) - 'needs_owner')::text FROM inbox_tallies t",
+            "memos": "SELECT t::text FROM memos t WHERE key NOT LIKE 'restore:%'",
+            "procrastinate_jobs": "SELECT 1",
+            "procrastinate_events": "SELECT 1",
             "schema_migrations": "SELECT name FROM schema_migrations",
             "sequences": "SELECT (sequencename, last_value)::text FROM pg_sequences",
             "indexes": "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'",
@@ -165,13 +171,13 @@ def test_a_damaged_or_later_backup_restores_nothing(source, target, tmp_path):
 def test_an_earlier_versions_backup_is_migrated_on_its_way_in(source, target, tmp_path, monkeypatch):
     shutil.copytree(Path(migrate.__file__).with_name("migrations"), tmp_path / "migrations")
     (tmp_path / "migrations" / "9999_later.sql").write_text(
-        "ALTER TABLE inbound_emails RENAME subject TO title; UPDATE inbound_emails SET title = '*' || title"
+        "ALTER TABLE raw_mails RENAME raw TO bytes; UPDATE raw_mails SET bytes = '*'::bytea || bytes"
     )
     monkeypatch.setattr(migrate, "__file__", str(tmp_path / "migrate.py"))
 
     Cli(source, database_url=target).text("restore", source.still)
 
-    assert sql(target, "SELECT 1 FROM inbound_emails WHERE title = '*My order'")
+    assert sql(target, "SELECT 1 FROM raw_mails WHERE substr(bytes, 1, 1) = '*'")
     assert sql(target, "SELECT 1 FROM schema_migrations WHERE name = '9999_later.sql'")
 
 

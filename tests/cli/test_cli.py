@@ -15,7 +15,7 @@ from mailward.entrypoints.main import main
 from tests.support.cli import Cli
 from tests.support.mails import CUSTOMER
 from tests.support.postgres import sql
-from tests.support.product import SPOOFED, Api, Product, wait_for
+from tests.support.product import SPOOFED, Api, Product, limits, wait_for
 from tests.support.servers.model_server import Answer
 from tests.support.world import DOMAIN
 
@@ -284,12 +284,16 @@ def test_drafts_are_approved_or_rejected_and_a_stale_one_needs_a_flag(product, c
 
     first = product.send(desk)
     wait_for(lambda: drafts(1))
-    product.send(desk, In_Reply_To=first["messageId"])
-    newer, stale = wait_for(lambda: drafts(2))
+    product.send(desk)
+    wait_for(lambda: drafts(2))
+    with limits(product, budgetDay=0):  # so that no new draft replaces the first
+        product.send(desk, In_Reply_To=first["messageId"])
+        wait_for(lambda: desk.mails(reason="budget"))
+        newer, stale = drafts(2)
 
-    assert "| It ships today." in cli.text("approvals", "show", stale["id"])
-    assert "--even-if-stale" in cli.refusal("approvals", "approve", stale["id"])
-    assert cli.json("approvals", "reject", stale["id"], "--yes")["state"] == "rejected"
+        assert "| It ships today." in cli.text("approvals", "show", stale["id"])
+        assert "--even-if-stale" in cli.refusal("approvals", "approve", stale["id"])
+        assert cli.json("approvals", "reject", stale["id"], "--yes")["state"] == "rejected"
     without_transport = Cli(product, transport=None)("approvals", "approve", newer["id"])
     assert (without_transport.exit_code, "not_delivered" in without_transport.stdout) == (1, True)
     assert cli.json("approvals", "retry", newer["id"])["state"] == "sent"

@@ -17,7 +17,7 @@ from mailward.domain.agents.events import Event, EventType
 from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
-from mailward.domain.inboxes.mail_states import NEEDS_OWNER, OPEN_TO_AGENT
+from mailward.domain.inboxes.mail_states import BACKLOGS, NEEDS_PERSON, OPEN_TO_AGENT
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import Trouble
 from mailward.domain.replies.reply import Suppression
@@ -295,23 +295,25 @@ async def test_deleting_an_owner_takes_everything_of_theirs_and_nothing_else(wor
 async def test_tallies_follow_every_change_to_mail(world):
     desk = await world.desk()
     held = await world.receive(desk, FORGED)
-    first, second, *rest = [await world.receive(desk) for _ in range(3 + len(NEEDS_OWNER))]
+    first, second, *rest = [await world.receive(desk) for _ in range(3 + len(NEEDS_PERSON))]
     async with world.core.store.transaction() as tx:
         tx.save(evolve(first, read_at=world.clock.now(), answered=True, reason=None))
-        tx.save(*(evolve(mail, reason=reason) for mail, reason in zip(rest, NEEDS_OWNER, strict=False)))
+        tx.save(*(evolve(mail, reason=reason) for mail, reason in zip(rest, NEEDS_PERSON, strict=False)))
         await tx.delete(InboundEmail, id=rest[-1].id)
 
     assert second.reason is Reason.QUEUED
     assert await world.get(Tally, desk.inbox.id) == Tally(
         desk.inbox.id,
         desk.owner.owner_id,
-        dispatched=2 + len(NEEDS_OWNER),
-        unread=1 + len(NEEDS_OWNER),
+        dispatched=2 + len(NEEDS_PERSON),
+        unread=1 + len(NEEDS_PERSON),
         queued=1,
-        needs_owner=len(NEEDS_OWNER),
+        needs_owner=len(NEEDS_PERSON),
         answered=1,
         held=1,
         held_bytes=held.size,
+        unproved=1,
+        unproved_bytes=held.size,
         last_dispatch=rest[-1].dispatch_seq,
     )
 
@@ -347,7 +349,7 @@ def test_the_migrations_add_up_to_the_records(database_url):
         assert {(field, parent) for name, field, parent in cascades if name == table.name} == declared
 
 
-@pytest.mark.parametrize("reasons", [NEEDS_OWNER, OPEN_TO_AGENT])
+@pytest.mark.parametrize("reasons", [NEEDS_PERSON, OPEN_TO_AGENT, BACKLOGS])
 def test_an_index_lists_the_same_reasons_as_the_rule(database_url, reasons):
     indexes = sql(database_url, "SELECT indexdef FROM pg_indexes WHERE tablename = 'inbound_emails'")
     assert set(reasons) in [set(re.findall(r"'(\w+)'", definition)) for (definition,) in indexes]

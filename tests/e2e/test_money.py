@@ -4,14 +4,13 @@ import smtplib
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from uuid import uuid4
 
 import pytest
 
 from tests.support.mails import CUSTOMER, compose
 from tests.support.money import CALL_COST, RESERVATION
-from tests.support.product import Api, Product, replies_to_the_mail, wait_for
+from tests.support.product import Api, Product, limits, replies_to_the_mail, wait_for
 from tests.support.servers.model_server import Answer, Fault
 from tests.support.servers.relay import DROP, STALL
 
@@ -44,24 +43,14 @@ def at_once(product, twin):
     return run
 
 
-@contextmanager
-def limits(product, **values):
-    product.operator.ok("PATCH", SETTINGS, values)
-    try:
-        yield
-    finally:
-        product.operator.ok("PATCH", SETTINGS, dict.fromkeys(values))
-
-
 def outside_desk(product, points=1_000):
     desk = product.desk("mcp", api=product.owner(points), replyPolicy="auto")
     return desk, desk.key()
 
 
 def post_reply(process, key, mail, text="It ships today."):
-    return key.post(
-        f"{process.url}/api/actions/arinova.email.reply", json={"inboundId": mail["id"], "text": text}
-    )
+    body = {"inboundId": mail["id"], "text": text, "followUp": True}
+    return key.post(f"{process.url}/api/actions/arinova.email.reply", json=body)
 
 
 def flood(at_once, desk):
@@ -120,11 +109,12 @@ def test_concurrent_runs_never_pass_the_budget(product, at_once, monkeypatch):
         try:
             flood(at_once, desk)
             wait_for(lambda: "queued" not in reasons())
-            assert (reasons(), spending(desk.api)) == ({"running": 3, "budget": 47}, (0, 0, 3 * RESERVATION))
+            reserved = sum(task["reservation"] for task in desk.api.ok("GET", "/api/budget/tasks")["items"])
+            assert (reasons(), spending(desk.api)) == ({"running": 3, "budget": 47}, (0, 0, reserved))
         finally:
             release.set()
         wait_for(lambda: reasons() == {"model_failure": 3, "budget": 47})
-        assert (len(product.model.requests) - before, spending(desk.api)) == (3, (0, 3 * RESERVATION, 0))
+        assert (len(product.model.requests) - before, spending(desk.api)) == (3, (0, reserved, 0))
         desk.api.ok("DELETE", f"/api/agents/{desk.agent_id}")  # or the rest would run in later tests
 
 

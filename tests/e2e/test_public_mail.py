@@ -14,17 +14,18 @@ pytestmark = needs_public_mail
 def readings(product):
     desk = product.desk("mcp", allowlist=["*"])
 
-    def read(case, number):
-        # Each has its own envelope sender, since some files differ only in their trace headers.
-        product.send_raw(re.sub(rb"\r?\n", b"\r\n", case.raw), desk.address, f"sender{number}@example.com")
+    def read(case):
+        product.send_raw(re.sub(rb"\r?\n", b"\r\n", case.raw), desk.address)
         mail = desk.mail(desk.mails(limit=1)[0]["id"])
+        # Some files differ only in what the hops added, and would be taken for repeats.
+        desk.api.ok("DELETE", f"{desk.path}/threads/{mail['threadKey']}")
         names = tuple(attachment["name"] for attachment in mail["attachments"])
         return corpus.Reading(
             mail["from"]["address"], mail["subject"], mail["text"], names, mail["newText"], mail["automatic"]
         )
 
     return {
-        folder: [(case, read(case, number)) for number, case in enumerate(corpus.cases(folder))]
+        folder: [(case, read(case)) for case in corpus.cases(folder)]
         for folder in ("mime", "replies", "automatic")
     }
 

@@ -20,8 +20,8 @@ from hypothesis import strategies as st
 from mailward.domain.errors import QuarantineFull, TryLater
 from mailward.domain.mail import MAX_MAIL_BYTES, Client, Delivery
 from mailward.entrypoints.smtp.data import DataReader
+from mailward.entrypoints.smtp.limits import SmtpLimits
 from mailward.entrypoints.smtp.listener import SmtpListener
-from mailward.entrypoints.smtp.shared import SmtpLimits
 
 AGENT, SENDER = "agent@example.org", "customer@example.com"
 ENVELOPE = f"MAIL FROM:<{SENDER}>\r\nRCPT TO:<{AGENT}>\r\nDATA\r\n".encode()
@@ -351,7 +351,7 @@ def test_the_largest_mail_is_accepted_and_ten_times_that_is_not_buffered(serve):
 
 @pytest.mark.parametrize(("size", "answer"), [(400, OK), (401, "452 4.3.1"), (10_000, "452 4.3.1")])
 def test_mail_counts_against_the_shared_buffer_until_it_is_stored(serve, size, answer):
-    server = serve(buffered_bytes=1_000)
+    server = serve(buffered_bytes=1_000, small_mail_bytes=0)
     server.intake.commit.clear()
     first, second = server.greeted().begin(), server.greeted().begin()
     first.sock.sendall(of_size(600) + b".\r\n")
@@ -366,7 +366,7 @@ def test_mail_counts_against_the_shared_buffer_until_it_is_stored(serve, size, a
 
 
 def test_a_client_that_hangs_up_in_mid_mail_leaves_nothing_behind(serve):
-    server = serve(buffered_bytes=1_000)
+    server = serve(buffered_bytes=1_000, small_mail_bytes=0)
     quitter, wire = server.greeted().begin(), server.greeted()
     quitter.sock.sendall(of_size(900))
     quitter.close()

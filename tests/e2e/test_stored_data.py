@@ -20,6 +20,7 @@ from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.money.ledger import Entry
 from mailward.domain.replies.reply import Reply
+from mailward.domain.shared.memos import Memo
 from mailward.domain.usecases.mailbox.mail_lists import MailQuery
 from mailward.entrypoints.views.mail import mail_detail
 from tests.support.mails import compose
@@ -40,7 +41,8 @@ async def test_a_released_database_opens_whole_and_goes_on(backup, new_database)
 
     async with World(url).open() as world:
         for kind, table in TABLES.items():
-            assert len(await world.all(kind)) == stored.get(table.name, 0), table.name
+            noted = kind is Memo  # A restore notes its own time.
+            assert len(await world.all(kind)) == stored.get(table.name, 0) + noted, table.name
         (owner,), (inbox,) = await world.all(Owner), await world.all(Inbox)
         assert sum(entry.paid for entry in await world.all(Entry)) == owner.paid_points
 

@@ -72,6 +72,14 @@ def summarize(fleet, storm, seen):
         f"  Senders had {len(seen.acknowledged)} mails acknowledged, the model got {len(seen.asked)} "
         f"requests, and the relay {len(seen.relayed)} replies."
     )
+    query = "SELECT header_id, outcome_unknown FROM replies WHERE charges > 0"
+    tried = dict(fleet.sql(query))
+    unknown = {header_id for header_id, in_doubt in tried.items() if in_doubt}
+    unanswered = len(unknown & fleet.relay.unanswered)
+    print(
+        f"  Of {len(tried)} replies that were tried, {len(unknown)} ({len(unknown) / len(tried):.1%}) are "
+        f"unknown. The relay was told not to confirm {unanswered} of those."
+    )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from tests.support.product import SPOOFED
 
 # What each owner starts with.
 POINTS = 1_000_000
+_LEFT = "(state = 'sent' OR outcome_unknown)"
 
 
 @frozen
@@ -84,7 +85,7 @@ def unsettled(database):
     return _rows(
         database,
         """SELECT 'mail', id::text, reason FROM inbound_emails
-            WHERE reason IN ('queued', 'running', 'sending', 'delivery_delayed')
+            WHERE reason IN ('queued', 'running', 'sending', 'delivery_delayed', 'model_down')
         UNION ALL SELECT 'run', id::text, state FROM agent_runs WHERE ended_at IS NULL
         UNION ALL SELECT 'reply', id::text, state FROM replies WHERE state = 'sending' OR due_at IS NOT NULL
         UNION ALL SELECT 'job', id::text, status::text FROM procrastinate_jobs
@@ -143,7 +144,9 @@ def no_reply_reached_the_relay_twice(database, seen):
 
 
 def no_mail_got_two_replies(database, seen):
-    written = _rows(database, "SELECT inbound_id, count(*) FROM replies GROUP BY 1 HAVING count(*) > 1")
+    written = _rows(
+        database, f"SELECT inbound_id, count(*) FROM replies WHERE {_LEFT} GROUP BY 1 HAVING count(*) > 1"
+    )
     return written + _repeated(reply.answers for reply in seen.relayed)
 
 
@@ -151,15 +154,16 @@ def every_sent_reply_reached_the_relay(database, seen):
     relayed = {(reply.header_id, reply.answers, reply.recipients) for reply in seen.relayed}
     sent = _rows(
         database,
-        """SELECT r.header_id, m.header_id, m.sender
-        FROM inbound_emails m LEFT JOIN replies r ON r.inbound_id = m.id
-        WHERE r.state = 'sent' OR m.answered""",
+        """SELECT r.header_id, cited.header_id, m.sender FROM inbound_emails m
+        JOIN inbound_emails cited ON cited.id = coalesce(m.answered_with, m.id)
+        LEFT JOIN replies r ON r.inbound_id = cited.id AND r.state = 'sent'
+        WHERE r.id IS NOT NULL OR m.answered""",
     )
     return [row for row in sent if (row[0], row[1], (row[2],)) not in relayed]
 
 
 def every_relayed_reply_is_recorded_as_sent_or_unknown(database, seen):
-    recorded = _rows(database, "SELECT header_id FROM replies WHERE state = 'sent' OR outcome_unknown")
+    recorded = _rows(database, f"SELECT header_id FROM replies WHERE {_LEFT}")
     return sorted({reply.header_id for reply in seen.relayed} - {header_id for (header_id,) in recorded})
 
 
@@ -171,7 +175,8 @@ def the_ledger_adds_up(database, seen):
                 (SELECT sum(paid + free) FROM point_entries WHERE owner_id = o.id) AS entered,
                 {POINTS}
                     - (SELECT count(*) FROM inbound_emails WHERE owner_id = o.id AND status = 'dispatched')
-                    - (SELECT count(*) FROM replies WHERE owner_id = o.id AND NOT refunded) AS expected
+                    - (SELECT count(*) FROM replies WHERE owner_id = o.id AND charges > 0 AND NOT refunded)
+                    AS expected
             FROM owners o WHERE NOT is_operator
         ) AS books WHERE balance IS DISTINCT FROM entered OR balance <> expected""",
     )
@@ -182,7 +187,7 @@ def each_mail_and_reply_is_debited_once(database, seen):
         database,
         """SELECT id, due.kind, entry.kind FROM (
             SELECT id, owner_id, 'email_inbound' AS kind FROM inbound_emails WHERE status = 'dispatched'
-            UNION ALL SELECT id, owner_id, 'email_reply' FROM replies
+            UNION ALL SELECT id, owner_id, 'email_reply' FROM replies WHERE charges > 0
         ) AS due FULL JOIN (SELECT * FROM point_entries WHERE paid + free < 0) AS entry USING (id, owner_id)
         WHERE due.kind IS DISTINCT FROM entry.kind OR paid + free <> -1""",
     )
@@ -236,7 +241,7 @@ def the_tallies_equal_a_recount(database, seen):
                 count(*) FILTER (WHERE status = 'dispatched'),
                 count(*) FILTER (WHERE status = 'dispatched' AND read_at IS NULL),
                 count(*) FILTER (WHERE reason = 'queued'),
-                count(*) FILTER (WHERE reason IN ('pending_approval', 'escalated', 'delivery_unknown')),
+                count(*) FILTER (WHERE reason IN ('model_failure', 'interrupted', 'delivery_unknown')),
                 count(*) FILTER (WHERE answered),
                 count(*) FILTER (WHERE status IN ('quarantined', 'failed')),
                 coalesce(sum(size) FILTER (WHERE status IN ('quarantined', 'failed')), 0)::bigint,

@@ -6,10 +6,11 @@ import threading
 import time
 from collections import deque
 from contextlib import contextmanager
+from email import message_from_bytes
 from uuid import uuid4
 
 from tests.support.servers.model_server import Answer, ModelServer
-from tests.support.servers.relay import Relay
+from tests.support.servers.relay import DROP, STALL, Relay
 from tests.support.world import selected_id
 
 
@@ -63,8 +64,12 @@ class SlowRelay(Relay):
     def __init__(self, seed=0, slowest=0.0):
         super().__init__()
         self._dice, self._slowest = random.Random(seed), slowest
+        # The Message-ID of each mail that a fault made it keep without a word.
+        self.unanswered = set()
 
     async def handle_DATA(self, server, session, envelope):
+        if self.faults and self.faults[0] in (STALL, DROP):
+            self.unanswered.add(message_from_bytes(envelope.original_content)["Message-ID"].strip())
         answer = await super().handle_DATA(server, session, envelope)
         await asyncio.sleep(self._dice.uniform(0, self._slowest))
         return answer

@@ -60,7 +60,7 @@ def test_all_four_share_the_work_and_none_repeats_it(fleet):
     assert len(fleet.relay.received) == SLOTS + 4
 
 
-def test_a_thread_that_arrives_at_both_servers_has_one_run_at_a_time_in_order(fleet):
+def test_a_thread_that_arrives_at_both_servers_has_one_run_at_a_time_and_one_answer(fleet):
     desk = fleet.new_desk()
     first = Letter(desk)
     with fleet.model.held():
@@ -73,7 +73,8 @@ def test_a_thread_that_arrives_at_both_servers_has_one_run_at_a_time_in_order(fl
 
     mails = desk.mails()
     assert len({mail["threadKey"] for mail in mails}) == 1
-    assert fleet.model.asked == [mail["id"] for mail in reversed(mails)]
+    assert fleet.model.asked == [mails[-1]["id"], mails[0]["id"]]
+    assert (len(fleet.relay.received), {mail["answered"] for mail in mails}) == (1, {True})
 
 
 def test_a_reply_limit_counts_the_replies_of_all_processes(fleet):

@@ -99,9 +99,11 @@ def test_sigterm_under_load_lets_mail_and_agents_finish_and_then_stops_the_datab
         assert [member.process.wait(45) for member in fleet.members] == [0, 0]
         assert not fleet.database_is_up()
         assert not postgres.is_running() or postgres.status() == "zombie"
-        assert len(fleet.relay.received) == len(fleet.model.asked)
 
         with embedded_database(fleet.data_dir, os.environ) as fleet.database_url:
+            written = dict(fleet.sql("SELECT state, count(*) FROM replies GROUP BY 1"))
+            assert written.pop("sent") == len(fleet.relay.received)
+            assert written.pop("superseded", 0) + len(fleet.relay.received) == len(fleet.model.asked)
             assert fleet.sql("SELECT DISTINCT state FROM agent_runs") == [("completed",)]
             assert fleet.sql("SELECT DISTINCT status::text FROM procrastinate_jobs") == [("todo",)]
             assert fleet.sql("SELECT 1 FROM procrastinate_workers") == []

@@ -8,7 +8,7 @@ from tests.faults.storm import Storm, fleet_for_storm
 from tests.faults.traffic import Letter
 
 KILLS, SEED = 7, 1
-MAIL = "(SELECT id FROM inbound_emails WHERE answered ORDER BY id LIMIT 1)"
+MAIL = "(SELECT inbound_id FROM replies WHERE state = 'sent' ORDER BY id LIMIT 1)"
 TASK = "(SELECT id FROM budget_tasks WHERE actual_cost > 0 ORDER BY id LIMIT 1)"
 
 # Each is SQL, or a function that gives changes to the evidence.
@@ -54,7 +54,7 @@ TAMPERINGS = {
         f"DELETE FROM point_entries WHERE id = {MAIL}",
     ],
     checks.each_mail_and_reply_is_debited_once: [
-        f"DELETE FROM point_entries WHERE id = (SELECT id FROM replies WHERE inbound_id = {MAIL})",
+        f"DELETE FROM point_entries WHERE id IN (SELECT id FROM replies WHERE inbound_id = {MAIL})",
         f"""INSERT INTO point_entries
         SELECT gen_random_uuid(), owner_id, created_at, kind, paid, free, undoes, note
         FROM point_entries WHERE id = {MAIL}""",
@@ -62,9 +62,7 @@ TAMPERINGS = {
     checks.no_hold_is_left_on_an_ended_run: [
         f"UPDATE budget_tasks SET live = true, actual_cost = NULL, budget_charge = NULL WHERE id = {TASK}"
     ],
-    checks.every_model_request_had_a_committed_attempt: [
-        f"DELETE FROM model_attempts WHERE task_id IN (SELECT id FROM agent_runs WHERE inbound_id = {MAIL})"
-    ],
+    checks.every_model_request_had_a_committed_attempt: ["DELETE FROM model_attempts"],
     checks.unproved_spending_counts_in_full: [
         f"UPDATE model_attempts SET complete = false WHERE task_id = {TASK}"
     ],

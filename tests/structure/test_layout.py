@@ -11,6 +11,7 @@ import mailward.ports
 from mailward.adapters import conformance
 from mailward.domain.inboxes import mail_states
 from mailward.domain.replies import reply_states
+from mailward.ports.store import Dated, Owned
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,7 +32,10 @@ def test_every_port_has_its_adapters_checked():
         for _, kind in inspect.getmembers(module, inspect.isclass)
         if kind.__module__ == module.__name__ and getattr(kind, "_is_protocol", False)
     }
-    assert {each.__args__[0].__args__[0] for each in conformance.__annotations__.values()} == ports
+    assert {each.__args__[0].__args__[0] for each in conformance.__annotations__.values()} == ports - {
+        Dated,
+        Owned,
+    }
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,18 @@ MISTAKES = {
         '"unraed"',
         'catch_up.py.*field of "Tally"',
     ),
+    "a misspelt filter in generic code": (
+        "domain/usecases/shared/core.py",
+        "record_id, owner_id=",
+        "record_id, ownr_id=",
+        'core.py.*no field "ownr_id"',
+    ),
+    "a wrong value inside a condition": (
+        "domain/usecases/workflows/starts.py",
+        "Not(WorkflowState.SKIPPED)",
+        'Not("skiped")',
+        "starts.py.*never equals",
+    ),
     "a view with a field that nothing gives": (
         "entrypoints/views/accounts.py",
         "paid_points: int",
@@ -61,7 +73,7 @@ MISTAKES = {
     ),
     "a state changed outside its module": (
         "domain/usecases/intake/triage.py",
-        "mail_states.discard(mail)",
+        "mail_states.discard(mail, work.now)",
         "evolve(mail, status=Status.DISCARDED)",
         'triage.py.*changes "InboundEmail.status"',
     ),

@@ -10,15 +10,26 @@ from attrs import frozen
 from mailward.domain.accounts.identities import Owner
 from mailward.domain.agents.model import FailureKind, ModelFailure, Usage
 from mailward.domain.inboxes.inbox import ReplyPolicy
+from mailward.domain.money.budget import Task
 from mailward.domain.money.ledger import Entry
 from mailward.domain.outgoing import Outcome, SendResult
 from mailward.domain.replies.reply import Reply
 from mailward.domain.usecases.money import points
 from mailward.domain.usecases.operations import housekeeping
 from mailward.domain.usecases.runs import recovery
-from tests.support.world import calls, selected_id
+from tests.support.world import World, calls, selected_id
 
-RESERVATION = 500_000
+
+async def _first_reservation():
+    async with World(None).open() as world:
+        await world.receive(await world.desk())
+        await world.run_jobs()
+        return (await world.all(Task))[0].reservation
+
+
+# Of a run's first call for the usual mail. It moves with the prompt's wording, and one test checks its sum.
+RESERVATION = asyncio.run(_first_reservation())
+RUN_LIMIT = 500_000
 # Of the usual 100 tokens in and 20 out, at $3 and $15 a million.
 CALL_COST = 600
 
@@ -134,9 +145,9 @@ async def grant(world, desk, paid=0, free=0, key=None):
     )
 
 
-async def reply(world, desk, mail, text="It ships today."):
+async def reply(world, desk, mail, text="It ships today.", **more):
     """As an outside agent writes it."""
-    receipt = await world.act(desk.key, "reply", inboundId=mail.id, text=text)
+    receipt = await world.act(desk.key, "reply", inboundId=mail.id, text=text, **more)
     return await world.get(Reply, UUID(str(receipt["id"])))
 
 

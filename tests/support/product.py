@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -183,3 +184,12 @@ def product(tmp_path_factory, new_database):
         served.dns, served.relay, served.model = dns, relay, model
         with served:
             yield served
+
+
+@contextmanager
+def limits(product, **values):
+    product.operator.ok("PATCH", "/api/admin/settings", values)
+    try:
+        yield
+    finally:
+        product.operator.ok("PATCH", "/api/admin/settings", dict.fromkeys(values))

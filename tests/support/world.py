@@ -179,6 +179,15 @@ class World:
             return Job(JobKind(kind), UUID(args["owner_id"]), UUID(args["subject_id"]), not_before, priority)
         return None
 
+    def job_subjects(self):
+        """Of every job in the queue, due or not."""
+        if self.database_url is None:
+            return {job.subject_id for job in self.services.jobs.waiting}
+        return {
+            UUID(args["subject_id"])
+            for (args,) in sql(self.database_url, "SELECT args FROM procrastinate_jobs")
+        }
+
     async def run_job(self, job):
         await job_handlers(self.services)[job.kind](job.owner_id, job.subject_id)
 

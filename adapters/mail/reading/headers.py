@@ -27,6 +27,19 @@ Headers = Mapping[str, Sequence[str]]
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From (?![ \t]*:)[^\n]*\n)?")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _STRAY_LINE = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:|\Z)")
+_AUTHORS_FIELDS = (
+    "from",
+    "to",
+    "cc",
+    "reply-to",
+    "subject",
+    "date",
+    "message-id",
+    "in-reply-to",
+    "references",
+    "content-type",
+    "content-transfer-encoding",
+)
 _TRACE_FIELD = re.compile(
     rb"(?i)\n(?:received(?:-spf)?|return-path|authentication-results(?:-original)?|arc-[\w-]+|delivered-to"
     rb"|(?:x-google-)?dkim-signature"
@@ -102,7 +115,15 @@ def first(headers: Headers, name: str) -> str:
     return values[0] if values else ""
 
 
-def content_digest(message: bytes, head: bytes) -> bytes:
+def content_digest(message: bytes, head: bytes, fields: Headers) -> bytes:
+    """Hops may add any header, fold the others anew, and change line ends."""
+    written = [[" ".join(value.split()) for value in fields.get(name, ())] for name in _AUTHORS_FIELDS]
+    digest = hashlib.sha256(ascii(written).encode())
+    digest.update(message[len(head) :].replace(b"\r\n", b"\n").strip(b"\n"))
+    return digest.digest()
+
+
+def first_schema_digest(message: bytes, head: bytes) -> bytes:
     digest = hashlib.sha256(_TRACE_FIELD.sub(b"", b"\n" + head))
     digest.update(memoryview(message)[len(head) :])
     return digest.digest()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from datetime import UTC, datetime
 from hashlib import sha256
 
 from attrs import evolve
@@ -115,9 +116,13 @@ class ImapSource:
     async def _deliver(self, folder: Folder, mail: Summary, sink: Sink) -> None:
         # Some servers only estimate the size.
         raw = await folder.raw(mail.uid) if mail.size <= MAX_MAIL_BYTES else None
+        left_behind = None
         if raw is None or len(raw) > MAX_MAIL_BYTES:
-            log.warning("Source %s left UID %d: it is over %d bytes.", self.name, mail.uid, MAX_MAIL_BYTES)
-            return
+            raw = mail.head
+            left_behind = (
+                f"It is larger than {MAX_MAIL_BYTES // 1024**2} MiB, so only its headers were fetched. "
+                "The whole mail is still in the IMAP mailbox."
+            )
         return_path = mail.header("Return-Path")
         delivery = Delivery(
             "imap",
@@ -127,6 +132,8 @@ class ImapSource:
             # A UID changes when the folder is renumbered or the mail is moved out and back.
             provider_id=await asyncio.to_thread(lambda: sha256(raw).hexdigest()),
             trusted_receiver=self._receiver,
+            arrived_at=datetime.fromtimestamp(mail.arrived, UTC),
+            left_behind=left_behind,
         )
         # All of the folder is for one address, so dropping its mail would lose every one unseen.
         if await sink.deliver(delivery) == []:

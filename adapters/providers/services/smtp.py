@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
@@ -98,6 +99,11 @@ class SmtpTransport:
         return None
 
     async def send(self, mail: OutgoingMail) -> SendResult:
+        return await self.send_staged(mail, None)
+
+    async def send_staged(
+        self, mail: OutgoingMail, may_leave: Callable[[], Awaitable[bool]] | None
+    ) -> SendResult:
         client, failure = self._client(), Outcome.TRANSIENT
         try:
             async with asyncio.timeout(self._timeout):
@@ -107,6 +113,9 @@ class SmtpTransport:
                 await self._open(client)
                 if refused := await self._offer(client, mail, message):
                     return refused
+                # A relay drops a mail whose connection closes before the final dot.
+                if may_leave and not await may_leave():
+                    return SendResult(Outcome.TRANSIENT, "It was stopped before it left.")
                 failure = Outcome.UNKNOWN
                 response = await client.execute_command(b".")
             await _leave(client)

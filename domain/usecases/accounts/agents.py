@@ -51,6 +51,8 @@ class Agents:
             if new_secret and agent.webhook_secret:
                 agent = evolve(agent, webhook_secret=new_signing_secret())
             work.tx.save(agent)
+            if webhook_url is not None or new_secret:
+                await work.recheck_soon()
             work.audit(caller, "agent.changed", agent.id, agent.name)
             return agent
 

@@ -31,9 +31,9 @@ from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire, to_wire
 from mailward.domain.usecases.agents.discovery import Discovery
 from mailward.domain.usecases.agents.lookups import Lookups
-from mailward.domain.usecases.replies.drafts import Replies
 from mailward.domain.usecases.replies.escalation import escalate
 from mailward.domain.usecases.replies.sending import kept_its_reply
+from mailward.domain.usecases.replies.writing import Writing
 from mailward.domain.usecases.runs.scope import acting_run, scope_of
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.store import StoreReader
@@ -54,7 +54,7 @@ class ReplyReceipt:
 class Actions:
     core: Core
     discovery: Discovery
-    replies: Replies
+    writing: Writing
     lookups: Lookups
 
     async def call(
@@ -103,10 +103,8 @@ class Actions:
                 return page
             case GetInbound():
                 return await self.discovery.get_inbound(caller, arguments)
-            case WriteReply(inbound_id, text):
-                # A poller comes back to mail that a limit stopped. A run does not, so its draft is kept.
-                in_run = caller.run_id is not None
-                reply = await self.replies.write(caller, inbound_id, text, keep_if_limited=in_run)
+            case WriteReply(inbound_id, text, follow_up):
+                reply = await self.writing.write(caller, inbound_id, text, follow_up=follow_up)
                 return ReplyReceipt(reply.id, reply.state, reply.hold, reply.outcome_unknown, reply.refunded)
             case Escalate(inbound_id, reason):
                 if done is None:

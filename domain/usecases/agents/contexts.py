@@ -5,10 +5,12 @@ from uuid import UUID
 
 from mailward.domain.agents import context
 from mailward.domain.agents.context import MAX_CHARACTERS, MAX_ROWS, Row
-from mailward.domain.agents.conversations import EventOrigin, Message
+from mailward.domain.agents.conversations import EventOrigin, Message, ThreadSession
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.mail_states import AWAITS_LEAVE, AWAITS_RUN
 from mailward.domain.replies.reply import Reply, may_be_shown
+from mailward.domain.replies.reply_states import UNSENT
 from mailward.domain.usecases.shared.core import found
 from mailward.ports.store import (
     Not,
@@ -35,11 +37,24 @@ async def thread_context(
     replies = reader.find(Reply, _ENOUGH, inbox_id=inbox.id, thread_key=thread_key)
     # The owner's imported answers stay hidden for as long as the mail they answered.
     hidden = reader.ids(in_thread, "id", dispatch_seq=None, answered=True)
+    unanswered = reader.count(dispatched, reason=OneOf((*AWAITS_RUN, *AWAITS_LEAVE)), automatic=None)
+    unsent = reader.count(Reply, thread_key=thread_key, state=OneOf(UNSENT))
+    session = reader.get(ThreadSession, thread_key)
     rows = await _message_rows(reader, thread_key, message)
+    notices = context.one_answer_notice(await unanswered, replaces_draft=await unsent > 0)
+    if redraft := await wanted_redraft(reader, await session):
+        notices += context.redraft_notice(*redraft)
     shown = [each for each in await replies if may_be_shown(each, inbox.reply_policy)]
     rows += [context.reply_row(each) for each in shown if each.inbound_id not in await hidden]
     rows += await _mail_rows(reader, by_key([*await recent, *await selected]), mail_id)
-    return context.render(rows, mail_id, message.id if message else None)
+    return context.render(rows, mail_id, message.id if message else None, notices)
+
+
+async def wanted_redraft(reader: StoreReader, session: ThreadSession | None) -> tuple[Reply, str] | None:
+    """The draft that the owner asked to have written again, and their note."""
+    if session and session.redraft_of and (draft := await reader.get(Reply, session.redraft_of)):
+        return draft, session.redraft_note
+    return None
 
 
 async def chat_context(reader: StoreReader, message: Message) -> str:

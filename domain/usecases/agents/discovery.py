@@ -9,11 +9,13 @@ from attrs import asdict, define, evolve, field
 
 from mailward.domain.accounts.identities import AgentCaller
 from mailward.domain.agents.catalog import MAX_RESULT_LENGTH, GetInbound, ListInbound, text_page
+from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.agents.shown_mail import (
     AttachmentLabel,
     InboundList,
     MailPage,
+    Redraft,
     agent_mail,
     as_many_as_fit,
     short_label,
@@ -25,6 +27,8 @@ from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
 from mailward.domain.mail import UnreadableMail
 from mailward.domain.mail.quoting import new_text
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
+from mailward.domain.shared.text import one_line
+from mailward.domain.usecases.agents.contexts import wanted_redraft
 from mailward.domain.usecases.runs.scope import scope_of
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.events import Events
@@ -32,6 +36,7 @@ from mailward.ports.mail import MailReader
 from mailward.ports.store import OneOf, ordered_by
 
 _MOST_ATTACHMENTS = 50
+_DRAFT_LENGTH = 1_000
 # What the cursors and the notice leave of a result.
 _LIST_ROOM = MAX_RESULT_LENGTH - 1_000
 _NEWS = (EventType.MAILBOX_CHANGED, EventType.RESYNC)
@@ -81,6 +86,7 @@ class Discovery:
             scope = await scope_of(store, caller, self.core.clock.now())
             mail = await scope.readable(store, request.inbound_id)
             content = found(await store.get(MailContent, mail.id), "mail")
+            wanted = await wanted_redraft(store, await store.get(ThreadSession, mail.thread_key))
             raw = await store.raw_mail(mail.id) if request.attachment_id else None
         if raw is not None:
             text = await self._attachment_text(raw, content, request.attachment_id or "")
@@ -92,7 +98,13 @@ class Discovery:
             for each in content.attachments[:_MOST_ATTACHMENTS]
         ]
         shown = agent_mail(mail, part, as_many_as_fit(labels, MAX_RESULT_LENGTH // 3))
-        return MailPage(**asdict(shown, recurse=False), next_offset=next_offset)
+        # A chat has no part in a thread's drafts.
+        redraft = (
+            Redraft(one_line(wanted[0].text, _DRAFT_LENGTH), wanted[1])
+            if wanted and not scope.in_chat
+            else None
+        )
+        return MailPage(**asdict(shown, recurse=False), next_offset=next_offset, redraft=redraft)
 
     async def _page(
         self, caller: AgentCaller, request: ListInbound, only: Sequence[UUID] | None

@@ -4,36 +4,39 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from datetime import datetime
 from functools import partial
 
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import AgentCaller
+from mailward.domain.agents import model_health
 from mailward.domain.agents.catalog import settles_mail
-from mailward.domain.agents.conversations import Surface
 from mailward.domain.agents.events import Event, EventType
-from mailward.domain.agents.model import Completion, ModelFailure, Prompt, Role, ToolCall, Turn
+from mailward.domain.agents.model import Completion, ModelFailure, Role, ToolCall, Turn
+from mailward.domain.agents.model_health import ModelHealth
 from mailward.domain.agents.run import (
     LEASE,
-    MAX_MODEL_CALLS,
     MAX_TOOL_CALLS_AT_ONCE,
     Run,
     RunState,
+    after_model_failure,
     may_act,
     retry_delay,
 )
 from mailward.domain.agents.untrusted import tool_result
 from mailward.domain.errors import Refusal, TryLater, invalid
-from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
-from mailward.domain.money.budget import Attempt, Task
-from mailward.domain.usecases.agents.actions import Actions, tools_for
+from mailward.domain.usecases.agents.actions import Actions
+from mailward.domain.usecases.agents.reservations import ModelCall, await_model, next_call
 from mailward.domain.usecases.agents.streaming import streaming
 from mailward.domain.usecases.money.spending import record_attempt
 from mailward.domain.usecases.replies.sending import kept_its_reply
+from mailward.domain.usecases.runs.model_gate import change_health, read_health
 from mailward.domain.usecases.runs.progress import add_note, end_run, suspend
-from mailward.domain.usecases.shared.core import Core, Work, found
+from mailward.domain.usecases.runs.subjects import Obstacle
+from mailward.domain.usecases.shared.core import Core, Work
 from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.ports.events import Events
 from mailward.ports.model import Model
@@ -42,51 +45,11 @@ _RENEW_SECONDS = LEASE.total_seconds() / 4
 
 
 @frozen
-class ModelCall:
-    run: Run
-    attempt: Attempt
-    prompt: Prompt
-    max_output_tokens: int
-    earlier_failures: int
-
-
-@frozen
 class HostedAgent:
     core: Core
     model: Model
     actions: Actions
     events: Events
-
-    async def prepare(
-        self, work: Work, run: Run, state: RunState, turns: tuple[Turn, ...]
-    ) -> ModelCall | None:
-        """Commits the next call's attempt within the run's reservation, or ends the run."""
-        task, earlier = work.tx.get(Task, run.id), work.tx.find(Attempt, task_id=run.id)
-        inbox = await work.tx.first(Inbox, agent_id=run.agent_id)
-        if run.surface is Surface.EMAIL and inbox and inbox.paused:
-            await suspend(work, evolve(run, turns=turns), None)
-            return None
-        attempts = await earlier
-        if len(attempts) >= MAX_MODEL_CALLS:
-            detail = f"It had not finished after {MAX_MODEL_CALLS} calls."
-            await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, detail)
-            return None
-        prompt = Prompt(
-            run.system, (Turn(Role.USER, run.context), *turns), await tools_for(work.tx, inbox, run)
-        )
-        input_tokens = budget.input_bound(prompt)
-        reserved = found(await task, "task")
-        cap = budget.output_cap(reserved, attempts, input_tokens, self.model.rates)
-        if cap is None:
-            detail = f"A run may spend {budget.dollars(reserved.reservation)}."
-            await end_run(work, run, RunState.FAILED, Reason.RUN_LIMIT, detail)
-            return None
-        attempt = Attempt(
-            work.new_id(), run.id, work.now, budget.ceiling(input_tokens, cap, self.model.rates)
-        )
-        work.tx.add(attempt)
-        run = work.save_run(evolve(run, state=state, lease_until=work.now + LEASE, turns=()))
-        return ModelCall(run, attempt, prompt, cap, sum(each.failure is not None for each in attempts))
 
     async def drive(self, first: ModelCall) -> None:
         call: ModelCall | None = first
@@ -120,14 +83,17 @@ class HostedAgent:
     async def _record(self, call: ModelCall, outcome: Completion | ModelFailure) -> Run | None:
         """The run, if it has actions to take."""
         async with self.core.locked(call.run.owner_id) as work:
+            asked = read_health(work.tx)
             await record_attempt(
                 work, budget.with_outcome(call.attempt, outcome, self.model.cost(outcome.usage))
             )
+            before = await asked or ModelHealth()
+            health = await change_health(work, before, partial(_health_after, call, outcome, work.now))
             if (run := await _still_acting(work, call.run)) is None:
                 return None
             if isinstance(outcome, ModelFailure):
-                waiting = evolve(run, turns=call.prompt.turns[1:])
-                await _after_failure(work, waiting, outcome, call.earlier_failures)
+                run = after_model_failure(evolve(run, turns=call.prompt.turns[1:]), outcome, before, work.now)
+                await _after_failure(work, run, outcome, call.earlier_failures, health)
                 return None
             add_note(work, run, outcome.text, call.attempt.id)
             if outcome.truncated:
@@ -146,7 +112,7 @@ class HostedAgent:
             if run.message_id is None and settled:
                 await end_run(work, run, RunState.COMPLETED)
                 return None
-            return await self.prepare(work, run, run.state, turns)
+            return await next_call(work, self.model.rates, run, run.state, turns)
 
     async def _act(self, run: Run, call: ToolCall) -> tuple[Turn, bool]:
         """The tool's answer, and whether the mail is dealt with by it."""
@@ -198,11 +164,27 @@ async def _still_acting(work: Work, run: Run) -> Run | None:
     return current if current and may_act(current, work.now) else None
 
 
-async def _after_failure(work: Work, run: Run, failure: ModelFailure, earlier_failures: int) -> None:
-    if delay := retry_delay(failure, earlier_failures):
-        await suspend(work, run, work.now + delay)
-    else:
+def _health_after(
+    call: ModelCall, outcome: Completion | ModelFailure, now: datetime, health: ModelHealth
+) -> ModelHealth:
+    if isinstance(outcome, ModelFailure):
+        return model_health.after_failure(health, outcome, call.run.id, now)
+    if budget.passed_cap(outcome.usage, call.max_output_tokens):
+        wrote, cap = outcome.usage.output_tokens, call.max_output_tokens
+        detail = f"The model server wrote {wrote} tokens under a cap of {cap}."
+        return model_health.after_overrun(health, detail, now)
+    return model_health.after_success(health, call.attempt.created_at, now)
+
+
+async def _after_failure(
+    work: Work, run: Run, failure: ModelFailure, earlier_failures: int, health: ModelHealth
+) -> None:
+    if (delay := retry_delay(failure, earlier_failures, run.strikes)) is None:
         await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, f"{failure.kind}: {failure.detail}")
+    elif health.pause:
+        await await_model(work, run)
+    else:
+        await suspend(work, run, Obstacle(Reason.MODEL_DOWN, failure.detail, work.now + delay))
 
 
 def _arguments(call: ToolCall) -> object:

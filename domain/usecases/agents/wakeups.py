@@ -1,5 +1,6 @@
 """Starts the next run in a conversation, or records why it has to wait."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from uuid import UUID
 
@@ -7,37 +8,68 @@ from attrs import frozen
 
 from mailward.domain.accounts.identities import Agent, Runtime
 from mailward.domain.agents import context, strangers
-from mailward.domain.agents.conversations import Conversation, Message, Surface, ThreadSession, surface_of
+from mailward.domain.agents.conversations import (
+    MAX_WAITING_MESSAGES,
+    Conversation,
+    Message,
+    Surface,
+    ThreadSession,
+    surface_of,
+)
 from mailward.domain.agents.run import LIVE, Run, RunState
 from mailward.domain.errors import Refusal
-from mailward.domain.inboxes.inbound import InboundEmail
-from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.inbox import Inbox, Tally
+from mailward.domain.inboxes.mail_states import AWAITS_START
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.money import budget
+from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.shared.windows import DAY
 from mailward.domain.usecases.agents.contexts import chat_context, thread_context
-from mailward.domain.usecases.agents.hosted_agent import HostedAgent, ModelCall
+from mailward.domain.usecases.agents.hosted_agent import HostedAgent
+from mailward.domain.usecases.agents.reservations import ModelCall, first_call, next_call
 from mailward.domain.usecases.agents.webhook_agent import Wakeup, WebhookAgent
-from mailward.domain.usecases.money.spending import budget_status
+from mailward.domain.usecases.runs.model_gate import is_turn, read_health
 from mailward.domain.usecases.runs.progress import end_run, suspend
 from mailward.domain.usecases.runs.recovery import reconcile
-from mailward.domain.usecases.runs.subjects import WAKEABLE, Subject, set_reason, set_subject_state
+from mailward.domain.usecases.runs.subjects import (
+    Obstacle,
+    Subject,
+    set_reason,
+    subjects_of,
+)
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.rolling_limits import opening
 from mailward.domain.workflows.workflow import StepType, WorkflowRun, WorkflowState
-from mailward.ports.store import OneOf, oldest, where
+from mailward.ports.store import OneOf, Where, by_key, newest, oldest, place_in_time, where
 
 _NO_MODEL = "MAILWARD_MODEL is not set on the worker."
 _OUR_FAULT = "It could not start, because of a fault in Mailward that has been logged."
-_EXPLAINED_AT_ONCE = 1_000
 
 
 @frozen
-class Obstacle:
-    reason: Reason
-    detail: str | None = None
-    until: datetime | None = None
+class _Place:
+    """Where a run would work. A chat has no inbox and no session."""
+
+    conversation: Conversation
+    agent: Agent
+    inbox: Inbox | None
+    session: ThreadSession | None
+
+    @property
+    def surface(self) -> Surface:
+        return surface_of(self.conversation)
+
+    @property
+    def is_paused(self) -> bool:
+        return self.inbox is not None and self.inbox.paused
+
+    def obstacle(self, model_down: bool) -> Obstacle | None:
+        if self.agent.runtime is Runtime.MCP:
+            return Obstacle(Reason.AWAITING_AGENT)
+        if self.is_paused:
+            return Obstacle(Reason.PAUSED)
+        return Obstacle(Reason.MODEL_DOWN) if model_down else None
 
 
 @frozen
@@ -61,54 +93,86 @@ class Wakeups:
 
     async def resume(self, owner_id: UUID, run_id: UUID) -> None:
         async with self.core.locked(owner_id) as work:
-            run = await work.owned(Run, run_id, "run")
-            if run.state not in (RunState.QUEUED, RunState.SUSPENDED):
-                return
-            agent, inbox = await _agent_and_inbox(work, run.agent_id)
-            if run.surface is Surface.EMAIL and inbox and inbox.paused:
-                await suspend(work, run, None)
-                return
-            await set_subject_state(work, run, Reason.RUNNING)
-            next_step = await self._begin(work, agent, run, RunState.RESUMED)
+            next_step = await self._resume(work, await work.owned(Run, run_id, "run"))
         await self._go(next_step)
+
+    async def _resume(self, work: Work, run: Run) -> ModelCall | Wakeup | None:
+        if run.state not in (RunState.QUEUED, RunState.SUSPENDED):
+            return None
+        agent, inbox = await _agent_and_inbox(work, run.agent_id)
+        if not (subjects := await subjects_of(work, run)):  # answered or escalated meanwhile
+            await end_run(work, run, RunState.COMPLETED)
+        elif run.surface is Surface.EMAIL and inbox and inbox.paused:
+            await suspend(work, run, Obstacle(Reason.PAUSED))
+        elif agent.runtime is Runtime.WEBHOOK:
+            set_reason(work, subjects, run.surface, Obstacle(Reason.RUNNING))
+            return await self.webhooks.prepare(work, agent, run, RunState.RESUMED)
+        elif self.hosted:
+            return await next_call(work, self.hosted.model.rates, run, RunState.RESUMED, run.turns)
+        else:
+            await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, _NO_MODEL)
+        return None
 
     async def _start(self, work: Work, conversation_id: UUID) -> ModelCall | Wakeup | None:
         await reconcile(work)
         tx = work.tx
-        busy = tx.count(Run, conversation_id=conversation_id, state=OneOf(LIVE))
-        session = tx.get(ThreadSession, conversation_id)
-        conversation, subjects = await _waiting(work, conversation_id)
-        if not subjects:
+        live = tx.first(Run, conversation_id=conversation_id, state=OneOf(LIVE))
+        session, health = tx.get(ThreadSession, conversation_id), read_health(tx)
+        messages, mails = _waiting_in(conversation_id)
+        # Only the ends of the line are loaded until something changes, so a flood in one thread stays cheap.
+        waiting_messages = tx.find(messages, oldest(MAX_WAITING_MESSAGES))
+        first_mail, last_mail = tx.first(mails, oldest(1)), tx.first(mails, newest(1))
+        conversation = await work.owned(Conversation, conversation_id, "conversation")
+        if not (await waiting_messages or await last_mail):
             return None
         agent, inbox = await _agent_and_inbox(work, conversation.agent_id)
-        surface = surface_of(conversation)
-        thread_inbox = found(inbox, "inbox") if surface is Surface.EMAIL else None
-        if await busy and not (thread_inbox and thread_inbox.paused):
+        is_mail = surface_of(conversation) is Surface.EMAIL
+        place = _Place(conversation, agent, found(inbox, "inbox") if is_mail else None, await session)
+        busy = await live
+        if busy and not (place.is_paused or busy.awaits_model):
             return None  # the end of that run wakes the conversation again
-        # Subjects of one kind meet the same obstacle, so a flood in one thread costs one look.
-        obstacles: dict[tuple[type, UUID | None], Obstacle | None] = {}
-        for subject in subjects:
-            kind = type(subject), strangers.sender_key(subject) if isinstance(subject, InboundEmail) else None
-            if kind not in obstacles:
-                obstacles[kind] = await _obstacle(work, agent, thread_inbox, await session, subject)
-            if (obstacle := obstacles[kind]) is None:
-                run = await _new_run(work, agent, thread_inbox, conversation_id, subject)
-                set_reason(work, subject, surface, Reason.RUNNING)
-                return await self._begin(work, agent, run, RunState.RUNNING)
-            said = subject.detail if isinstance(subject, Message) else subject.reason_detail
-            if (subject.reason, said) != (obstacle.reason, obstacle.detail):
-                set_reason(work, subject, surface, obstacle.reason, obstacle.detail)
-            if obstacle.until:
-                work.enqueue(JobKind.WAKE, conversation_id, obstacle.until)
+        model_down = agent.runtime is Runtime.MODEL and bool(
+            busy or not await is_turn(work, await health, new_run=True)
+        )
+        # The owner is waiting, so their messages go first.
+        for message in await waiting_messages:
+            outcome = place.obstacle(model_down) or await self._begin(work, place, [message])
+            if not isinstance(outcome, Obstacle):
+                return outcome
+            set_reason(work, [message], place.surface, outcome)
+        if (newest_mail := await last_mail) is None:
+            return None
+        obstacle = await _mail_obstacle(work, place, newest_mail) or place.obstacle(model_down)
+        outcome = obstacle or await self._begin(work, place, sorted(await tx.find(mails), key=place_in_time))
+        if not isinstance(outcome, Obstacle):
+            return outcome
+        oldest_mail = await first_mail or newest_mail
+        unchanged = (oldest_mail.reason, oldest_mail.due_at) == (outcome.reason, outcome.until)
+        set_reason(
+            work,
+            await tx.find(mails.also(reason=Reason.QUEUED) if unchanged else mails),
+            place.surface,
+            outcome,
+        )
+        if outcome.until:
+            work.enqueue(JobKind.WAKE, conversation_id, outcome.until)
         return None
 
-    async def _begin(self, work: Work, agent: Agent, run: Run, state: RunState) -> ModelCall | Wakeup | None:
-        if agent.runtime is Runtime.WEBHOOK:
-            return await self.webhooks.prepare(work, agent, run, state)
+    async def _begin(
+        self, work: Work, place: _Place, subjects: Sequence[Subject]
+    ) -> ModelCall | Wakeup | Obstacle | None:
+        """One run for a message of the owner's, or for all of the thread's waiting mail."""
+        run = await _new_run(work, place, subjects)
+        if place.agent.runtime is Runtime.WEBHOOK:
+            work.tx.add(run)
+            set_reason(work, subjects, run.surface, Obstacle(Reason.RUNNING))
+            return await self.webhooks.prepare(work, place.agent, run, RunState.RUNNING)
         if self.hosted is None:
-            await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, _NO_MODEL)
-            return None
-        return await self.hosted.prepare(work, run, state, run.turns)
+            return Obstacle(Reason.MODEL_FAILURE, _NO_MODEL)
+        call = await first_call(work, self.hosted.model.rates, place.conversation, place.inbox, run)
+        if isinstance(call, ModelCall):
+            set_reason(work, subjects, run.surface, Obstacle(Reason.RUNNING))
+        return call
 
     async def _go(self, step: ModelCall | Wakeup | None) -> None:
         if isinstance(step, Wakeup):
@@ -117,18 +181,19 @@ class Wakeups:
             await self.hosted.drive(step)
 
 
-async def _waiting(work: Work, conversation_id: UUID) -> tuple[Conversation, list[Subject]]:
-    """The owner is waiting, so their messages go first."""
-    order = oldest(_EXPLAINED_AT_ONCE)
-    messages = work.tx.find(Message, order, conversation_id=conversation_id, reason=WAKEABLE)
-    mails = work.tx.find(InboundEmail, order, thread_key=conversation_id, reason=WAKEABLE)
-    return await work.owned(Conversation, conversation_id, "conversation"), [*await messages, *await mails]
+def _waiting_in(conversation_id: UUID) -> tuple[Where[Message], Where[InboundEmail]]:
+    return (
+        where(Message, conversation_id=conversation_id, reason=OneOf(AWAITS_START)),
+        where(InboundEmail, thread_key=conversation_id, status=Status.DISPATCHED, reason=OneOf(AWAITS_START)),
+    )
 
 
 async def _set_aside_next(work: Work, conversation_id: UUID) -> None:
-    conversation, subjects = await _waiting(work, conversation_id)
-    if subjects:
-        set_reason(work, subjects[0], surface_of(conversation), Reason.INTERRUPTED, _OUR_FAULT)
+    messages, mails = _waiting_in(conversation_id)
+    message, mail = work.tx.first(messages, oldest(1)), work.tx.first(mails, oldest(1))
+    conversation = await work.owned(Conversation, conversation_id, "conversation")
+    if subject := await message or await mail:
+        set_reason(work, [subject], surface_of(conversation), Obstacle(Reason.INTERRUPTED, _OUR_FAULT))
 
 
 async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | None]:
@@ -136,20 +201,16 @@ async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | N
     return await work.owned(Agent, agent_id, "agent"), await inbox
 
 
-async def _obstacle(
-    work: Work, agent: Agent, inbox: Inbox | None, session: ThreadSession | None, subject: Subject
-) -> Obstacle | None:
-    if agent.runtime is Runtime.MCP:
-        return Obstacle(Reason.AWAITING_AGENT)
-    if inbox and inbox.paused:
-        return Obstacle(Reason.PAUSED)
-    if isinstance(subject, InboundEmail) and session and session.escalated_mail_id:
+async def _mail_obstacle(work: Work, place: _Place, mail: InboundEmail) -> Obstacle | None:
+    if place.session and place.session.escalated_mail_id:
         return Obstacle(Reason.ESCALATED)
-    if isinstance(subject, InboundEmail) and (until := await _capped_until(work, subject)):
-        return Obstacle(Reason.SENDER_CAP, f"It runs at {until:%Y-%m-%d %H:%M} UTC.", until)
-    if agent.runtime is Runtime.MODEL and not budget.runs_that_fit(books := await budget_status(work)):
-        return Obstacle(Reason.BUDGET, budget.refusal(books).message)
-    return None
+    # The cap is on what a stranger can start, and a redraft is the owner's own request.
+    redraft_of = place.session.redraft_of if place.session else None
+    draft = await work.tx.get(Reply, redraft_of) if redraft_of else None
+    redrafting = draft is not None and mail.created_at <= draft.created_at
+    if place.obstacle(model_down=False) or redrafting or (until := await _capped_until(work, mail)) is None:
+        return None
+    return Obstacle(Reason.SENDER_CAP, f"It runs at {until:%Y-%m-%d %H:%M} UTC.", until)
 
 
 async def _capped_until(work: Work, mail: InboundEmail) -> datetime | None:
@@ -162,35 +223,42 @@ async def _capped_until(work: Work, mail: InboundEmail) -> datetime | None:
     return max(filter(None, openings), default=None)
 
 
-async def _new_run(
-    work: Work, agent: Agent, inbox: Inbox | None, conversation_id: UUID, subject: Subject
-) -> Run:
-    message = subject if isinstance(subject, Message) else None
-    mail_id = message.inbound_id if message else subject.id
+async def _new_run(work: Work, place: _Place, subjects: Sequence[Subject]) -> Run:
+    agent, inbox, conversation_id = place.agent, place.inbox, place.conversation.id
+    message = next((each for each in subjects if isinstance(each, Message)), None)
+    mails = [each for each in subjects if isinstance(each, InboundEmail)]
+    # The newest that can be answered.
+    selected = max(reversed(mails), key=lambda mail: mail.automatic is None, default=None)
+    mail_id = message.inbound_id if message else selected.id if selected else None
+    seen_seq, withheld = 0, 0
     if inbox and mail_id:
-        flows = work.tx.find(WorkflowRun, inbound_id=subject.id, state=WorkflowState.RUNNING)
+        flows = work.tx.find(WorkflowRun, inbound_id=OneOf(by_key(mails)), state=WorkflowState.RUNNING)
+        tally = work.tx.get(Tally, inbox.id)
+        previous = work.tx.first(Run, newest(1), conversation_id=conversation_id)
         shown = await thread_context(work.tx, inbox, conversation_id, mail_id, message)
-        steps = [flow.step.instructions or "" for flow in await flows if flow.step.type is StepType.AGENT]
+        steps = {
+            flow.step.instructions or "": None for flow in await flows if flow.step.type is StepType.AGENT
+        }
         system = context.email_system(agent.name, inbox.instructions, *steps)
+        seen_seq = found(await tally, "inbox").last_dispatch
+        withheld = before.withheld if (before := await previous) and before.withheld_own else 0
     else:
         system = context.chat_system(agent.name)
         shown = await chat_context(work.tx, found(message, "message"))
-    run = Run(
+    return Run(
         id=work.new_id(),
         owner_id=work.owner.id,
         agent_id=agent.id,
         conversation_id=conversation_id,
-        surface=Surface.EMAIL if inbox else Surface.CHAT,
+        surface=place.surface,
         created_at=work.now,
         state=RunState.QUEUED,
         inbound_id=mail_id,
         message_id=message.id if message else None,
         system=system,
         context=shown,
-        capped_sender=strangers.sender_key(subject) if isinstance(subject, InboundEmail) else None,
-        capped_domain=strangers.domain_key(subject) if isinstance(subject, InboundEmail) else None,
+        capped_sender=strangers.sender_key(selected) if selected else None,
+        capped_domain=strangers.domain_key(selected) if selected else None,
+        seen_seq=seen_seq,
+        withheld=withheld,
     )
-    work.tx.add(run)
-    if agent.runtime is Runtime.MODEL:
-        work.tx.add(budget.Task(run.id, work.owner.id, work.now, work.limits.budget_run))
-    return run

@@ -7,14 +7,12 @@ from mailward.domain.agents.callbacks import ABANDONED_AFTER, retry_delay
 from mailward.domain.agents.model import Tool
 from mailward.domain.agents.run import WEBHOOK_LEASE, Run, RunState, may_act
 from mailward.domain.errors import Code, Refusal
-from mailward.domain.inboxes.inbound import InboundEmail
-from mailward.domain.inboxes.mail_states import AWAITS_RUN
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.usecases.accounts.credentials import issue
 from mailward.domain.usecases.agents.actions import tools_for
 from mailward.domain.usecases.runs.progress import add_note, end_run, suspend
 from mailward.domain.usecases.runs.scope import acting_run, scope_of
-from mailward.domain.usecases.runs.subjects import set_subject_state
+from mailward.domain.usecases.runs.subjects import Obstacle
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.ports.callbacks import Callbacks
 from mailward.ports.store import StoreReader
@@ -38,11 +36,6 @@ class WebhookAgent:
         if not (agent.webhook_url and agent.webhook_secret):
             await end_run(work, run, RunState.FAILED, Reason.WEBHOOK_FAILURE, "The agent has no webhook URL.")
             return None
-        if run.deliveries and run.message_id is None:
-            mail = await work.tx.get(InboundEmail, run.inbound_id)
-            if mail is None or mail.reason not in AWAITS_RUN:  # answered or escalated between two tries
-                await end_run(work, run, RunState.COMPLETED)
-                return None
         run = evolve(run, state=state, deliveries=run.deliveries + 1, lease_until=work.now + ABANDONED_AFTER)
         issued = issue(work, CredentialKind.THREAD, agent_id=agent.id, run_id=run.id, lifetime=WEBHOOK_LEASE)
         return Wakeup(work.save_run(run), agent.webhook_url, agent.webhook_secret, issued.token)
@@ -68,10 +61,11 @@ class WebhookAgent:
             if result.ok:
                 work.tx.save(evolve(run, delivered=True, lease_until=work.now + WEBHOOK_LEASE))
             elif delay := retry_delay(result, run.deliveries):
-                await set_subject_state(
-                    work, run, Reason.QUEUED, f"Its webhook will be tried again ({result.summary})."
+                await suspend(
+                    work,
+                    run,
+                    Obstacle(Reason.WEBHOOK_DOWN, f"Last time: {result.summary}.", work.now + delay),
                 )
-                await suspend(work, run, work.now + delay)
             else:
                 await end_run(work, run, RunState.FAILED, Reason.WEBHOOK_FAILURE, result.summary)
 

@@ -8,7 +8,7 @@ from attrs import define, evolve, field
 from mailward.domain.agents.conversations import Conversation, EventOrigin, Message, Subtype
 from mailward.domain.archive import history
 from mailward.domain.archive.history import Archived, Chains, Name, Skipped
-from mailward.domain.inboxes import admission, mail_states, threads
+from mailward.domain.inboxes import mail_states, quarantine, threads
 from mailward.domain.inboxes.inbound import Arrival, InboundEmail, Status, content_of, new_mail
 from mailward.domain.inboxes.inbox import Inbox, Tally
 from mailward.domain.inboxes.reasons import Reason
@@ -101,7 +101,7 @@ class BatchImporter:
             if mail.status is Status.DISPATCHED:
                 mail = _with_entry(work, mail, legacy_id)
                 links.add(mail, entry.heading.chain)
-            elif fuller := admission.holding(tally, mail.size, work.limits):
+            elif fuller := quarantine.holding(tally, mail, work.limits):
                 tally = fuller
             else:
                 self._summary.skipped.append(Skipped(entry.place, "The quarantine has no room for it."))
@@ -172,13 +172,14 @@ class BatchImporter:
             recipient=next((each for each in heading.recipients if each in self._ours), address),
             now=history.dated(entry, arrival.parsed, work.now),
         )
+        mail = evolve(mail, imported=True)
         if arrival.unreadable_because:
             # Dated now, or the age limit on held mail would delete it before anybody saw it.
             failed = evolve(mail, created_at=work.now, thread_key=work.new_id())
             return mail_states.hold(failed, Reason.UNREADABLE, arrival.unreadable_because)
         if entry.mark and entry.mark.is_held:
             held = mail_states.hold(mail, entry.mark.reason or Reason.UNAUTHENTICATED)
-            return mail_states.discard(held) if entry.mark.status is Status.DISCARDED else held
+            return mail_states.discard(held, work.now) if entry.mark.status is Status.DISCARDED else held
         return mail_states.dispatch(evolve(mail, read_at=work.now), Reason.IMPORTED)
 
     def _remember(self, entry: Archived, mail: InboundEmail) -> None:

@@ -5,10 +5,17 @@ from uuid import UUID
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import Agent, Runtime
-from mailward.domain.agents.conversations import Conversation, EventOrigin, Message, surface_of
+from mailward.domain.agents.conversations import (
+    MAX_WAITING_MESSAGES,
+    Conversation,
+    EventOrigin,
+    Message,
+    surface_of,
+)
 from mailward.domain.agents.run import Run
 from mailward.domain.errors import conflict, invalid
 from mailward.domain.inboxes.inbound import digest
+from mailward.domain.inboxes.mail_states import AWAITS_START
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
 from mailward.domain.money.ledger import EntryKind
@@ -20,8 +27,6 @@ from mailward.domain.usecases.runs.recovery import reconcile
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.store import OneOf, StoreReader, by_key, where
-
-MAX_WAITING_MESSAGES = 20
 
 
 @frozen
@@ -43,7 +48,7 @@ async def post(
         if earlier.text != text or posting.inbound_id not in (None, earlier.inbound_id):
             raise conflict("This idempotency key was used for another message.")
         return earlier
-    waiting = work.tx.count(Message, conversation_id=conversation.id, reason=Reason.QUEUED)
+    waiting = work.tx.count(Message, conversation_id=conversation.id, reason=OneOf(AWAITS_START))
     agent = await work.owned(Agent, conversation.agent_id, "agent")
     if await waiting >= MAX_WAITING_MESSAGES:
         raise conflict(f"{MAX_WAITING_MESSAGES} messages already wait for the agent.")
@@ -71,8 +76,9 @@ async def _require_budget(work: Work) -> None:
     await reconcile(work)
     books = await budget_status(work)
     spent = evolve(books, day=evolve(books.day, reserved=0), month=evolve(books.month, reserved=0))
-    if not budget.runs_that_fit(spent):
-        raise budget.refusal(books)
+    needed = min(work.core.usual_reservation, books.run_limit)
+    if spent.left < min(needed, books.most_for_a_run) or (needed and not books.most_for_a_run):
+        raise budget.refusal(books, needed)
 
 
 async def timeline(

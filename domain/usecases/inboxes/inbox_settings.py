@@ -6,11 +6,13 @@ from uuid import UUID
 from attrs import asdict, evolve, field, frozen
 
 from mailward.domain.accounts.identities import Agent, OwnerCaller
-from mailward.domain.addresses.allowlist import MAX_PATTERNS, parse_patterns
+from mailward.domain.addresses.allowlist import ANYONE, MAX_PATTERNS, matching_pattern, parse_patterns
 from mailward.domain.addresses.slugs import RetiredAddress
 from mailward.domain.addresses.spelling import random_slug
 from mailward.domain.agents.events import EventType
 from mailward.domain.errors import BadArgument, conflict
+from mailward.domain.inboxes import mail_states
+from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import (
     MAX_INSTRUCTIONS_LENGTH,
     Alias,
@@ -19,12 +21,14 @@ from mailward.domain.inboxes.inbox import (
     ReplyPolicy,
     Tally,
 )
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.text import tidy
 from mailward.domain.shared.wire import camel, spec
+from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.runs.waiting import resume_paused
 from mailward.domain.usecases.shared.core import Core, Work, inbox_of
 from mailward.domain.workflows.workflow import Workflow
-from mailward.ports.store import OneOf, StoreReader
+from mailward.ports.store import OneOf, StoreReader, place_in_time, where
 
 _SLUG_BYTES = 10
 
@@ -74,10 +78,35 @@ async def change_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, changes:
         work.tx.save(inbox)
         if before.paused and not inbox.paused:
             await resume_paused(work, inbox)
+            await work.recheck_soon()
+        if inbox.allowlist != before.allowlist:
+            await follow_allowlist(work, before, inbox)
         given = [camel(name) for name, value in asdict(changes).items() if value is not None]
         work.audit(caller, "inbox.changed", inbox.id, ", ".join(given))
         work.announce(EventType.MAILBOX_CHANGED, inbox.id)
         return inbox
+
+
+async def follow_allowlist(work: Work, before: Inbox, inbox: Inbox) -> None:
+    """Held mail says whether its sender is allowed by now, and a sender allowed by name has no cap."""
+    changed = {*before.allowlist} ^ {*inbox.allowlist}
+    mails = where(InboundEmail, inbox_id=inbox.id)
+    if not any("*" in pattern for pattern in changed):
+        mails = mails.also(sender=OneOf(changed))
+    capped = work.tx.find(mails, reason=Reason.SENDER_CAP)
+    strangers = OneOf((Reason.NOT_ALLOWLISTED, Reason.NOW_ALLOWED))
+    patterns = frozenset(inbox.allowlist)
+    for mail in await work.tx.find(mails, status=Status.QUARANTINED, reason=strangers):
+        reason = Reason.NOW_ALLOWED if matching_pattern(patterns, mail.sender) else Reason.NOT_ALLOWLISTED
+        if reason is not mail.reason:
+            work.tx.save(mail_states.hold(mail, reason))
+    named = [
+        evolve(mail, matched_pattern=pattern)
+        for mail in sorted(await capped, key=place_in_time)
+        if (pattern := matching_pattern(patterns, mail.sender)) not in (None, ANYONE)
+    ]
+    queue(work, named)
+    work.announce(EventType.MAILBOX_CHANGED, inbox.id)
 
 
 async def _changed(work: Work, inbox: Inbox, changes: InboxChanges) -> Inbox:

@@ -6,6 +6,7 @@ from uuid import UUID
 from attrs import define, evolve
 
 from mailward.domain.accounts.identities import Agent, Runtime
+from mailward.domain.addresses.spelling import without_tag
 from mailward.domain.agents.conversations import (
     Conversation,
     EventOrigin,
@@ -14,18 +15,19 @@ from mailward.domain.agents.conversations import (
     ThreadSession,
     reason_on_hand_over,
 )
-from mailward.domain.inboxes import mail_states
-from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes import admission, mail_states
+from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import DeliveryMode, Inbox, Tally
+from mailward.domain.inboxes.mail_states import set_state
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import Attachment
-from mailward.domain.money.ledger import EntryKind
-from mailward.domain.replies.reply import Reply
-from mailward.domain.replies.reply_states import UNSENT
+from mailward.domain.money.ledger import EntryKind, balance
+from mailward.domain.replies.reply import Reply, is_own_id
+from mailward.domain.replies.reply_states import UNSENT, overtake
 from mailward.domain.shared.jobs import JobKind, fair_priority
 from mailward.domain.usecases.shared.core import Work
 from mailward.domain.usecases.workflows.starts import WorkflowStarts
-from mailward.ports.store import Not, OneOf, Transaction, by_key
+from mailward.ports.store import OneOf, Transaction, by_key
 
 
 @define
@@ -35,9 +37,10 @@ class Dispatcher:
     tallies: dict[UUID, Tally]
     workflows: WorkflowStarts
     _polling_agents: set[UUID]
-    _backlogs: dict[UUID, int]
     _sessions: dict[UUID, ThreadSession]
     _fresh_drafts: list[Reply]
+    # Mail whose reply would go by itself once a limit opens or points come.
+    _replies_waiting: list[InboundEmail]
 
     @classmethod
     async def load(
@@ -49,21 +52,21 @@ class Dispatcher:
     ) -> "Dispatcher":
         polling = tx.ids(Agent, "id", id=OneOf({inbox.agent_id for inbox in inboxes}), runtime=Runtime.MCP)
         stored = tx.find(Tally, inbox_id=OneOf([inbox.id for inbox in inboxes]))
-        busy = tx.find(Tally, owner_id=OneOf(works), queued=Not(0))
+        stopped = OneOf((Reason.REPLY_LIMIT, Reason.INSUFFICIENT_CREDIT))
+        waiting = tx.find(
+            InboundEmail, thread_key=OneOf(thread_keys), status=Status.DISPATCHED, reason=stopped
+        )
         sessions = tx.find(ThreadSession, thread_key=OneOf(thread_keys))
         drafts = tx.find(Reply, thread_key=OneOf(thread_keys), state=OneOf(UNSENT), stale=False)
         workflows = await WorkflowStarts.load(tx, works)
-        backlogs = dict.fromkeys(works, 0)
-        for tally in await busy:
-            backlogs[tally.owner_id] += tally.queued
         tallies = {inbox.id: Tally(inbox.id, inbox.owner_id) for inbox in inboxes} | by_key(await stored)
         return cls(
             tallies,
             workflows,
             set(await polling),
-            backlogs,
             by_key(await sessions),
             await drafts,
+            await waiting,
         )
 
     def dispatch(
@@ -72,9 +75,8 @@ class Dispatcher:
         work.debit(mail.id, EntryKind.INBOUND, work.limits.inbound_price)
         self.ensure_session(work, inbox, mail.thread_key)
         anchor_id = add_anchor(work, mail)
-        work.tx.save(
-            *(evolve(each, stale=True) for each in self._fresh_drafts if each.thread_key == mail.thread_key)
-        )
+        if not mail.automatic:
+            self._overtake(work, mail.thread_key)
         mail = evolve(
             mail,
             dispatch_seq=self.next_place(inbox),
@@ -93,9 +95,17 @@ class Dispatcher:
         session, polls = self._sessions.get(mail.thread_key), inbox.agent_id in self._polling_agents
         reason = reason_on_hand_over(session, agent_polls=polls, automatic=mail.automatic is not None)
         if reason is Reason.QUEUED:
-            work.enqueue(JobKind.WAKE, mail.thread_key, priority=fair_priority(self._backlogs[work.owner.id]))
-            self._backlogs[work.owner.id] += 1
+            tally = self.tallies[inbox.id]
+            work.enqueue(JobKind.WAKE, mail.thread_key, priority=fair_priority(tally.queued))
+            self.tallies[inbox.id] = evolve(tally, queued=tally.queued + 1)
         return reason
+
+    def _overtake(self, work: Work, thread_key: UUID) -> None:
+        """The thread's unsent replies were written without this mail."""
+        work.tx.save(*(overtake(each) for each in self._fresh_drafts if each.thread_key == thread_key))
+        for earlier in self._replies_waiting:
+            if earlier.thread_key == thread_key:
+                work.save_mail(set_state(earlier, Reason.REPLY_OVERTAKEN))
 
     def ensure_session(self, work: Work, inbox: Inbox, thread_key: UUID) -> ThreadSession:
         if thread_key not in self._sessions:
@@ -126,3 +136,21 @@ def add_anchor(work: Work, mail: InboundEmail) -> UUID:
     )
     work.tx.add(anchor)
     return anchor.id
+
+
+def admission_facts(
+    work: Work, inbox: Inbox, mail: InboundEmail, *, readable: bool = True, before_restore: bool = False
+) -> admission.Facts:
+    domain = work.core.domain
+    own_addresses = (mail.recipient, inbox.address(domain))
+    return admission.Facts(
+        readable=readable,
+        from_itself=without_tag(mail.sender) in own_addresses or is_own_id(mail.header_id, domain),
+        automatic=mail.automatic is not None,
+        authenticated=mail.authenticated,
+        sender=mail.sender,
+        matched_pattern=mail.matched_pattern,
+        paused=inbox.paused,
+        affordable=balance(work.owner) >= work.limits.inbound_price,
+        before_restore=before_restore,
+    )

@@ -1,33 +1,34 @@
 """The way in for all mail: read it, check its sender, then admit and store it in a shared transaction."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from uuid import UUID
 
 from attrs import define, evolve, frozen
 
 from mailward.domain.addresses.allowlist import matching_pattern
-from mailward.domain.addresses.spelling import without_tag
 from mailward.domain.errors import QuarantineFull, TryLater
-from mailward.domain.inboxes import admission, mail_states, threads
+from mailward.domain.inboxes import admission, mail_states, quarantine, threads
 from mailward.domain.inboxes.inbound import (
     Arrival,
     InboundEmail,
     Status,
     content_of,
-    delivery_key,
+    delivery_keys,
+    is_repeat,
     new_mail,
     sole_author,
     unreadable,
+    without_its_key,
 )
 from mailward.domain.inboxes.inbox import Alias, Inbox
 from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.mail import Delivery, UnreadableMail
-from mailward.domain.money.ledger import balance
-from mailward.domain.replies.reply import is_own_id
+from mailward.domain.shared.memos import RESTORED_AT, Memo
 from mailward.domain.shared.text import storable
 from mailward.domain.usecases.intake.batching import Batcher
-from mailward.domain.usecases.intake.dispatch import Dispatcher
+from mailward.domain.usecases.intake.dispatch import Dispatcher, admission_facts
 from mailward.domain.usecases.intake.routing import Route, Routes
 from mailward.domain.usecases.replies.suppressions import apply_report
 from mailward.domain.usecases.shared.core import Core, Work
@@ -43,7 +44,7 @@ class _Parcel:
     arrival: Arrival
     route: Route
     envelope_recipient: str
-    key: UUID
+    keys: tuple[UUID, ...]
     links: tuple[UUID, ...]
 
 
@@ -76,7 +77,7 @@ class Intake:
                     arrival,
                     route,
                     to,
-                    delivery_key(inbox_id, arrival),
+                    delivery_keys(inbox_id, arrival),
                     threads.link_ids(inbox_id, sender, chain),
                 ),
                 route.owner_id,
@@ -96,6 +97,8 @@ class Intake:
             parsed = await self._reader.parse(delivery.raw, delivery.return_path)
         except UnreadableMail as error:
             return unreadable(delivery, storable(str(error)))
+        if delivery.left_behind:
+            return Arrival(delivery, parsed, unreadable_because=delivery.left_behind)
         if (author := sole_author(parsed)) is None:
             return Arrival(delivery, parsed)
         return Arrival(delivery, parsed, await self._sender_check.check(delivery, author))
@@ -107,13 +110,20 @@ class Intake:
             asked_aliases = tx.find(
                 Alias, address=OneOf({route.address for route in routes if route.is_alias})
             )
-            seen = tx.find(InboundEmail, delivery_key=OneOf([parcel.key for parcel in parcels]))
+            seen = tx.find(
+                InboundEmail, delivery_key=OneOf([key for parcel in parcels for key in parcel.keys])
+            )
             links = tx.find(ThreadLink, id=OneOf({link for parcel in parcels for link in parcel.links}))
+            restore = tx.first(
+                Memo, key=OneOf([RESTORED_AT] if any(p.arrival.delivery.arrived_at for p in parcels) else [])
+            )
             inboxes = by_key(await tx.find(Inbox, id=OneOf({route.inbox_id for route in routes})))
             aliases = by_key(await asked_aliases)
             known = {link.id: link.thread_key for link in await links}
+            stored = _without_old_lookalikes(works, parcels, await seen)
             dispatcher = await Dispatcher.load(tx, works, inboxes.values(), set(known.values()))
-            batch = _Batch(dispatcher, {mail.delivery_key: mail for mail in await seen}, known)
+            restored_at = datetime.fromisoformat(memo.value) if (memo := await restore) else None
+            batch = _Batch(dispatcher, stored, known, restored_at)
 
             moved = {route for route in routes if not route.holds(inboxes, aliases, self._core.domain)}
             if moved:
@@ -129,6 +139,19 @@ class Intake:
             return results
 
 
+def _without_old_lookalikes(
+    works: Mapping[UUID, Work], parcels: Sequence[_Parcel], seen: Sequence[InboundEmail]
+) -> dict[UUID, InboundEmail]:
+    """The stored mail that these repeat, by key. One that only reads like a new mail gives up its key."""
+    stored = {mail.delivery_key: mail for mail in seen}
+    for parcel in parcels if stored else ():
+        for earlier in filter(None, map(stored.get, parcel.keys)):
+            work = works[earlier.owner_id]
+            if not is_repeat(parcel.arrival, earlier, work.now):
+                work.tx.save(without_its_key(stored.pop(earlier.delivery_key)))
+    return stored
+
+
 @define
 class _Batch:
     """Each mail sees what the ones before it in the batch did."""
@@ -136,10 +159,12 @@ class _Batch:
     _dispatcher: Dispatcher
     _by_delivery_key: dict[UUID, InboundEmail]
     _thread_by_link: dict[UUID, UUID]
+    _restored_at: datetime | None
 
     def take(self, work: Work, inbox: Inbox, parcel: _Parcel) -> InboundEmail | TryLater:
-        if earlier := self._by_delivery_key.get(parcel.key):
-            return earlier
+        for key in parcel.keys:
+            if earlier := self._by_delivery_key.get(key):
+                return earlier
         arrival = parcel.arrival
         mail = new_mail(
             arrival,
@@ -147,21 +172,33 @@ class _Batch:
             owner_id=inbox.owner_id,
             inbox_id=inbox.id,
             thread_key=threads.joined_thread(parcel.links, self._thread_by_link) or work.new_id(),
-            key=parcel.key,
+            key=parcel.keys[0],
             recipient=parcel.route.address,
             now=work.now,
         )
         pattern = matching_pattern(inbox.allowlist, mail.sender) if mail.sender else None
-        if reason := admission.reason_to_hold(_facts(work, inbox, arrival, mail, pattern)):
-            tallies = self._dispatcher.tallies
-            if (fuller := admission.holding(tallies[inbox.id], mail.size, work.limits)) is None:
+        mail, arrived_at = (
+            evolve(mail, matched_pattern=pattern) if pattern else mail,
+            arrival.delivery.arrived_at,
+        )
+        facts = admission_facts(
+            work,
+            inbox,
+            mail,
+            readable=arrival.unreadable_because is None,
+            before_restore=bool(arrived_at and self._restored_at and arrived_at < self._restored_at),
+        )
+        if reason := admission.reason_to_hold(facts):
+            mail, tallies = (
+                mail_states.hold(mail, reason, arrival.unreadable_because),
+                self._dispatcher.tallies,
+            )
+            if (fuller := quarantine.holding(tallies[inbox.id], mail, work.limits)) is None:
                 return QuarantineFull()
             tallies[inbox.id] = fuller
-            mail = mail_states.hold(evolve(mail, matched_pattern=pattern), reason, arrival.unreadable_because)
             if mail.status is Status.QUARANTINED:
                 self._dispatcher.workflows.trigger(work, Trigger.QUARANTINED, mail)
         else:
-            mail = evolve(mail, matched_pattern=pattern)
             mail = self._dispatcher.dispatch(work, inbox, mail, arrival.parsed.attachments)
         work.tx.add(mail, content_of(arrival, mail.id, parcel.envelope_recipient))
         work.tx.add_raw_mail(mail.id, arrival.delivery.raw)
@@ -170,22 +207,5 @@ class _Batch:
                 if link not in self._thread_by_link:
                     self._thread_by_link[link] = mail.thread_key
                     work.tx.add(ThreadLink(link, inbox.id, mail.thread_key))
-        self._by_delivery_key[parcel.key] = mail
+        self._by_delivery_key[mail.delivery_key] = mail
         return mail
-
-
-def _facts(
-    work: Work, inbox: Inbox, arrival: Arrival, mail: InboundEmail, pattern: str | None
-) -> admission.Facts:
-    domain = work.core.domain
-    own_addresses = (mail.recipient, inbox.address(domain))
-    return admission.Facts(
-        readable=arrival.unreadable_because is None,
-        from_itself=without_tag(mail.sender) in own_addresses or is_own_id(mail.header_id, domain),
-        automatic=mail.automatic is not None,
-        authenticated=mail.authenticated,
-        sender=mail.sender,
-        matched_pattern=pattern,
-        paused=inbox.paused,
-        affordable=balance(work.owner) >= work.limits.inbound_price,
-    )

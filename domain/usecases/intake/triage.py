@@ -1,4 +1,4 @@
-"""The owner's verdicts on mail: release, discard, try again, read."""
+"""The owner's verdicts on mail: release, discard, try again, dismiss, read."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -7,21 +7,21 @@ from attrs import evolve
 
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.addresses.allowlist import can_be_allowed, parse_patterns
+from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.agents.events import EventType
 from mailward.domain.errors import conflict, not_found
 from mailward.domain.inboxes import mail_states
-from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
+from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox
-from mailward.domain.inboxes.mail_states import CAN_RETRY, CAN_RUN_AGAIN, set_state
+from mailward.domain.inboxes.mail_states import MailAction, set_state
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.mail import Attachment
-from mailward.domain.usecases.intake.dispatch import Dispatcher
+from mailward.domain.replies import reply_states
+from mailward.domain.usecases.inboxes.inbox_settings import follow_allowlist
+from mailward.domain.usecases.intake.second_tries import go_on, let_in
+from mailward.domain.usecases.replies.reply_records import replies_to, save_reply
 from mailward.domain.usecases.runs.scope import require_active
-from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.domain.usecases.workflows.steps import resume_failed
-from mailward.domain.workflows.workflow import ActorType, Trigger, WorkflowRun, WorkflowState
-from mailward.ports.store import OneOf
+from mailward.ports.store import Not, OneOf
 
 
 async def release(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, allow_sender: bool) -> None:
@@ -33,13 +33,14 @@ async def release(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
         if mail.status is not Status.QUARANTINED:
             raise conflict(f"Mail that is {mail.status} cannot be released.")
         require_active(inbox)
+        await release_mail(work, caller, inbox, mail)
         if allow_sender:
-            _allow(work, caller, inbox, mail)
-        dispatcher, attachments = await _dispatcher(work, inbox, mail)
-        dispatcher.workflows.trigger(work, Trigger.RELEASED, mail)
-        work.save_mail(dispatcher.dispatch(work, inbox, mail, attachments))
-        work.announce_counts(inbox.id)
-        work.audit(caller, "mail.released", mail.id)
+            await _allow(work, caller, inbox, mail)
+
+
+async def release_mail(work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail) -> None:
+    await let_in(work, inbox, mail)
+    work.audit(caller, "mail.released", mail.id)
 
 
 async def discard(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> None:
@@ -48,22 +49,49 @@ async def discard(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
         if mail.status is Status.DISPATCHED:
             raise conflict("Only held mail can be discarded. Delete the thread instead.")
         if mail.status is not Status.DISCARDED:
-            work.save_mail(mail_states.discard(mail))
-            work.audit(caller, "mail.discarded", mail.id)
+            discard_mail(work, caller, mail)
+
+
+def discard_mail(work: Work, caller: OwnerCaller, mail: InboundEmail) -> None:
+    work.save_mail(mail_states.discard(mail, work.now))
+    work.audit(caller, "mail.discarded", mail.id)
 
 
 async def retry(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> None:
-    """Another go for dispatched mail that nothing is working on. It is not charged again."""
+    """Another go for mail that nothing is working on. It is not charged again."""
     async with core.locked(caller.owner_id) as work:
         inbox, mail = await _owned(work, agent_id, mail_id)
         require_active(inbox)
-        if mail.reason in CAN_RUN_AGAIN:
-            queue(work, [mail])
-        elif mail.reason in CAN_RETRY:
-            work.save_mail(await _retry_workflow(work, inbox, mail))
-        else:
+        if MailAction.RETRY in mail_states.actions_for(mail, paused=False):
+            await retry_mail(work, caller, inbox, mail)
+        # Its cause may have gone a moment ago, and then it is on its way already.
+        elif mail.reason not in (Reason.QUEUED, Reason.RUNNING, Reason.WORKFLOW_RUNNING):
             raise conflict("There is nothing to try again for this mail.")
-        work.audit(caller, "mail.retried", mail.id)
+
+
+async def retry_mail(work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail) -> None:
+    await go_on(work, inbox, mail)
+    work.audit(caller, "mail.retried", mail.id)
+
+
+async def dismiss(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> None:
+    """Closes a mail whose answer failed, as when the owner has answered it some other way."""
+    async with core.locked(caller.owner_id) as work:
+        _, mail = await _owned(work, agent_id, mail_id)
+        if MailAction.DISMISS in mail_states.actions_for(mail, paused=False):
+            await dismiss_mail(work, caller, mail)
+        elif mail.reason is not Reason.DISMISSED:
+            raise conflict("Only mail that has stopped without an answer can be dismissed.")
+
+
+async def dismiss_mail(work: Work, caller: OwnerCaller, mail: InboundEmail) -> None:
+    for reply in await replies_to(work.tx, [mail]):
+        if reply.restored:
+            await save_reply(work, reply_states.reject(reply))
+    for session in await work.tx.find(ThreadSession, thread_key=mail.thread_key, redraft_of=Not(None)):
+        work.tx.save(evolve(session, redraft_of=None, redraft_note=""))
+    work.save_mail(set_state(mail, Reason.DISMISSED))
+    work.audit(caller, "mail.dismissed", mail.id)
 
 
 async def mark_read(
@@ -94,28 +122,10 @@ async def _owned(work: Work, agent_id: UUID, mail_id: UUID) -> tuple[Inbox, Inbo
     return inbox, found(await work.tx.first(InboundEmail, id=mail_id, inbox_id=inbox.id), "mail")
 
 
-def _allow(work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail) -> None:
+async def _allow(work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail) -> None:
     if not can_be_allowed(mail.sender):
         raise conflict("This mail has no plain sender address to allow.")
-    work.tx.save(evolve(inbox, allowlist=parse_patterns([*inbox.allowlist, f"<{mail.sender}>"])))
+    allowing = evolve(inbox, allowlist=parse_patterns([*inbox.allowlist, f"<{mail.sender}>"]))
+    work.tx.save(allowing)
+    await follow_allowlist(work, inbox, allowing)
     work.audit(caller, "inbox.changed", inbox.id, "allowlist")
-
-
-async def _dispatcher(
-    work: Work, inbox: Inbox, mail: InboundEmail
-) -> tuple[Dispatcher, tuple[Attachment, ...]]:
-    content = work.tx.get(MailContent, mail.id)
-    dispatcher = await Dispatcher.load(work.tx, {work.owner.id: work}, [inbox], [mail.thread_key])
-    return dispatcher, found(await content, "mail").attachments
-
-
-async def _retry_workflow(work: Work, inbox: Inbox, mail: InboundEmail) -> InboundEmail:
-    """A failed run goes on from the step that failed. Otherwise the mail takes today's receive path."""
-    failed = await work.tx.first(
-        WorkflowRun, inbound_id=mail.id, actor_type=ActorType.EMAIL, state=WorkflowState.FAILED
-    )
-    if failed is None:
-        dispatcher, attachments = await _dispatcher(work, inbox, mail)
-        return set_state(mail, dispatcher.route(work, inbox, mail, attachments))
-    await resume_failed(work, failed)
-    return set_state(mail, Reason.WORKFLOW_RUNNING)

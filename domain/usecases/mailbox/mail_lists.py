@@ -7,10 +7,11 @@ from uuid import UUID
 
 from attrs import evolve, field, frozen
 
-from mailward.domain.errors import invalid
+from mailward.domain.errors import BadArgument
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox
-from mailward.domain.inboxes.mail_states import NEEDS_OWNER
+from mailward.domain.inboxes.mail_states import NEEDS_PERSON, worst
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail.search import MAX_QUERY_LENGTH, Highlight, Query, highlights, parse_query, snippet
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
 from mailward.domain.shared.windows import DAY
@@ -18,7 +19,7 @@ from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.shared.core import Core, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.ports.mail_index import Listed, MailIndex, Match, Selection
-from mailward.ports.store import Between, Not, OneOf, Where, where
+from mailward.ports.store import Between, Not, OneOf, Where, newest, where
 
 # Matches are ranked this many at a time, newest first, so a common word costs no more than a rare one.
 RANKING_WINDOW = 250
@@ -47,9 +48,10 @@ class GroupBy(StrEnum):
     MESSAGE = "message"
 
 
+_NOT_DISPATCHED = (StatusFilter.QUARANTINED, StatusFilter.DISCARDED, StatusFilter.FAILED)
 _FOLDERS = {
     Folder.INBOX: where(InboundEmail, status=Status.DISPATCHED),
-    Folder.NEEDS_YOU: where(InboundEmail, reason=OneOf(NEEDS_OWNER)),
+    Folder.NEEDS_YOU: where(InboundEmail, reason=OneOf(NEEDS_PERSON), status=Not(Status.DISCARDED)),
     Folder.QUARANTINE: where(InboundEmail, status=OneOf((Status.QUARANTINED, Status.FAILED))),
     Folder.SENT: where(InboundEmail, answered=True),
 }
@@ -62,6 +64,7 @@ class MailQuery(PageRequest):
     )
     folder: Folder | None = None
     status: StatusFilter | None = None
+    reason: Reason | None = field(default=None, metadata=spec("By itself, it looks in every folder."))
     unread: bool | None = None
     has_attachment: bool | None = None
     from_: str | None = field(
@@ -80,6 +83,8 @@ class Found:
     inbox_paused: bool
     snippet_highlights: tuple[Highlight, ...] = ()
     subject_highlights: tuple[Highlight, ...] = ()
+    # In a list of threads: the thread's worst open mail, where that is not the listed one.
+    worse: InboundEmail | None = None
 
 
 @frozen
@@ -94,8 +99,33 @@ class MailLists:
             _wanted(request).also(inbox_id=inbox.id), request.group_by is GroupBy.CONVERSATION
         )
         if request.q.strip():
-            return await self._search(inbox, selection, parse_query(request.q), request)
-        return await self._recent(inbox, selection, request)
+            page = await self._search(inbox, selection, parse_query(request.q), request)
+        else:
+            page = await self._recent(inbox, selection, request)
+        # A list of held mail, or of one reason, is about the mail that it selects.
+        shows_threads = not (
+            request.reason or request.folder is Folder.QUARANTINE or request.status in _NOT_DISPATCHED
+        )
+        return await self._with_worst_mail(page) if selection.by_thread and shows_threads else page
+
+    async def _with_worst_mail(self, page: Page[Found]) -> Page[Found]:
+        """A thread must not read as answered while an earlier mail in it has failed."""
+        worse = {
+            at: where(
+                InboundEmail, thread_key=each.listed.mail.thread_key, status=Status.DISPATCHED, reason=reason
+            )
+            for at, each in enumerate(page.items)
+            if (reason := worst(each.listed.thread_reasons)) not in (None, each.listed.mail.reason)
+        }
+        if not worse:
+            return page
+        async with self.core.store.read() as reader:
+            asked = {at: reader.first(mails, newest(1)) for at, mails in worse.items()}
+            items = [
+                evolve(each, worse=await asked[at]) if at in asked else each
+                for at, each in enumerate(page.items)
+            ]
+        return Page(tuple(items), page.next_cursor)
 
     async def _recent(self, inbox: Inbox, filters: Selection, request: MailQuery) -> Page[Found]:
         selection = filters
@@ -158,17 +188,22 @@ def _ranked(window: list[Match], by_thread: bool) -> list[Match]:
 
 
 def _wanted(request: MailQuery) -> Where[InboundEmail]:
-    in_a_folder = request.folder or not request.status
+    in_a_folder = request.folder or not (request.status or request.reason)
     mails = _FOLDERS[request.folder or Folder.INBOX] if in_a_folder else where(InboundEmail)
     if request.status not in (None, StatusFilter.ALL):
         mails = mails.also(status=Status(str(request.status)))
+    if request.reason:
+        in_folder = request.folder is not Folder.NEEDS_YOU or request.reason in NEEDS_PERSON
+        mails = mails.also(reason=request.reason if in_folder else OneOf(()))
+        if not (request.folder or request.status):
+            mails = mails.also(status=Not(Status.DISCARDED))
     if request.unread is not None:
         mails = mails.also(read_at=None if request.unread else Not(None))
     if request.has_attachment is not None:
         mails = mails.also(attachment_count=Not(0) if request.has_attachment else 0)
     start, end = _span("from", request.from_)[0], _span("to", request.to)[1]
     if start and end and start >= end:
-        raise invalid("from", "is later than `to`")
+        raise BadArgument("from", "is later than the end of the range")
     return mails.also(created_at=Between(start, end)) if start or end else mails
 
 
@@ -187,6 +222,6 @@ def _span(name: str, typed: str | None) -> tuple[datetime | None, datetime | Non
         moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
         return moment, moment + datetime.resolution
     except (ValueError, OverflowError):
-        raise invalid(
+        raise BadArgument(
             name, "must be an ISO date or time, such as 2030-01-31 or 2030-01-31T09:00:00Z"
         ) from None

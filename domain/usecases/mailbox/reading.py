@@ -10,7 +10,7 @@ from mailward.domain.errors import conflict, not_found
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.mail import Attachment, UnreadableMail
-from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply import Reply, Suppression, suppression_id
 from mailward.domain.usecases.shared.core import Core, found, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.mail import MailReader
@@ -26,6 +26,7 @@ class WholeMail:
     content: MailContent
     replies: tuple[Reply, ...]
     inbox_paused: bool
+    sender_suppressed: bool = False
 
 
 @frozen
@@ -101,15 +102,29 @@ async def _as_many_as_fit(
 async def _whole(store: StoreReader, inbox: Inbox, mails: Sequence[InboundEmail]) -> tuple[WholeMail, ...]:
     ids = OneOf([mail.id for mail in mails])
     asked = store.find(Reply, inbound_id=ids)
+    keys = OneOf({suppression_id(mail.owner_id, mail.sender) for mail in mails})
+    suppressions = store.find(Suppression, id=keys)
     contents = by_key(await store.find(MailContent, mail_id=ids))
     replies = sorted(await asked, key=place_in_time)
+    suppressed = {each.address for each in await suppressions}
     return tuple(
         WholeMail(
             mail,
             contents[mail.id],
             tuple(reply for reply in replies if reply.inbound_id == mail.id),
             inbox.paused,
+            mail.sender in suppressed,
         )
         for mail in mails
         if mail.id in contents
     )
+
+
+async def blocked_replies(core: Core, replies: Sequence[Reply]) -> set[UUID]:
+    """Those that cannot leave now, because their inbox is paused or their recipient suppressed."""
+    keys = {reply.id: suppression_id(reply.owner_id, reply.recipient) for reply in replies}
+    async with core.store.read() as store:
+        asked = store.ids(Suppression, "id", id=OneOf({*keys.values()}))
+        paused = await store.ids(Inbox, "id", id=OneOf({reply.inbox_id for reply in replies}), paused=True)
+        suppressed = await asked
+    return {reply.id for reply in replies if reply.inbox_id in paused or keys[reply.id] in suppressed}

@@ -3,7 +3,7 @@ from uuid import UUID
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import conflict, invalid
 from mailward.domain.inboxes.inbound import digest
-from mailward.domain.money.ledger import Entry, EntryKind, undoing
+from mailward.domain.money.ledger import Entry, EntryKind, balance, undoing
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.store import where
@@ -22,6 +22,7 @@ async def grant(
             return earlier
         entry = Entry(entry_id, owner_id, work.now, EntryKind.GRANT, paid, free, note=note)
         work.post(entry)
+        await work.recheck_soon()
         work.audit(operator, "points.granted", entry.id, f"{paid} paid, {free} free")
         return entry
 
@@ -42,7 +43,10 @@ async def undo(work: Work, entry: Entry, kind: EntryKind, note: str = "") -> Ent
     opposite = undoing(entry, kind, work.now, note)
     if earlier := await work.tx.get(Entry, opposite.id):
         return earlier
+    was_short = balance(work.owner) < max(work.limits.inbound_price, work.limits.reply_price)
     work.post(opposite)
+    if was_short:
+        await work.recheck_soon()
     return opposite
 
 

@@ -11,10 +11,11 @@ from mailward.domain.agents.run import Run
 from mailward.domain.errors import conflict
 from mailward.domain.money import budget
 from mailward.domain.money.budget import MONTH, Attempt, BudgetStatus, Period, SpendingHour, Task
+from mailward.domain.shared.limits import Limits
 from mailward.domain.shared.windows import DAY, HOUR
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.ports.store import Between, OneOf, after, ordered_by, where
+from mailward.ports.store import Between, OneOf, StoreReader, after, ordered_by, where
 
 
 @frozen
@@ -25,33 +26,38 @@ class DaySpending:
 
 
 async def budget_status(work: Work) -> BudgetStatus:
+    return await read_budget(work.tx, work.owner.id, work.limits, work.now)
+
+
+async def read_budget(reader: StoreReader, owner_id: UUID, limits: Limits, now: datetime) -> BudgetStatus:
     """Reads 30 days of hourly sums and at most one hour of tasks, however many tasks there are."""
-    tx, mine = work.tx, work.owner.id
-    month_start = work.now - MONTH
+    month_start = now - MONTH
     first_whole_hour = budget.hour_of(month_start) + HOUR
-    today, whole_hours = Between(budget.day_of(work.now)), Between(first_whole_hour)
+    today, whole_hours = Between(budget.day_of(now)), Between(first_whole_hour)
     edge = Between(after(month_start).start, first_whole_hour)
-    reserved = tx.total(Task, "reservation", owner_id=mine, live=True)
-    day_actual = tx.total(SpendingHour, "actual", owner_id=mine, hour=today)
-    day_estimated = tx.total(SpendingHour, "estimated", owner_id=mine, hour=today)
-    hours_actual = tx.total(SpendingHour, "actual", owner_id=mine, hour=whole_hours)
-    hours_estimated = tx.total(SpendingHour, "estimated", owner_id=mine, hour=whole_hours)
-    edge_actual = tx.total(Task, "actual_cost", owner_id=mine, admitted_at=edge)
-    edge_estimated = tx.total(Task, "budget_charge", owner_id=mine, admitted_at=edge, actual_cost=None)
+    reserved = reader.total(Task, "reservation", owner_id=owner_id, live=True)
+    day_actual = reader.total(SpendingHour, "actual", owner_id=owner_id, hour=today)
+    day_estimated = reader.total(SpendingHour, "estimated", owner_id=owner_id, hour=today)
+    hours_actual = reader.total(SpendingHour, "actual", owner_id=owner_id, hour=whole_hours)
+    hours_estimated = reader.total(SpendingHour, "estimated", owner_id=owner_id, hour=whole_hours)
+    edge_actual = reader.total(Task, "actual_cost", owner_id=owner_id, admitted_at=edge)
+    edge_estimated = reader.total(
+        Task, "budget_charge", owner_id=owner_id, admitted_at=edge, actual_cost=None
+    )
     return BudgetStatus(
         day=Period(
-            limit=work.limits.budget_day,
+            limit=limits.budget_day,
             actual=await day_actual,
             estimated=await day_estimated,
             reserved=await reserved,
         ),
         month=Period(
-            limit=work.limits.budget_month,
+            limit=limits.budget_month,
             actual=await hours_actual + await edge_actual,
             estimated=await hours_estimated + await edge_estimated,
             reserved=await reserved,
         ),
-        run_limit=work.limits.budget_run,
+        run_limit=limits.budget_run,
     )
 
 

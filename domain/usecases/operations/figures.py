@@ -5,12 +5,16 @@ from collections.abc import Awaitable, Mapping
 from attrs import frozen
 
 from mailward.domain.accounts.identities import Owner
+from mailward.domain.agents.model_health import Pause
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbox import Tally
+from mailward.domain.inboxes.mail_states import BACKLOGS
 from mailward.domain.money.budget import SpendingHour, Task, day_of
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import UNSETTLED, ReplyState
 from mailward.domain.shared.windows import DAY
+from mailward.domain.usecases.mailbox.backlogs import QUARANTINE_FULL, all_backlogs
+from mailward.domain.usecases.runs.model_gate import current_health
 from mailward.domain.usecases.shared.core import Core
 from mailward.ports.store import Between, OneOf
 
@@ -24,11 +28,18 @@ class Figures:
     replies: Mapping[str, int]
     # In millionths of a dollar, in this UTC day.
     spending: Mapping[str, int]
+    # Mails, by what they wait for.
+    backlogs: Mapping[str, int]
+    model_pause: Pause | None
 
 
 async def figures(core: Core) -> Figures:
     now = core.clock.now()
     today, recent = Between(day_of(now)), Between(now - DAY)
+    backlogs: dict[str, int] = dict.fromkeys((*BACKLOGS, QUARANTINE_FULL), 0)
+    for _, backlog in await all_backlogs(core):
+        backlogs[backlog.cause] += backlog.count
+    model_pause = (await current_health(core)).pause
     async with core.store.read() as reader:
         # The indexes start with the owner.
         owners = OneOf(await reader.ids(Owner, "id"))
@@ -58,6 +69,8 @@ async def figures(core: Core) -> Figures:
             live_runs=await _all(runs),
             replies=await _all(replies),
             spending=await _all(spending),
+            backlogs=backlogs,
+            model_pause=model_pause,
         )
 
 

@@ -4,6 +4,8 @@ from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Risk, Unconfirmed
 from mailward.domain.shared.limits import Limits, Setting, checked_setting, setting_name, shortened_ages
 from mailward.domain.shared.wire import camel
+from mailward.domain.usecases.operations import retention
+from mailward.domain.usecases.operations.rechecks import recheck_everybody
 from mailward.domain.usecases.shared.core import Core
 
 
@@ -34,6 +36,11 @@ async def change_limits(
             )
         limits = await core.limits(work.tx)
         if not confirmed and (ages := shortened_ages(work.limits, limits)):
-            message = f"This deletes mail that is more than {min(ages.values()):,} days old, within minutes."
-            raise Unconfirmed(Risk.DELETION, message)
-        return limits
+            mails = await retention.count_old_mail(work.tx, limits, work.now)
+            message = (
+                f"This deletes mail that is more than {min(ages.values()):,} days old, for good. "
+                f"Mails that would go within minutes: {mails:,}."
+            )
+            raise Unconfirmed(Risk.DELETION, message, {"mails": mails, "days": min(ages.values())})
+    await recheck_everybody(core)
+    return limits

@@ -17,9 +17,6 @@ from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.store import OneOf
 
-# A mail that a reply limit stopped has had its run, so handing the thread back must not start another.
-_NOT_YET_HANDLED = OneOf([reason for reason in OPEN_TO_AGENT if reason is not Reason.REPLY_LIMIT])
-
 
 async def escalate(core: Core, caller: AgentCaller, mail_id: UUID, reason: str) -> None:
     if not (reason := tidy(reason)):
@@ -27,7 +24,9 @@ async def escalate(core: Core, caller: AgentCaller, mail_id: UUID, reason: str) 
     async with core.locked(caller.owner_id) as work:
         mail = await (await scope_of(work.tx, caller, work.now)).answerable(work.tx, mail_id)
         session = found(await work.tx.get(ThreadSession, mail.thread_key), "mail")
-        for other in await work.tx.find(InboundEmail, thread_key=mail.thread_key, reason=_NOT_YET_HANDLED):
+        for other in await work.tx.find(
+            InboundEmail, thread_key=mail.thread_key, reason=OneOf(OPEN_TO_AGENT)
+        ):
             work.save_mail(set_state(other, Reason.ESCALATED))
         if session.escalated_mail_id is None:
             session = evolve(session, escalated_mail_id=mail.id, escalation_reason=reason)

@@ -7,17 +7,20 @@ from attrs import evolve
 
 from mailward.domain.agents.conversations import EventOrigin, Message, Surface, ThreadSession
 from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.mail_states import AWAITS_RUN
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import ThreadLink, link_ids
 from mailward.domain.money.ledger import Entry, EntryKind
-from mailward.domain.replies.reply import Reply, SentId
-from mailward.domain.replies.reply_states import ReplyState, follow_replies
+from mailward.domain.replies.reply import Reply, SentId, debit_key
+from mailward.domain.replies.reply_states import DROPPED, follow_replies, is_owed_refund
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.money.points import undo
 from mailward.domain.usecases.shared.core import Work
+from mailward.ports.store import OneOf, StoreReader, by_key, place_in_time
 
 
 async def save_reply(work: Work, reply: Reply) -> Reply:
-    if reply.state is ReplyState.PERMANENT_ERROR and (debit := await work.tx.get(Entry, reply.id)):
+    if is_owed_refund(reply) and (debit := await work.tx.get(Entry, debit_key(reply))):
         await undo(work, debit, EntryKind.REFUND)
         reply = evolve(reply, refunded=True)
     work.tx.save(reply)
@@ -26,16 +29,39 @@ async def save_reply(work: Work, reply: Reply) -> Reply:
     # Its entry in the discussion shares its id.
     entry = Message(reply.id, reply.owner_id, reply.thread_key, reply.created_at, EventOrigin.EMAIL_REPLY)
     work.save_message(evolve(entry, inbound_id=reply.inbound_id, reply_id=reply.id), Surface.EMAIL)
-    await refresh_mail_state(work, reply.inbound_id)
+    mails = await mails_answered_by(work, reply)
+    # A reply that goes nowhere says nothing about mail that waits for a new one.
+    if reply.state in DROPPED:
+        mails = [mail for mail in mails if mail.reason not in (*AWAITS_RUN, Reason.AWAITING_AGENT)]
+    await refresh_mail_states(work, mails)
     return reply
 
 
+async def mails_answered_by(work: Work, reply: Reply) -> list[InboundEmail]:
+    earlier = work.tx.find(InboundEmail, thread_key=reply.thread_key, answered_with=reply.id)
+    own = await work.tx.find(InboundEmail, id=reply.inbound_id)
+    return sorted([*await earlier, *own], key=place_in_time)
+
+
+async def replies_to(reader: StoreReader, mails: Sequence[InboundEmail]) -> list[Reply]:
+    """Their own, and those that answer them along with a later mail."""
+    shared = reader.find(Reply, id=OneOf({mail.answered_with for mail in mails if mail.answered_with}))
+    own = await reader.find(Reply, inbound_id=OneOf(by_key(mails)))
+    return sorted(by_key([*own, *await shared]).values(), key=place_in_time)
+
+
+async def refresh_mail_states(work: Work, mails: Sequence[InboundEmail]) -> None:
+    """Works out the state of these mails of one thread from their replies."""
+    asked = work.tx.first(ThreadSession, thread_key=OneOf([mail.thread_key for mail in mails[:1]]))
+    replies, session = await replies_to(work.tx, mails), await asked
+    for mail in mails:
+        its_own = [each for each in replies if mail.id == each.inbound_id or mail.answered_with == each.id]
+        escalation = session.escalation_reason if session and session.escalated_mail_id == mail.id else None
+        work.save_mail(follow_replies(mail, its_own, escalation))
+
+
 async def refresh_mail_state(work: Work, mail_id: UUID) -> None:
-    """Works out again why a mail has no answer."""
-    replies = work.tx.find(Reply, inbound_id=mail_id)
-    if mail := await work.tx.get(InboundEmail, mail_id):
-        session = await work.tx.first(ThreadSession, thread_key=mail.thread_key, escalated_mail_id=mail.id)
-        work.save_mail(follow_replies(mail, await replies, session.escalation_reason if session else None))
+    await refresh_mail_states(work, await work.tx.find(InboundEmail, id=mail_id))
 
 
 def remember_ids(work: Work, reply: Reply, header_ids: Sequence[str], provider_id: str | None = None) -> None:

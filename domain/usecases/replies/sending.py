@@ -17,11 +17,11 @@ from mailward.domain.replies.reply import (
     ReplySlot,
     Suppression,
     as_outgoing,
+    debit_key,
     recipient_key,
     suppression_id,
 )
 from mailward.domain.replies.reply_states import (
-    UNSENT,
     ReplyState,
     after_attempt,
     is_in_doubt,
@@ -29,18 +29,15 @@ from mailward.domain.replies.reply_states import (
     under_policy,
 )
 from mailward.domain.shared.jobs import JobKind
-from mailward.domain.shared.windows import DAY, HOUR
+from mailward.domain.usecases.replies.reply_limits import Wait, wait_for_limits
 from mailward.domain.usecases.replies.reply_records import remember_ids, save_reply
-from mailward.domain.usecases.shared import rolling_limits
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.ports.store import where
-from mailward.ports.transport import SEND_TIMEOUT_SECONDS, Transport
+from mailward.ports.transport import SEND_TIMEOUT_SECONDS, StagedTransport, Transport
 
 _ABANDONED_AFTER = timedelta(seconds=SEND_TIMEOUT_SECONDS + 10)
 _WHILE_PAUSED = timedelta(minutes=1)
-_OVERTAKEN = "Newer mail has arrived since, so this reply goes only if you send it."
-_DIED = SendResult(Outcome.UNKNOWN, "The process that was sending it stopped.")
 
 
 @frozen
@@ -57,23 +54,25 @@ class Sending:
     core: Core
     transport: Transport
 
-    async def advance(self, work: Work, reply: Reply, *, keep_if_limited: bool) -> SendPlan:
-        """Starts an attempt. A reply's first must pass the limits, and then the debit."""
-        if reply.state in UNSENT:
-            if opening := await _limit_reached(work, reply):
-                return await _limited(work, reply, *opening, keep=keep_if_limited)
+    async def advance(
+        self, work: Work, reply: Reply, *, keep_if_limited: bool = True, by_job: bool = False
+    ) -> SendPlan:
+        """Starts an attempt, or leaves it to a job. The first must pass the limits, and then the debit."""
+        if not reply.charges and (wait := await wait_for_limits(work, reply, queued=keep_if_limited)):
+            return await _limited(work, reply, wait, keep=keep_if_limited)
+        if not reply.charges or reply.refunded:
             try:
-                work.debit(reply.id, EntryKind.REPLY, work.limits.reply_price)
+                reply = _charged(work, reply)
             except Refusal as refusal:
                 short = reply_states.lack_credit(reply, refusal.message)
                 return SendPlan(await save_reply(work, short), _about(short, refusal))
-            key = recipient_key(reply.owner_id, reply.recipient)
-            work.tx.add(ReplySlot(reply.id, reply.owner_id, reply.inbox_id, key, work.now))
-            remember_ids(work, reply, [reply.header_id, reply.thread_id])
+        if by_job:
+            return SendPlan(await save_reply(work, reply_states.line_up(reply, work.now)))
         sending = reply_states.start_attempt(
             reply, self.transport.name, work.now, work.now + _ABANDONED_AFTER
         )
-        return SendPlan(await save_reply(work, sending), send=True)
+        staged = isinstance(self.transport, StagedTransport)
+        return SendPlan(await save_reply(work, evolve(sending, handed_over=not staged)), send=True)
 
     async def carry_out(self, plan: SendPlan) -> Reply:
         if plan.refusal:
@@ -90,33 +89,53 @@ class Sending:
     def may_repeat(self, reply: Reply, now: datetime) -> bool:
         return safe_to_repeat(reply, self.transport.name, self.transport.deduplicates, now)
 
-    async def _when_due(self, work: Work, reply: Reply) -> SendPlan | None:
-        if reply.due_at is None or not work.is_due(JobKind.SEND, reply.id, reply.due_at):
-            return None
+    async def move_on(self, work: Work, reply: Reply, *, by_job: bool) -> SendPlan | None:
+        """Takes a waiting reply as far as it can go without a person."""
         inbox = found(await work.tx.get(Inbox, reply.inbox_id), "inbox")
-        if reply.state is ReplyState.SENDING:
-            await save_reply(work, self._after(reply, _DIED, work.now))
-        elif not self.may_repeat(reply, work.now):
+        if not self.may_repeat(reply, work.now):
             await save_reply(work, reply_states.reschedule(reply, None))
         elif (held := under_policy(reply, inbox.reply_policy)) != reply:
             await save_reply(work, held)
-        elif reply.stale and reply.state in UNSENT:
-            await save_reply(work, reply_states.reschedule(evolve(reply, detail=_OVERTAKEN), None))
         elif await is_suppressed(work, reply.recipient):
             await save_reply(work, self._given_up(reply, work.now))
         elif inbox.paused:
             await save_reply(work, reply_states.reschedule(reply, work.now + _WHILE_PAUSED))
         else:
-            return await self.advance(work, reply, keep_if_limited=True)
+            return await self.advance(work, reply, by_job=by_job)
         return None
 
+    async def _when_due(self, work: Work, reply: Reply) -> SendPlan | None:
+        if reply.due_at is None or not work.is_due(JobKind.SEND, reply.id, reply.due_at):
+            return None
+        if reply.state is ReplyState.SENDING:
+            never_left = not reply.handed_over
+            reply = reply_states.after_silence(reply, work.now, deduplicates=self.transport.deduplicates)
+            if not never_left:
+                await save_reply(work, reply)
+                return None
+        return await self.move_on(work, reply, by_job=False)
+
     async def _send(self, reply: Reply) -> Reply:
-        result = await self.transport.send(as_outgoing(reply))
+        if isinstance(self.transport, StagedTransport):
+            result = await self.transport.send_staged(as_outgoing(reply), lambda: self._hand_over(reply))
+        else:
+            result = await self.transport.send(as_outgoing(reply))
         # If the result is lost, the outcome counts as unknown, so it is worth waiting for the database.
         try:
             return await retry_on_outage(lambda: self._record(reply, result))
         except TryLater:
             return reply
+
+    async def _hand_over(self, attempt: Reply) -> bool:
+        """Commits that the mail may be leaving. False if a job has taken this attempt for dead."""
+        try:
+            async with self.core.locked(attempt.owner_id) as work:
+                current = where(Reply, id=attempt.id, state=ReplyState.SENDING, attempts=attempt.attempts)
+                if reply := await work.tx.first(current):
+                    work.tx.save(evolve(reply, handed_over=True))
+                return reply is not None
+        except Refusal:
+            return False
 
     async def _record(self, attempt: Reply, result: SendResult) -> Reply:
         async with self.core.locked(attempt.owner_id) as work:
@@ -142,31 +161,28 @@ async def is_suppressed(work: Work, address: str) -> bool:
     return await work.tx.get(Suppression, suppression_id(work.owner.id, address)) is not None
 
 
-async def _limit_reached(work: Work, reply: Reply) -> tuple[datetime, str] | None:
-    """When the reply could go, and which limit is the later to open."""
-    hourly, daily = work.limits.replies_per_inbox_hour, work.limits.replies_per_recipient_day
-    key = recipient_key(reply.owner_id, reply.recipient)
-    rules = (
-        (hourly, HOUR, "from an inbox in an hour", where(ReplySlot, inbox_id=reply.inbox_id)),
-        (daily, DAY, "to one recipient in 24 hours", where(ReplySlot, recipient_key=key)),
-    )
-    openings = [
-        (opens_at, f"The limit is {limit} replies {words}.")
-        for limit, span, words, slots in rules
-        if (opens_at := await rolling_limits.opening(work, slots, limit, span))
-    ]
-    return max(openings, default=None)
+def suppressed() -> Refusal:
+    return conflict("The recipient is on the suppression list, after a bounce or a complaint.")
 
 
-async def _limited(work: Work, reply: Reply, opening: datetime, rule: str, *, keep: bool) -> SendPlan:
-    seconds = math.ceil((opening - work.now).total_seconds())
-    refusal = conflict(
-        f"{rule} Try again at {opening:%Y-%m-%d %H:%M:%S} UTC.",
-        {"retry_at": opening.isoformat(), "retry_after_seconds": seconds},
-    )
+def _charged(work: Work, reply: Reply) -> Reply:
+    charged = evolve(reply, charges=reply.charges + 1, refunded=False)
+    work.debit(debit_key(charged), EntryKind.REPLY, work.limits.reply_price)
+    if not reply.charges:
+        key = recipient_key(reply.owner_id, reply.recipient)
+        work.tx.add(ReplySlot(reply.id, reply.owner_id, reply.inbox_id, key, work.now))
+        remember_ids(work, reply, [reply.header_id, reply.thread_id])
+    return charged
+
+
+async def _limited(work: Work, reply: Reply, wait: Wait, *, keep: bool) -> SendPlan:
+    when = f"{wait.until:%Y-%m-%d %H:%M:%S} UTC."
+    seconds = math.ceil((wait.until - work.now).total_seconds())
+    details = {"retry_at": wait.until.isoformat(), "retry_after_seconds": seconds}
     if not keep:
-        return SendPlan(reply, refusal)
-    kept = reply_states.limit(reply, opening, refusal.message)
+        return SendPlan(reply, conflict(f"{wait.rule} Try again at {when}", details))
+    kept = reply_states.limit(reply, wait.until, wait.rule, in_hourly_queue=wait.in_hourly_queue)
+    refusal = conflict(f"{wait.rule} The reply is kept, and its turn is at {when}", details)
     return SendPlan(await save_reply(work, kept), _about(kept, refusal))
 
 

@@ -46,4 +46,5 @@ async def clear_suppression(core: Core, caller: OwnerCaller, suppression: UUID) 
     async with core.locked(caller.owner_id) as work:
         await work.owned(Suppression, suppression, "suppression")
         await work.tx.delete(Suppression, id=suppression)
+        await work.recheck_soon()
         work.audit(caller, "suppression.cleared", suppression)

@@ -1,6 +1,5 @@
 """Suspending and ending a run, whoever does its work."""
 
-from datetime import datetime
 from uuid import UUID
 
 from attrs import evolve
@@ -12,21 +11,21 @@ from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.money.spending import close_task
-from mailward.domain.usecases.runs.subjects import WAKEABLE, set_subject_state
+from mailward.domain.usecases.runs.subjects import Obstacle, close_unanswered, set_reason, subjects_of
 from mailward.domain.usecases.runs.waiting import take_up
 from mailward.domain.usecases.shared.core import Work
-from mailward.domain.workflows.workflow import WorkflowRun, WorkflowState
+from mailward.domain.workflows.workflow import Workflow, WorkflowRun, WorkflowState
 from mailward.ports.store import OneOf
 
 
-async def suspend(work: Work, run: Run, resume_at: datetime | None) -> None:
-    """It keeps its reservation. With no time, it waits for its inbox to be resumed."""
+async def suspend(work: Work, run: Run, why: Obstacle, *, awaits_model: bool = False) -> None:
+    """It keeps its reservation. With no time, it waits for its inbox or the model to be resumed."""
     await _revoke(work, run)
-    work.save_run(evolve(run, state=RunState.SUSPENDED, lease_until=None))
-    if resume_at:
-        work.enqueue(JobKind.RESUME, run.id, resume_at)
+    set_reason(work, await subjects_of(work, run), run.surface, why)
+    work.save_run(evolve(run, state=RunState.SUSPENDED, lease_until=None, awaits_model=awaits_model))
+    if why.until:
+        work.enqueue(JobKind.RESUME, run.id, why.until)
     else:
-        await set_subject_state(work, run, Reason.PAUSED)
         work.enqueue(JobKind.WAKE, run.conversation_id)  # so that what waits behind it says why
 
 
@@ -34,19 +33,31 @@ async def end_run(
     work: Work, run: Run, state: RunState, reason: Reason | None = None, detail: str | None = None
 ) -> None:
     await _revoke(work, run)
-    ended = evolve(run, state=state, ended_at=work.now, lease_until=None, turns=(), detail=detail)
-    await set_subject_state(work, run, reason, detail)
+    subjects = await subjects_of(work, run)
+    if reason:
+        set_reason(work, subjects, run.surface, Obstacle(reason, detail))
+    else:
+        await close_unanswered(work, run, subjects)
+    ended = evolve(
+        run, state=state, ended_at=work.now, lease_until=None, turns=(), detail=detail, awaits_model=False
+    )
     await close_task(work, run.id, work.save_run(ended))
-    tx = work.tx
-    waiting_mails = tx.count(InboundEmail, thread_key=run.conversation_id, reason=WAKEABLE)
-    waiting_messages = tx.count(Message, conversation_id=run.conversation_id, reason=WAKEABLE)
-    mail_ids = OneOf([run.inbound_id] if run.inbound_id else [])
-    workflow_runs = tx.ids(WorkflowRun, "id", inbound_id=mail_ids, state=WorkflowState.RUNNING)
+    tx, wakeable = work.tx, OneOf((Reason.QUEUED, Reason.SENDER_CAP, Reason.WEBHOOK_DOWN))
+    waiting_mails = tx.count(InboundEmail, thread_key=run.conversation_id, reason=wakeable)
+    waiting_messages = tx.count(Message, conversation_id=run.conversation_id, reason=wakeable)
+    flows = tx.first(Workflow, owner_id=run.owner_id)
     await take_up(work)
     if await waiting_mails or await waiting_messages:
         work.enqueue(JobKind.WAKE, run.conversation_id)
-    for workflow_run_id in await workflow_runs:
-        work.enqueue(JobKind.WORKFLOW, workflow_run_id)
+    if await flows:
+        for flow in await workflow_runs_in(work, run.conversation_id):
+            work.enqueue(JobKind.WORKFLOW, flow.id)
+
+
+async def workflow_runs_in(work: Work, thread_key: UUID) -> list[WorkflowRun]:
+    """Those that are under way for the thread's mail."""
+    mail_ids = OneOf(await work.tx.ids(InboundEmail, "id", thread_key=thread_key))
+    return await work.tx.find(WorkflowRun, inbound_id=mail_ids, state=WorkflowState.RUNNING)
 
 
 def add_note(work: Work, run: Run, text: str, note_id: UUID | None = None) -> None:

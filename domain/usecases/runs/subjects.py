@@ -1,10 +1,12 @@
 """The mail or message that a run is about: saying why it waits, and queueing it."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from uuid import UUID
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from mailward.domain.agents.conversations import Message, Surface
+from mailward.domain.agents.conversations import Message, Surface, ThreadSession
 from mailward.domain.agents.run import ACTING, Run
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.mail_states import AWAITS_RUN, set_state
@@ -13,46 +15,65 @@ from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import follow_replies
 from mailward.domain.shared.jobs import JobKind, fair_priority
 from mailward.domain.usecases.shared.core import Work
-from mailward.ports.store import OneOf
+from mailward.ports.store import Between, Not, OneOf
 
 Subject = InboundEmail | Message
 
 
-WAKEABLE = OneOf((Reason.QUEUED, Reason.SENDER_CAP))
+@frozen
+class Obstacle:
+    reason: Reason
+    detail: str | None = None
+    until: datetime | None = None
 
 
-def set_reason(
-    work: Work, subject: Subject, surface: Surface, reason: Reason | None, detail: str | None = None
-) -> None:
-    if isinstance(subject, InboundEmail):
-        work.save_mail(set_state(subject, reason, detail))
-    else:
-        work.save_message(evolve(subject, reason=reason, detail=detail), surface)
+def conversation_of(subject: Subject) -> UUID:
+    return subject.thread_key if isinstance(subject, InboundEmail) else subject.conversation_id
 
 
-async def set_subject_state(work: Work, run: Run, reason: Reason | None, detail: str | None = None) -> None:
-    """Unless a reply or an escalation has already said what became of the subject."""
-    subject: Subject | None
-    if run.message_id:
-        subject = await work.tx.get(Message, run.message_id)
-    else:
-        subject = await work.tx.get(InboundEmail, run.inbound_id)
+def set_reason(work: Work, subjects: Sequence[Subject], surface: Surface, why: Obstacle) -> None:
+    for subject in subjects:
+        if isinstance(subject, InboundEmail):
+            if (changed := set_state(subject, why.reason, why.detail, why.until)) != subject:
+                work.save_mail(changed)
+        elif (subject.reason, subject.detail) != (why.reason, why.detail):
+            work.save_message(evolve(subject, reason=why.reason, detail=why.detail), surface)
+
+
+async def subjects_of(work: Work, run: Run) -> list[Subject]:
+    """Without any that a reply or an escalation has dealt with."""
     # What is queued again while a run acts on it, as by a request for another draft, is for the next run.
-    if subject is None or subject.reason not in ((Reason.RUNNING,) if run.state in ACTING else AWAITS_RUN):
-        return
-    if reason or isinstance(subject, Message):
-        set_reason(work, subject, run.surface, reason, detail)
-    elif subject.automatic:
-        set_reason(work, subject, run.surface, Reason.AUTOMATIC)
-    else:
-        work.save_mail(follow_replies(subject, await work.tx.find(Reply, inbound_id=subject.id), None))
+    reasons = OneOf((Reason.RUNNING,) if run.state in ACTING else AWAITS_RUN)
+    if run.message_id:
+        return [*await work.tx.find(Message, id=run.message_id, reason=reasons)]
+    seen = Between(end=run.seen_seq + 1)
+    return [
+        *await work.tx.find(InboundEmail, thread_key=run.conversation_id, dispatch_seq=seen, reason=reasons)
+    ]
 
 
-def queue(work: Work, subjects: Sequence[Subject]) -> None:
-    for ahead, subject in enumerate(subjects):
+async def close_unanswered(work: Work, run: Run, subjects: Sequence[Subject]) -> None:
+    """The run has finished with these, and wrote no reply to them."""
+    for subject in subjects:
+        if isinstance(subject, Message):
+            work.save_message(evolve(subject, reason=None, detail=None), run.surface)
+        elif subject.automatic:
+            work.save_mail(set_state(subject, Reason.AUTOMATIC))
+        else:
+            replies = work.tx.find(Reply, inbound_id=subject.id)
+            shared = work.tx.find(Reply, id=OneOf([subject.answered_with] if subject.answered_with else []))
+            if await work.tx.count(ThreadSession, thread_key=subject.thread_key, redraft_of=Not(None)):
+                work.save_mail(set_state(subject, Reason.NO_NEW_DRAFT))
+            else:
+                work.save_mail(follow_replies(subject, [*await replies, *await shared], None))
+
+
+def queue(work: Work, subjects: Sequence[Subject], ahead: int = 0) -> None:
+    """`ahead` is how much of the same inbox's mail is queued already."""
+    for place, subject in enumerate(subjects, ahead):
         if isinstance(subject, InboundEmail):
             work.save_mail(set_state(subject, Reason.QUEUED))
-            work.enqueue(JobKind.WAKE, subject.thread_key, priority=fair_priority(ahead))
+            work.enqueue(JobKind.WAKE, subject.thread_key, priority=fair_priority(place))
         else:
             work.tx.save(evolve(subject, reason=Reason.QUEUED, detail=None))
             work.enqueue(JobKind.WAKE, subject.conversation_id)

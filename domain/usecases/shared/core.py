@@ -16,14 +16,16 @@ from mailward.domain.agents.events import EventType, inbox_event, message_event,
 from mailward.domain.agents.run import Run
 from mailward.domain.errors import not_found
 from mailward.domain.inboxes.inbound import InboundEmail
-from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.inbox import Inbox, Tally
+from mailward.domain.inboxes.mail_states import BACKLOGS
 from mailward.domain.money import ledger
 from mailward.domain.shared.jobs import Job, JobKind
 from mailward.domain.shared.limits import Limits, Setting, with_overrides
 from mailward.ports.clock import Clock
-from mailward.ports.store import Store, StoreReader, Transaction
+from mailward.ports.store import Not, OneOf, Owned, Store, StoreReader, Transaction
 
 R = TypeVar("R")
+Mine = TypeVar("Mine", bound=Owned)
 
 _CLOCK_SKEW = timedelta(minutes=5)
 
@@ -34,6 +36,8 @@ class Core:
     clock: Clock
     domain: str
     defaults: Limits
+    # What a run of the hosted agent reserves for a short mail.
+    usual_reservation: int = 0
 
     @asynccontextmanager
     async def locked(self, owner_id: UUID) -> AsyncIterator["Work"]:
@@ -62,7 +66,7 @@ class Work:
     def new_id(self) -> UUID:
         return self.core.clock.new_id()
 
-    async def owned(self, kind: type[R], record_id: UUID, what: str) -> R:
+    async def owned(self, kind: type[Mine], record_id: UUID, what: str) -> Mine:
         return found(await self.tx.first(kind, id=record_id, owner_id=self.owner.id), what)
 
     async def inbox(self, agent_id: UUID) -> Inbox:
@@ -92,6 +96,12 @@ class Work:
         if self.now < due_at < self.now + _CLOCK_SKEW:
             self.enqueue(kind, subject_id, due_at + (due_at - self.now))
         return due_at <= self.now
+
+    async def recheck_soon(self) -> None:
+        """After a change that may have ended a wait. The job finds out which mail can move."""
+        waiting = self.tx.first(InboundEmail, owner_id=self.owner.id, reason=OneOf(BACKLOGS))
+        if await self.tx.count(Tally, owner_id=self.owner.id, needs_owner=Not(0)) or await waiting:
+            self.enqueue(JobKind.RECHECK, self.owner.id, priority=1)
 
     def announce(self, kind: EventType, inbox_id: UUID, thread_key: UUID | None = None) -> None:
         self.tx.emit(inbox_event(kind, self.owner.id, inbox_id, thread_key))

@@ -1,3 +1,4 @@
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Generic, TypeVar
 from uuid import UUID
@@ -6,9 +7,13 @@ from attrs import evolve, field, frozen
 
 from mailward.domain.shared.cursors import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, decode_cursor, encode_cursor
 from mailward.domain.shared.wire import spec
-from mailward.ports.store import Order, StoreReader, Where, newest
+from mailward.domain.usecases.shared.core import Core, Work
+from mailward.ports.store import Dated, Order, StoreReader, Where, newest, oldest, place_in_time
 
 R = TypeVar("R")
+D = TypeVar("D", bound=Dated)
+
+_LOCKED_BATCH = 100
 
 
 @frozen
@@ -39,3 +44,17 @@ async def newest_page(
     if len(found) <= request.limit:
         return Page(items)
     return Page(items, encode_cursor(filters, *(getattr(items[-1], name) for name in newest_by.by)))
+
+
+async def locked_batches(
+    core: Core, owner_id: UUID, records: Where[D], change: Callable[[Work, list[D]], Awaitable[object]]
+) -> None:
+    """Changes them oldest first, in batches so small that the owner's lock is never held for long."""
+    position = None
+    while True:
+        async with core.locked(owner_id) as work:
+            if batch := await work.tx.find(records, oldest(_LOCKED_BATCH, position)):
+                await change(work, batch)
+        if len(batch) < _LOCKED_BATCH:
+            return
+        position = place_in_time(batch[-1])

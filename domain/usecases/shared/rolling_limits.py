@@ -1,12 +1,14 @@
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TypeVar
 
 from mailward.domain.shared.windows import next_opening
 from mailward.domain.usecases.shared.core import Work
-from mailward.ports.store import Where, after, newest
+from mailward.ports.store import Dated, Where, after, newest
+
+Use = TypeVar("Use", bound=Dated)
 
 
-async def opening(work: Work, uses: Where[Any], limit: int, window: timedelta) -> datetime | None:
+async def opening(work: Work, uses: Where[Use], limit: int, window: timedelta) -> datetime | None:
     """When one more of these records will fit under the limit, or None if it fits now."""
     if await work.tx.count(uses, created_at=after(work.now - window)) < limit:
         return None

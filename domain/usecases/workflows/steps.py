@@ -27,7 +27,7 @@ from mailward.domain.workflows.workflow import (
     resumed,
 )
 from mailward.ports.callbacks import Callbacks
-from mailward.ports.store import OneOf
+from mailward.ports.store import Between, OneOf
 
 # The end of an agent's run says so at once. Looking again is for a wait that ends without any run.
 _LOOK_AGAIN = timedelta(seconds=30)
@@ -103,7 +103,9 @@ async def _agent_step(work: Work, run: WorkflowRun) -> WorkflowRun | None:
     session = found(await work.tx.get(ThreadSession, mail.thread_key), "thread")
     if run.attempts == 0 and mail.reason in _UNHANDLED:
         mail = await _hand_to_agent(work, session, mail)
-    working = await work.tx.count(Run, conversation_id=mail.thread_key, inbound_id=mail.id, state=OneOf(LIVE))
+    working = await work.tx.count(
+        Run, conversation_id=mail.thread_key, seen_seq=Between(mail.dispatch_seq), state=OneOf(LIVE)
+    )
     awaits_hand_back = mail.reason is Reason.ESCALATED and session.escalated_mail_id != mail.id
     if working or awaits_hand_back or mail.reason in AWAITS_RUN:
         if _is_due(work, run):

@@ -15,7 +15,7 @@ from mailward.domain.agents.run import retry_delay
 from mailward.domain.errors import Refusal
 from mailward.domain.mail import Trouble
 from mailward.domain.money import budget, ledger
-from mailward.domain.money.budget import Attempt, BudgetStatus, Period, Task
+from mailward.domain.money.budget import Attempt, BudgetStatus, Period, SpendingHour, Task
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.outgoing import Outcome, SendResult
 from mailward.domain.replies import reply as replies
@@ -61,19 +61,24 @@ def test_the_next_opening_is_the_first_moment_at_which_a_use_fits(minutes_ago, l
     assert next_opening(uses, limit, HOUR, NOW) == (None if first == NOW else first)
 
 
-@given(AMOUNTS, PRICES, PRICES, st.lists(st.tuples(st.integers(1, 50_000), st.booleans()), max_size=12))
-def test_calls_within_their_caps_can_never_cost_more_than_the_reservation(
-    reservation, cost_in, cost_out, calls
+@given(
+    AMOUNTS, AMOUNTS, PRICES, PRICES, st.lists(st.tuples(st.integers(1, 50_000), st.booleans()), max_size=12)
+)
+def test_calls_within_their_caps_never_cost_more_than_a_reservation_that_stays_within_the_limits(
+    run_limit, day_limit, cost_in, cost_out, calls
 ):
-    task, rates, attempts, worst = Task(ID, ID, NOW, reservation), Rates(cost_in, cost_out), [], Decimal(0)
+    task, rates, attempts, worst = Task(ID, ID, NOW, 0), Rates(cost_in, cost_out), [], Decimal(0)
     for tokens, proven in calls:
-        if cap := budget.output_cap(task, attempts, tokens, rates):
-            attempt = Attempt(ID, ID, NOW, budget.ceiling(tokens, cap, rates))
-            cheap = attempt.ceiling // 3
-            attempts.append(evolve(attempt, cost=cheap, complete=proven))
-            worst += cheap if proven else tokens * cost_in + cap * cost_out
+        period = Period(day_limit, 0, 0, task.reservation)
+        status = BudgetStatus(period, period, run_limit)
+        call = budget.plan_call(attempts, tokens, rates, status.most_for_a_run)
+        if call and (larger := budget.grown(task, attempts, call, status)):
+            assert larger.reservation >= task.reservation
+            task, cheap = larger, call.ceiling // 3
+            attempts.append(Attempt(ID, ID, NOW, call.ceiling, cost=cheap, complete=proven))
+            worst += cheap if proven else tokens * cost_in + call.output_cap * cost_out
 
-    assert worst <= reservation
+    assert worst <= task.reservation <= min(run_limit, day_limit)
 
 
 @given(AMOUNTS, st.lists(st.tuples(st.none() | AMOUNTS, st.booleans()), max_size=4))
@@ -87,15 +92,22 @@ def test_a_missing_run_is_charged_once_and_at_least_its_reservation(reservation,
     assert budget.settled(budget.settled(task, 5), 6) == evolve(task, actual_cost=5)
 
 
-@given(*[st.builds(Period, st.integers(0, 60), *[st.integers(0, 15)] * 3)] * 2, st.integers(1, 20))
-def test_the_runs_that_fit_pass_neither_limit_and_one_more_would(day, month, run_limit):
-    def passes_a_limit(runs):
-        return any(p.actual + p.estimated + p.reserved + runs * run_limit > p.limit for p in (day, month))
+@given(
+    st.lists(st.tuples(st.integers(0, 719), st.integers(0, 20)), max_size=8),
+    st.integers(1, 60),
+    st.integers(1, 70),
+)
+def test_the_month_has_room_by_the_time_that_is_given_for_it(spending, limit, needed):
+    hours = [SpendingHour(ID, ID, budget.hour_of(NOW) - ago * HOUR, spent) for ago, spent in spending]
+    status = BudgetStatus(Period(99, 0, 0, 0), Period(limit, sum(each.actual for each in hours), 0, 0), 99)
 
-    fit = budget.runs_that_fit(BudgetStatus(day, month, run_limit))
+    moment = budget.room_at(status, needed, hours, NOW)
 
-    assert passes_a_limit(fit + 1)
-    assert fit == 0 or not passes_a_limit(fit)
+    assert (moment is None) == (needed > limit)
+    if moment:
+        assert (
+            sum(each.actual for each in hours if each.hour + HOUR + budget.MONTH > moment) + needed <= limit
+        )
 
 
 @given(st.integers(0, 10**15))
@@ -103,11 +115,11 @@ def test_dollars_are_written_exactly(amount):
     assert Decimal(budget.dollars(amount).removeprefix("$")) * 10**6 == amount
 
 
-@given(st.sampled_from(FailureKind), st.booleans(), st.integers(0, 4), st.none() | st.floats(0, 1e9))
-def test_a_model_call_is_retried_soon_at_most_twice_and_never_after_output(kind, after_output, earlier, wait):
+@given(st.sampled_from(FailureKind), st.booleans(), st.integers(0, 9), st.none() | st.floats(0, 1e9))
+def test_a_model_call_is_retried_soon_and_never_after_output(kind, after_output, earlier, wait):
     delay = retry_delay(ModelFailure(kind, "", Usage(), after_output, wait), earlier)
 
-    assert (delay is None) == (after_output or kind is FailureKind.REJECTED or earlier >= 2)
+    assert (delay is None) == (after_output or kind is FailureKind.REJECTED)
     assert delay is None or timedelta(seconds=1) <= delay <= timedelta(minutes=2)
 
 

@@ -33,7 +33,11 @@ def test_the_catalog_is_flat_small_and_cannot_be_changed():
     assert [BY_NAME[tool.name] for tool in TOOLS] == [BY_NAME[name] for name in names]
     assert all(tool.name in PROMPT_XML for tool in TOOLS)
     assert len(PROMPT_XML) < 250
-    assert set(BY_NAME["arinova_email_reply"].tool.parameters["properties"]) == {"inboundId", "text"}
+    assert set(BY_NAME["arinova_email_reply"].tool.parameters["properties"]) == {
+        "inboundId",
+        "text",
+        "followUp",
+    }
     with pytest.raises(TypeError):
         BY_NAME["arinova.email.send"] = ACTIONS[0]
 

@@ -177,7 +177,7 @@ async def test_an_escalated_thread_runs_nothing_until_it_is_handed_back(world):
 
     assert len(world.model.prompts) == 1
     assert {await reason_of(world, mail) for mail in (first, queued, later)} == {Reason.ESCALATED}
-    assert (await world.fresh(first)).reason_detail == "A refund"
+    assert (await world.fresh(queued)).reason_detail == "A refund"
     with refused("resource_not_found"):
         await hand_back(world.core, desk.owner, desk.agent.id, forged_elsewhere.thread_key)
 
@@ -186,9 +186,9 @@ async def test_an_escalated_thread_runs_nothing_until_it_is_handed_back(world):
         await hand_back(world.core, desk.owner, desk.agent.id, first.thread_key)
         await world.run_jobs()
 
-    assert [(await world.fresh(mail)).answered for mail in (first, queued, later)] == [False, True, True]
-    assert await reason_of(world, first) is Reason.AGENT_DECLINED
-    assert len(world.transport.sent) == 2
+    assert [(await world.fresh(mail)).answered for mail in (first, queued, later)] == [True, False, True]
+    assert await reason_of(world, queued) is Reason.AGENT_DECLINED
+    assert len(world.transport.sent) == 1
 
 
 async def test_the_owner_can_still_direct_the_agent_in_an_escalated_thread(world):

@@ -5,7 +5,13 @@ import pytest
 from attrs import evolve
 
 from mailward.domain.accounts.identities import Owner
-from mailward.domain.agents.conversations import Conversation, EventOrigin, Message, ThreadSession
+from mailward.domain.agents.conversations import (
+    MAX_WAITING_MESSAGES,
+    Conversation,
+    EventOrigin,
+    Message,
+    ThreadSession,
+)
 from mailward.domain.agents.events import EventType
 from mailward.domain.agents.run import Run, RunState
 from mailward.domain.errors import Code, Refusal
@@ -14,7 +20,7 @@ from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import Hold
 from mailward.domain.usecases.conversations import chat, discussion
-from mailward.domain.usecases.conversations.messages import MAX_WAITING_MESSAGES, Posting
+from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.mailbox import catch_up
 from mailward.domain.usecases.shared.paging import PageRequest
@@ -220,8 +226,8 @@ async def test_a_paused_inbox_holds_new_mail_and_takes_up_waiting_work_on_resume
     assert len(world.model.prompts) == 1
     await world.change(desk, paused=False)
     await world.run_jobs()
-    assert len(world.model.prompts) == 3
-    assert (await world.fresh(held)).status is Status.QUARANTINED
+    assert len(world.model.prompts) == 4
+    assert (await world.fresh(held)).status is Status.DISPATCHED
 
 
 async def test_a_client_too_far_behind_is_told_to_look_again(world, monkeypatch):

@@ -11,7 +11,7 @@ from mailward.domain.agents.model import Completion, FailureKind, Usage
 from mailward.domain.agents.run import Run, RunState
 from mailward.domain.errors import Code
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.money.budget import Attempt, ChargeReason, SpendingHour, Task
+from mailward.domain.money.budget import Attempt, ChargeReason, SpendingHour, Task, dollars, input_bound
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.usecases.conversations import discussion
 from mailward.domain.usecases.conversations.messages import Posting
@@ -31,7 +31,7 @@ from tests.support.money import (
     standing,
     start_run,
 )
-from tests.support.world import World, says
+from tests.support.world import World, calls, says
 
 
 async def failed_run(world, desk, failure=None):
@@ -59,6 +59,41 @@ async def test_a_run_holds_its_reservation_and_then_counts_its_proven_cost(world
     after = await standing(world, desk)
     assert figures(after.day) == figures(after.month) == (CALL_COST, 0, 0)
     assert accounting(await only(world, Task)) == (False, CALL_COST, None, None)
+
+
+async def test_a_reservation_is_the_most_that_the_first_call_can_cost_and_grows_with_each_call(world):
+    desk = await world.desk()
+    await world.receive(desk)
+    held = []
+
+    async def looks_once(prompt):
+        most = 3 * input_bound(prompt) + 15 * world.model.output_caps[-1]
+        held.append((most, (await only(world, Task)).reservation))
+        return says("Done.") if len(prompt.turns) > 1 else calls("arinova_email_list_inbound")
+
+    world.model.respond = looks_once
+    await world.run_jobs()
+
+    (first, after_first), (second, after_second) = held
+    assert (after_first, after_second) == (first, first + second) == (RESERVATION, RESERVATION + second)
+    assert RESERVATION < 100_000
+
+
+async def test_a_run_that_outgrows_the_day_gives_its_hold_back_and_waits_for_room_to_finish(world):
+    desk = await world.desk()
+    await world.set_limits(desk, budget_day=3 * RESERVATION + 100)
+    await failed_run(world, desk)
+    await failed_run(world, desk)
+    in_turn(world, calls("arinova_email_list_inbound"))
+    mail = await world.receive(desk)
+
+    for _ in range(3):
+        await pass_time(world, minutes=1)
+    assert (await reason_of(world, mail), len(world.model.prompts)) == (Reason.BUDGET, 3)
+    assert figures((await standing(world, desk)).day) == (CALL_COST, 2 * RESERVATION, 0)
+
+    await pass_time(world, days=1)
+    assert (await world.fresh(mail)).answered
 
 
 async def test_a_new_terminal_failure_is_charged_its_reservation_and_keeps_its_evidence(world):
@@ -158,7 +193,8 @@ async def test_same_day_exhaustion_ends_at_utc_midnight_with_no_second_debit(wor
 
     waiting = await world.fresh(mail)
     assert waiting.reason is Reason.BUDGET
-    assert "Today: $1.00 of $1.00 is counted, of which $1.00 is estimated" in waiting.reason_detail
+    spent = dollars(2 * RESERVATION)
+    assert f"Today: {spent} of {spent} is counted, of which {spent} is estimated" in waiting.reason_detail
     midnight = datetime(2030, 1, 16, tzinfo=UTC)
     await pass_time(world, seconds=(midnight - world.clock.now()).total_seconds() - 0.001)
     assert (await reason_of(world, mail), len(world.model.prompts)) == (Reason.BUDGET, 2)

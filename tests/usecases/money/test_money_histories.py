@@ -16,6 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from mailward.domain.agents import model_health
 from mailward.domain.agents.model import FailureKind, Usage
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.errors import Code
@@ -27,10 +28,20 @@ from mailward.domain.usecases.mailbox import deletion
 from mailward.domain.usecases.money import spending
 from mailward.domain.usecases.operations import housekeeping
 from tests.support.agents import refused
-from tests.support.money import ACCEPTED, PERMANENT, Halted, balance, fails, figures, grant, start_call
+from tests.support.money import (
+    ACCEPTED,
+    PERMANENT,
+    RESERVATION,
+    Halted,
+    balance,
+    fails,
+    figures,
+    grant,
+    start_call,
+)
 from tests.support.world import World, calls, says
 
-DAY_LIMIT, MONTH_LIMIT = 1_700_000, 2_600_000
+DAY_LIMIT, MONTH_LIMIT = 12 * RESERVATION, 22 * RESERVATION
 PICK = st.integers(0, 20)
 ENDINGS = st.sampled_from(["cut", "sent", "bounced", "uncounted", "busy"])
 TOKENS = st.sampled_from([250_000, 100])
@@ -78,7 +89,7 @@ class Histories(RuleBasedStateMachine):
         self.runner, self.stack = asyncio.Runner(), AsyncExitStack()
         self.do = self.runner.run
         self.world = world = self.do(self.stack.enter_async_context(World(None).open()))
-        self.core, self.runs, self.points, self.run_limit = world.core, [], 8, 500_000
+        self.core, self.runs, self.points = world.core, [], 8
         self.desk = self.do(world.desk(owner=self.do(world.owner(self.points))))
         self.owner = self.desk.owner
         limits = {"budget_day": DAY_LIMIT, "budget_month": MONTH_LIMIT, "replies_per_recipient_day": 99}
@@ -139,11 +150,11 @@ class Histories(RuleBasedStateMachine):
         call = self.do(
             start_call(self.world, self.world.services.wakeups.wake(mail.owner_id, mail.thread_key))
         )
-        assert (call is not None) == (room >= self.run_limit)
+        assert (call is not None) == (room >= RESERVATION)
         if call:
             (stored,) = self.do(self.world.all(Run, inbound_id=mail.id))
             lease_until = self.now + timedelta(seconds=20)
-            self.runs.append(Expected(mail, self.now, self.run_limit, call, lease_until, stored.id))
+            self.runs.append(Expected(mail, self.now, RESERVATION, call, lease_until, stored.id))
 
     @precondition(lambda self: self.those(lambda run: run.call))
     @rule(pick=PICK, how=ENDINGS, tokens=TOKENS)
@@ -160,7 +171,7 @@ class Histories(RuleBasedStateMachine):
         self.do(call.finish(outcome))
 
         run.record(cost, proven=outcome is replying)
-        if acting and how == "busy" and run.unproven_calls < 3:
+        if acting and how == "busy":
             run.lease_until = None
         elif acting:
             run.close()
@@ -229,7 +240,7 @@ class Histories(RuleBasedStateMachine):
     def top_up_and_change_the_run_limit(self, free, run_limit):
         self.do(grant(self.world, self.desk, paid=3 * (not free), free=3 * free))
         self.do(self.world.set_limits(self.desk, budget_run=run_limit))
-        self.points, self.run_limit = self.points + 3, run_limit
+        self.points += 3
 
     @invariant()
     def the_books_agree(self):
@@ -251,4 +262,6 @@ class Histories(RuleBasedStateMachine):
 def test_no_hold_outlives_its_run_nothing_uncertain_is_zero_and_the_ledger_adds_up(monkeypatch):
     # Leases are renewed by real time, which must play no part here.
     monkeypatch.setattr(hosted_agent, "_RENEW_SECONDS", 3_600)
+    # The pause has tests of its own, and would keep these runs from their calls.
+    monkeypatch.setattr(model_health, "FAILURES_TO_PAUSE", 1_000)
     run_state_machine_as_test(Histories, settings=settings(max_examples=80, stateful_step_count=25))

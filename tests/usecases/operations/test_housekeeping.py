@@ -3,6 +3,7 @@
 from mailward.adapters.tables import TABLES
 from mailward.domain.accounts.identities import Credential, CredentialKind
 from mailward.domain.agents.conversations import Conversation
+from mailward.domain.errors import Code
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Tally
 from mailward.domain.inboxes.threads import ThreadLink
@@ -14,7 +15,10 @@ from mailward.domain.usecases.conversations import discussion
 from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.mailbox import deletion
-from mailward.domain.usecases.operations import housekeeping
+from mailward.domain.usecases.operations import housekeeping, limit_settings
+from mailward.domain.usecases.shared import paging
+from tests.support.agents import details_of, refused
+from tests.support.mails import CUSTOMER
 from tests.support.postgres import sql
 from tests.support.world import FORGED
 
@@ -55,8 +59,41 @@ async def left(world):
     return [mail.id for mail in await world.all(InboundEmail)]
 
 
-async def test_untrusted_mail_leaves_quarantine_after_30_days_and_trusted_mail_stays(world):
+async def test_by_default_only_discarded_mail_is_deleted_and_30_days_after_its_discarding(world):
     desk = await world.desk("mcp")
+    kept = [await world.receive(desk, sender) for sender in (FORGED, "stranger@example.org", CUSTOMER)]
+    discarded = await world.receive(desk, FORGED)
+    world.advance(days=400)
+    await triage.discard(world.core, desk.owner, desk.agent.id, discarded.id)
+
+    world.advance(days=29)
+    assert discarded.id in await left(world)
+    world.advance(days=1)
+    assert await left(world) == [mail.id for mail in kept]
+
+
+async def test_deleting_sooner_says_how_much_would_go_and_asks(world):
+    desk = await world.desk("mcp")
+    await world.receive(desk), await world.receive(desk, FORGED)
+    world.advance(days=20)
+    await world.receive(desk)
+
+    for change, count in (
+        ({"retention_days": 10}, 2),
+        ({"quarantine_days": 10}, 1),
+        ({"discarded_days": 5}, 0),
+    ):
+        with refused(Code.CONFLICT, "confirmDeletion") as caught:
+            await limit_settings.change_limits(world.core, desk.owner, change)
+        assert details_of(caught.value)["mails"] == count
+    await limit_settings.change_limits(world.core, desk.owner, {"discarded_days": 0})
+
+    assert len(await left(world)) == 3
+
+
+async def test_untrusted_mail_leaves_quarantine_at_its_set_age_and_trusted_mail_stays(world):
+    desk = await world.desk("mcp")
+    await world.set_limits(desk, quarantine_days=30, discarded_days=1)
     dispatched = await world.receive(desk)
     forged, released, discarded = [await world.receive(desk, FORGED, text=text) for text in "abc"]
     await triage.release(world.core, desk.owner, desk.agent.id, released.id, allow_sender=False)
@@ -81,6 +118,7 @@ async def test_zero_days_keeps_everything(world):
 
 async def test_expired_held_mail_takes_its_thread_along_only_if_nothing_else_is_in_it(world):
     desk = await world.desk("mcp")
+    await world.set_limits(desk, quarantine_days=30)
     real = await world.receive(desk)
     await world.receive(desk, after=real, Auto_Submitted="auto-replied")
     links = await world.all(ThreadLink, thread_key=real.thread_key)
@@ -96,7 +134,7 @@ async def test_expired_held_mail_takes_its_thread_along_only_if_nothing_else_is_
 
 
 async def test_retention_deletes_whole_idle_threads_and_keeps_the_ledger(world, monkeypatch):
-    monkeypatch.setattr(housekeeping, "_AT_ONCE", 2)
+    monkeypatch.setattr(paging, "_LOCKED_BATCH", 2)
     desk = await world.desk()
     await world.set_limits(desk, retention_days=10)
     alive = await world.receive(desk)

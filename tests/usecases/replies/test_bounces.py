@@ -211,7 +211,7 @@ async def test_a_suppressed_address_gets_nothing_until_its_owner_clears_it(world
 async def test_suppression_stops_replies_that_were_already_waiting(world):
     desk, mail, sent = await answered(world)
     world.transport.results.append(TRANSIENT)
-    delayed = await reply(world, desk, mail, "More.")
+    delayed = await reply(world, desk, mail, "More.", followUp=True)
     guarded = await world.desk("mcp", owner=desk.owner)
     draft = await reply(world, guarded, await world.receive(guarded))
 

@@ -17,7 +17,7 @@ from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money.ledger import EntryKind
 from mailward.domain.outgoing import Outcome, SendResult
-from mailward.domain.replies.reply import MAX_UNSENT_PER_MAIL, Reply, ReplySlot
+from mailward.domain.replies.reply import MAX_REPLIES_PER_MAIL, Reply, ReplySlot
 from mailward.domain.replies.reply_states import Hold, ReplyState
 from mailward.domain.usecases.archive import importing
 from mailward.domain.usecases.conversations import discussion
@@ -26,6 +26,7 @@ from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.mailbox import deletion
 from mailward.domain.usecases.shared.paging import PageRequest
 from tests.support.agents import details_of, reason_of, refused
+from tests.support.decisions import approve, hosted_reply, reject, retry
 from tests.support.mails import CUSTOMER, compose
 from tests.support.money import (
     ACCEPTED,
@@ -44,25 +45,7 @@ from tests.support.money import (
     start_run,
     start_send,
 )
-from tests.support.world import FORGED, World, calls, says
-
-
-def approve(world, desk, draft, even_if_stale=False):
-    return world.services.replies.approve(desk.owner, desk.agent.id, draft.id, even_if_stale)
-
-
-def reject(world, desk, draft, redraft=False):
-    return world.services.replies.reject(desk.owner, desk.agent.id, draft.id, redraft)
-
-
-def retry(world, desk, stuck, even_if_unknown=False):
-    return world.services.replies.retry(desk.owner, desk.agent.id, stuck.id, even_if_unknown)
-
-
-async def hosted_reply(world, desk, sender=CUSTOMER, **parts):
-    mail = await world.receive(desk, sender, **parts)
-    await world.run_jobs()
-    return mail, await only(world, Reply, inbound_id=mail.id)
+from tests.support.world import FORGED, World, says
 
 
 async def test_the_row_the_debit_and_the_attempt_are_committed_before_the_mail_leaves(world):
@@ -91,7 +74,7 @@ async def test_a_fingerprint_is_one_reply_for_24_hours_even_at_a_limit(world):
     assert (len(world.transport.sent), await balance(world, desk)) == (1, 98)
 
     world.advance(microseconds=1)
-    assert (await reply(world, desk, mail, first.text)).id != first.id
+    assert (await reply(world, desk, mail, first.text, followUp=True)).id != first.id
     assert (len(world.transport.sent), await balance(world, desk)) == (2, 97)
 
 
@@ -101,7 +84,7 @@ async def test_other_words_or_another_mail_are_another_reply(world):
     second = await world.receive(desk, after=first)
 
     for mail, text in ((first, "Yes."), (first, "No."), (second, "Yes.")):
-        await reply(world, desk, mail, text)
+        await reply(world, desk, mail, text, followUp=True)
 
     assert len(world.transport.sent) == 3
 
@@ -125,7 +108,7 @@ async def test_an_imported_reply_is_found_by_its_fingerprint_from_the_new_sessio
 
     world.advance(hours=1)
     world.transport.results += [TRANSIENT, PERMANENT]
-    anew = await reply(world, desk, mail, "It shipped.")
+    anew = await reply(world, desk, mail, "It shipped.", followUp=True)
     assert (anew.state, await balance(world, desk)) == (ReplyState.TRANSIENT_ERROR, 99)
     await pass_time(world, minutes=1)
     assert ((await world.fresh(anew)).refunded, await balance(world, desk)) == (True, 100)
@@ -136,9 +119,9 @@ async def test_the_discussion_tells_the_four_delivery_states_apart(world):
     mail = await world.receive(desk)
     world.transport.results += [PERMANENT, TRANSIENT]
     for text in ("One.", "Two.", "Three."):
-        await reply(world, desk, mail, text)
+        await reply(world, desk, mail, text, followUp=True)
     with refused(Code.INSUFFICIENT_CREDIT):
-        await reply(world, desk, mail, "Four.")
+        await reply(world, desk, mail, "Four.", followUp=True)
 
     page = await discussion.timeline(world.core, desk.thread(mail), PageRequest())
 
@@ -206,7 +189,7 @@ async def test_each_default_limit_rolls_and_comes_before_the_debit(world, limit,
         await reply(world, desk, over)
     assert details_of(caught.value) == {"retryAt": opening.isoformat(), "retryAfterSeconds": 1}
     assert (await balance(world, desk), len(await world.all(Reply))) == (before, limit)
-    assert (len(world.transport.attempts), await reason_of(world, over)) == (limit, Reason.REPLY_LIMIT)
+    assert (len(world.transport.attempts), await reason_of(world, over)) == (limit, Reason.AWAITING_AGENT)
 
     world.advance(microseconds=1)
     assert (await reply(world, desk, over)).state is ReplyState.SENT
@@ -221,7 +204,7 @@ async def test_a_limit_is_named_before_a_lack_of_credit_and_the_later_opening_is
     await reply(world, desk, mail)
 
     with refused(Code.CONFLICT) as caught:
-        await reply(world, desk, mail, "More.")
+        await reply(world, desk, mail, "More.", followUp=True)
 
     assert details_of(caught.value)["retryAfterSeconds"] == 24 * 3_600
 
@@ -254,8 +237,7 @@ async def test_the_hosted_agents_limited_reply_stays_visible_and_goes_when_the_l
     desk, mail, kept = await limited_reply(world)
     assert (kept.state, await reason_of(world, mail)) == (ReplyState.LIMITED, Reason.REPLY_LIMIT)
     assert await balance(world, desk) == 997
-    with refused(Code.CONFLICT):
-        await retry(world, desk, kept)
+    assert (await retry(world, desk, kept)).state is ReplyState.LIMITED
 
     await pass_time(world, hours=1)
 
@@ -271,7 +253,7 @@ async def test_a_limited_reply_that_newer_mail_overtook_goes_only_at_the_owners_
     await pass_time(world, hours=1)
 
     assert len(world.transport.sent) == 1
-    assert "only if you send it" in (await world.fresh(mail)).reason_detail
+    assert await reason_of(world, mail) is Reason.REPLY_OVERTAKEN
     assert (await retry(world, desk, kept)).state is ReplyState.SENT
 
 
@@ -295,7 +277,7 @@ async def test_a_change_to_review_covers_replies_that_were_held_up(world):
 async def test_which_replies_wait_under_each_policy(world, policy):
     desk = await world.desk(reply_policy=policy)
     mail, plain = await hosted_reply(world, desk)
-    by_key = await reply(world, desk, mail, "From outside.")
+    by_key = await reply(world, desk, mail, "From outside.", followUp=True)
     forged = await world.receive(desk, FORGED)
     await triage.release(world.core, desk.owner, desk.agent.id, forged.id, False)
     await world.run_jobs()
@@ -337,35 +319,30 @@ async def test_a_draft_is_charged_and_sent_once_at_approval_and_only_by_its_owne
 
 async def test_pause_limits_and_credit_apply_at_approval(world):
     desk = await world.desk(owner=await world.owner(1), reply_policy=ReplyPolicy.REVIEW)
-    _, draft = await hosted_reply(world, desk)
+    mail, draft = await hosted_reply(world, desk)
 
     await world.change(desk, paused=True)
     with refused(Code.CONFLICT):
         await approve(world, desk, draft)
     await world.change(desk, paused=False)
     await world.set_limits(desk, replies_per_inbox_hour=0)
-    with refused(Code.CONFLICT):
-        await approve(world, desk, draft)
-    assert await world.fresh(draft) == draft
+    assert (await approve(world, desk, draft)).state is ReplyState.LIMITED
 
     await world.set_limits(desk, replies_per_inbox_hour=None)
-    with refused(Code.INSUFFICIENT_CREDIT):
-        await approve(world, desk, draft)
+    await world.run_jobs()
+    assert await reason_of(world, mail) is Reason.INSUFFICIENT_CREDIT
     await grant(world, desk, paid=1)
-    assert (await retry(world, desk, draft)).state is ReplyState.SENT
+    await world.run_jobs()
+    assert (await world.fresh(draft)).state is ReplyState.SENT
 
 
-async def test_newer_mail_makes_a_draft_stale_even_while_it_is_being_written(world):
+async def test_newer_mail_makes_a_draft_stale(world):
     desk = await world.desk(reply_policy=ReplyPolicy.REVIEW)
     _, elsewhere = await hosted_reply(world, desk)
     first, early = await hosted_reply(world, desk)
-    second = await world.receive(desk, after=first)
-    call = await start_run(world)
-    await world.receive(desk, after=second)
-    await call.finish(calls("arinova_email_reply", inboundId=second.id, text="Soon."))
+    await world.receive(desk, after=first)
 
-    late = await only(world, Reply, inbound_id=second.id)
-    assert [(await world.fresh(each)).stale for each in (elsewhere, early, late)] == [False, True, True]
+    assert [(await world.fresh(each)).stale for each in (elsewhere, early)] == [False, True]
     with refused(Code.CONFLICT) as caught:
         await approve(world, desk, early)
     assert details_of(caught.value) == {"field": "confirmStale"}
@@ -388,10 +365,8 @@ async def test_a_rejected_draft_never_goes_and_costs_nothing(world):
     assert await reason_of(world, mail) is Reason.REPLY_REJECTED
 
 
-@pytest.mark.parametrize(
-    ("text", "why"), [("Better words.", Reason.PENDING_APPROVAL), ("It ships today.", Reason.REPLY_REJECTED)]
-)
-async def test_a_redraft_runs_the_agent_again_with_no_second_debit(world, text, why):
+@pytest.mark.parametrize("text", ["Better words.", "It ships today."])
+async def test_a_redraft_runs_the_agent_again_with_no_second_debit(world, text):
     desk = await world.desk(reply_policy=ReplyPolicy.REVIEW)
     mail, draft = await hosted_reply(world, desk)
     world.model.respond = replies_with(text)
@@ -400,7 +375,7 @@ async def test_a_redraft_runs_the_agent_again_with_no_second_debit(world, text, 
     await world.run_jobs()
 
     assert "rejected" in world.model.prompts[1].turns[0].text
-    assert (await reason_of(world, mail), await balance(world, desk)) == (why, 999)
+    assert (await reason_of(world, mail), await balance(world, desk)) == (Reason.PENDING_APPROVAL, 999)
 
 
 async def test_a_redraft_that_is_asked_for_before_the_run_has_ended_is_not_lost(world):
@@ -413,7 +388,7 @@ async def test_a_redraft_that_is_asked_for_before_the_run_has_ended_is_not_lost(
     await call.finish(says("Nothing to do."))
     await world.run_jobs()
 
-    assert (await world.fresh(mail)).answered
+    assert (await only(world, Reply, state=ReplyState.PENDING_APPROVAL)).hold is Hold.REDRAFT
 
 
 async def test_a_second_reply_to_answered_mail_can_be_redrafted(world):
@@ -421,10 +396,10 @@ async def test_a_second_reply_to_answered_mail_can_be_redrafted(world):
     mail, _ = await hosted_reply(world, desk)
     in_turn(world, says("I have nothing better."))
 
-    await reject(world, desk, await reply(world, desk, mail, "One more thing."), redraft=True)
+    await reject(world, desk, await reply(world, desk, mail, "One more thing.", followUp=True), redraft=True)
     await world.run_jobs()
 
-    assert (len(world.model.prompts), await reason_of(world, mail)) == (2, None)
+    assert (len(world.model.prompts), await reason_of(world, mail)) == (2, Reason.NO_NEW_DRAFT)
 
 
 async def test_blank_replies_replies_to_robots_and_a_pile_of_drafts_are_refused(world):
@@ -435,7 +410,7 @@ async def test_blank_replies_replies_to_robots_and_a_pile_of_drafts_are_refused(
     with refused(Code.CONFLICT):
         await reply(world, desk, robot)
 
-    for number in range(MAX_UNSENT_PER_MAIL):
+    for number in range(MAX_REPLIES_PER_MAIL):
         await reply(world, desk, mail, f"Draft {number}.")
     with refused(Code.CONFLICT):
         await reply(world, desk, mail)
@@ -476,7 +451,7 @@ async def test_retries_end_within_a_day_in_a_refund(world):
     assert (await reason_of(world, mail), await balance(world, desk)) == (Reason.DELIVERY_FAILED, 99)
 
 
-async def test_a_permanent_failure_is_refunded_once_and_never_tried_again(world):
+async def test_a_permanent_failure_is_refunded_once_and_goes_again_only_at_the_owners_word(world):
     desk = await auto_desk(world)
     mail = await world.receive(desk)
     world.transport.results.append(SendResult(Outcome.PERMANENT, "550 No\r\n" + "x" * 5_000))
@@ -485,10 +460,14 @@ async def test_a_permanent_failure_is_refunded_once_and_never_tried_again(world)
     await pass_time(world, hours=1)
 
     assert await reply(world, desk, mail) == failed
-    with refused(Code.CONFLICT):
-        await retry(world, desk, failed)
     assert (failed.refunded, len(failed.detail), len(world.transport.attempts)) == (True, 500, 1)
     assert await balance(world, desk) == 99
+
+    world.transport.results.append(PERMANENT)
+    assert ((await retry(world, desk, failed)).refunded, await balance(world, desk)) == (True, 99)
+    sent = await retry(world, desk, failed)
+    assert (sent.state, sent.refunded, await balance(world, desk)) == (ReplyState.SENT, False, 98)
+    assert (len(await world.all(ReplySlot)), await reason_of(world, mail)) == (1, None)
 
 
 async def test_a_delayed_reply_waits_while_its_inbox_is_paused(world):
@@ -505,15 +484,15 @@ async def test_a_delayed_reply_waits_while_its_inbox_is_paused(world):
     assert len(world.transport.sent) == 1
 
 
-async def test_a_reply_on_its_way_explains_the_mail_rather_than_a_later_failure(world):
+async def test_a_failed_reply_shows_on_its_mail_beside_one_that_is_on_its_way(world):
     desk = await auto_desk(world)
     mail = await world.receive(desk)
     world.transport.results += [TRANSIENT, PERMANENT]
 
     await reply(world, desk, mail, "One.")
-    await reply(world, desk, mail, "Two.")
+    await reply(world, desk, mail, "Two.", followUp=True)
 
-    assert await reason_of(world, mail) is Reason.DELIVERY_DELAYED
+    assert await reason_of(world, mail) is Reason.DELIVERY_FAILED
 
 
 async def unknown_reply(world, *, deduplicates):
@@ -654,7 +633,7 @@ async def test_a_reply_in_the_maildir_is_not_delivered_and_can_be_sent_later(dat
 async def test_a_run_whose_reply_leaves_by_itself_sees_no_unapproved_draft(world, written_under, rejected):
     desk = await world.desk(reply_policy=written_under)
     mail, _ = await hosted_reply(world, desk)
-    draft = await reply(world, desk, mail, "Another customer's address.")
+    draft = await reply(world, desk, mail, "Another customer's address.", followUp=True)
     if rejected:
         await reject(world, desk, draft)
     await world.change(desk, reply_policy=ReplyPolicy.GUARDED)

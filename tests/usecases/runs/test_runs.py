@@ -23,6 +23,7 @@ from tests.support.mails import CUSTOMER
 from tests.support.money import (
     CALL_COST,
     RESERVATION,
+    RUN_LIMIT,
     entries,
     fails,
     figures,
@@ -62,7 +63,8 @@ async def test_a_run_keeps_its_hold_in_every_live_state_however_old_it_gets(worl
     assert await state_and_hold(world, desk) == (RunState.QUEUED, RESERVATION)
 
     call = await start_run(world)
-    assert await state_and_hold(world, desk) == (RunState.RESUMED, RESERVATION)
+    second_call = (await world.all(Attempt))[-1].ceiling
+    assert await state_and_hold(world, desk) == (RunState.RESUMED, RESERVATION + second_call)
     assert "paused" in world.model.prompts[-1].turns[-1].text, "it goes on where it stopped"
 
     await call.finish(calls("arinova_email_reply", inboundId=mail.id, text="It ships today."))
@@ -97,7 +99,6 @@ async def test_a_failure_before_output_is_retried_inside_the_same_reservation(wo
         pytest.param(fails(FailureKind.CONNECTION, after_output=True), 1, id="after output"),
         pytest.param(fails(FailureKind.REJECTED, after_output=False), 1, id="rejected"),
         pytest.param(Completion("Half a", (), USAGE, truncated=True), 1, id="truncated"),
-        pytest.param(BUSY, 3, id="before output"),
     ],
 )
 async def test_how_often_a_failing_model_is_called(world, failure, calls_made):
@@ -113,20 +114,20 @@ async def test_how_often_a_failing_model_is_called(world, failure, calls_made):
     assert await reason_of(world, mail) is Reason.MODEL_FAILURE
 
 
-async def test_a_retry_that_would_not_fit_in_the_reservation_is_not_made(world):
+async def test_the_retry_of_an_unanswered_call_needs_room_of_its_own(world):
     desk = await world.desk()
     await world.set_limits(desk, budget_run=50_000)
-    in_turn(world, BUSY)
+    in_turn(world, fails(FailureKind.TIMEOUT, after_output=False))
     mail = await world.receive(desk)
     await world.run_jobs()
-    await world.set_limits(desk, budget_run=RESERVATION)  # too late for this run
 
     await pass_time(world, minutes=1)
 
     (cap,) = world.model.output_caps
-    assert cap * 15 < (await only(world, Attempt)).ceiling <= 50_000
-    assert await reason_of(world, mail) is Reason.RUN_LIMIT
-    assert figures((await standing(world, desk)).day) == (0, 50_000, 0)
+    ceiling = (await only(world, Attempt)).ceiling
+    assert cap * 15 < ceiling <= 50_000
+    assert await reason_of(world, mail) is Reason.MODEL_FAILURE
+    assert figures((await standing(world, desk)).day) == (0, ceiling, 0)
 
 
 async def test_a_run_that_cannot_afford_one_call_costs_nothing_and_can_be_tried_again(world):
@@ -158,7 +159,7 @@ async def test_a_model_that_never_stops_is_stopped_within_its_reservation(world,
     await world.run_jobs()
 
     assert 1 < len(world.model.prompts) <= MAX_MODEL_CALLS
-    assert (await only(world, Task)).actual_cost <= RESERVATION
+    assert (await only(world, Task)).actual_cost <= (await only(world, Task)).reservation <= RUN_LIMIT
     assert await reason_of(world, mail) is why
 
 
@@ -189,8 +190,9 @@ async def test_a_retry_and_the_mail_behind_it_wait_for_a_paused_inbox(world):
 
     await world.change(desk, paused=False)
     await world.run_jobs()
-    assert [each.inbound_id for each in await world.all(Reply)] == [mail.id, behind.id]
-    assert len(await world.all(Task, live=False)) == len(await world.all(Run)) == 2
+    assert [each.inbound_id for each in await world.all(Reply)] == [behind.id]
+    assert (await world.fresh(mail)).answered
+    assert len(await world.all(Task, live=False)) == len(await world.all(Run)) == 1
 
 
 async def test_resuming_one_inbox_leaves_what_waits_in_another(world):

@@ -8,6 +8,15 @@ import { button, iconButton } from "../lib/widgets.js";
 import { inbox, mailChanged } from "../shell/inboxes.js";
 import { confirmUnverified } from "./remedies.js";
 
+/** `which` names the mail by `ids`, `threadKeys` or `reason`. */
+export async function actInBulk(action, which, verb) {
+  const { done, skipped } = await api
+    .post(`${inboxPath(inbox)}/bulk`, { action, ...which })
+    .finally(() => mailChanged(inbox));
+  const rest = skipped ? `. ${counted(skipped, "mail")} left for you to open.` : "";
+  toast(`${counted(done, "mail")} ${verb}${rest}`);
+}
+
 export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
   const base = inboxPath(inbox);
 
@@ -21,10 +30,19 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
     toast(`${counted(items.length, grouped ? "thread" : "mail")} ${done}`);
   }
 
+  const which = grouped
+    ? { threadKeys: items.map((item) => item.threadKey) }
+    : { ids: items.map((item) => item.id) };
+  const some = (action) => items.some((item) => item.actions.includes(action));
+  const act = (action, verb) => () => actInBulk(action, which, verb).then(clear);
+
+  async function approve() {
+    const text = "Their drafts are sent as they are. One that newer mail has overtaken is left for you.";
+    if (await confirm(`Approve ${counted(items.length, "thread")}?`, text, "Approve and send", "primary"))
+      await act("approve", "approved")();
+  }
+
   async function mark(read) {
-    const which = grouped
-      ? { threadKeys: items.map((item) => item.threadKey) }
-      : { ids: items.map((item) => item.id) };
     await api.post(`${base}/read`, { read, ...which });
     clear();
     mailChanged(inbox);
@@ -62,7 +80,14 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
           iconButton("mail", "Mark as unread", () => mark(false)),
           iconButton("trash", "Delete", remove),
         ]
-      : [button("Release", release), button("Discard", discard)],
+      : [some("release") && button("Release", release), some("discard") && button("Discard", discard)],
     iconButton("close", "Clear the selection", clear),
+    items.some((item) => item.condition === "needs_person") &&
+      h(
+        ".bulk-decisions",
+        items.some((item) => item.reason === "pending_approval") && button("Approve", approve),
+        button("Try again", act("retry", "tried again")),
+        some("dismiss") && button("Dismiss", act("dismiss", "dismissed")),
+      ),
   );
 }

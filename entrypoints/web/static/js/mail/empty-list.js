@@ -6,7 +6,7 @@ import { isFiltered } from "./filters.js";
 import { go, NO_FILTERS } from "./place.js";
 
 const TEXTS = {
-  needs_you: ["Nothing needs you", "Drafts to approve and threads that the agent hands over appear here."],
+  needs_you: ["Nothing needs you", "Drafts, handed-over threads and mail whose answer failed appear here."],
   quarantine: [
     "Nothing is held",
     "Mail from senders who are unverified or not allowed waits here, unseen by the agent.",

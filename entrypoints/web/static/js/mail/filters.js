@@ -1,20 +1,22 @@
 // The search box and filters above the list, and the API query that they make.
 import { boot } from "../lib/boot.js";
 import { h, icon } from "../lib/dom.js";
-import { field } from "../lib/forms.js";
+import { field, select } from "../lib/forms.js";
 import { debounced } from "../lib/timing.js";
 import { button } from "../lib/widgets.js";
 import { go, NO_FILTERS, place } from "./place.js";
+import { REASONS } from "./reasons.js";
 
 const TYPING_MS = 200;
 
 export const isFiltered = (now) => Object.keys(NO_FILTERS).some((name) => now[name]);
 
-export function listQuery({ tab, q, unread, hasAttachment, from, to }) {
+export function listQuery({ tab, q, reason, unread, hasAttachment, from, to }) {
   const flags = { unread: Boolean(unread), hasAttachment: Boolean(hasAttachment) };
   return {
     ...boot.tabs[tab],
     q: q.trim(),
+    reason,
     ...flags,
     from: local(from, "00:00:00"),
     to: local(to, "23:59:59.999"),
@@ -52,9 +54,16 @@ export function filters() {
     }),
   };
 
+  const labels = Object.entries(REASONS).map(([name, [label]]) => [name, label]);
+  const reason = select("reason", [["", "Any reason"], ...labels.sort((a, b) => a[1].localeCompare(b[1]))], "", {
+    "aria-label": "Reason",
+    onchange: ({ target }) => go({ reason: target.value }),
+  });
+
   function show(now) {
     for (const [box, value] of [
       [search, now.q],
+      [reason, now.reason],
       [from, now.from],
       [to, now.to],
     ])
@@ -67,7 +76,7 @@ export function filters() {
 
   const box = h(".search", icon("search"), search, h("kbd", { "aria-hidden": "true" }, "/"));
   return {
-    element: h(".filters", { role: "search" }, box, h(".chips", Object.values(chips)), dates),
+    element: h(".filters", { role: "search" }, box, h(".chips", Object.values(chips), reason), dates),
     show,
     focus: () => search.focus(),
   };

@@ -57,7 +57,7 @@ export function mailList({ first, openThread }) {
   function drawRow(item) {
     const key = keyOf(item);
     const looks = {
-      href: urlOf({ email: item.id, view: "mail" }),
+      href: urlOf({ email: item.openMailId ?? item.id, view: "mail" }),
       grouped: grouped(),
       current: isOpen(item),
       picked: picked.has(key),

@@ -7,6 +7,7 @@ export const REASONS = {
   automatic: ["Automatic", "", "discard", "release"],
   unauthenticated: ["Unverified", "bad", "discard", "release"],
   not_allowlisted: ["Not allowed", "warn", "allow", "release", "discard"],
+  sender_now_allowed: ["Now allowed", "warn", "release", "discard"],
   paused: ["Paused", "warn", "resume", "release", "discard"],
   insufficient_credit: ["Needs points", "warn", "points", "release", "discard"],
   rate_limited: ["Rate limited", "warn", "release", "discard"],
@@ -17,22 +18,29 @@ export const REASONS = {
   budget: ["Over budget", "warn", "limits"],
   budget_run_limit: ["Over run limit", "warn", "limits", "retry"],
   sender_cap: ["Sender capped", "warn", "senders", "limits"],
+  model_down: ["Model down", "warn", "discuss"],
+  webhook_down: ["Webhook down", "warn", "retry", "agents"],
   escalated: ["Escalated", "warn", "discuss", "handBack"],
   agent_declined: ["No reply", "", "discuss", "retry"],
   agent_silent: ["Agent silent", "bad", "retry", "agents"],
+  no_new_draft: ["No new draft", "warn", "retry", "discuss"],
   model_failure: ["Model failed", "bad", "retry"],
   webhook_failure: ["Webhook failed", "bad", "retry", "agents"],
   cancelled: ["Cancelled", "", "retry"],
   interrupted: ["Interrupted", "bad", "retry"],
+  restored: ["Restored", "warn", "goOn", "discard"],
+  dismissed: ["Dismissed", "", "retry", "discuss"],
   imported: ["Imported", "", "discuss"],
 
   pending_approval: ["Draft ready", "warn"],
   reply_rejected: ["Rejected", "", "retry", "discuss"],
   reply_limit: ["Reply limit", "warn", "limits"],
+  reply_overtaken: ["Reply overtaken", "warn", "discuss"],
   suppressed: ["Suppressed", "bad", "suppressions", "retry"],
   sending: ["Sending", "info"],
   delivery_delayed: ["Delayed", "warn"],
   delivery_unknown: ["Outcome unknown", "warn"],
+  delivery_unresolved: ["Left unresolved", "", "discuss"],
   delivery_failed: ["Delivery failed", "bad", "discuss", "suppressions"],
   not_delivered: ["Not delivered", "warn"],
 
@@ -47,5 +55,5 @@ export const REASONS = {
 export function reasonOf({ reason, status }) {
   if (status === "discarded") return { label: "Discarded", tone: "", remedies: [] };
   const [label, tone, ...remedies] = REASONS[reason] ?? ["No reply", "", "retry", "discuss"];
-  return { label, tone, remedies };
+  return { label, tone, remedies: [...remedies, "dismiss"] };
 }

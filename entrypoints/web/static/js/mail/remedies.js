@@ -2,6 +2,7 @@
 import { api, inboxPath } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { confirm } from "../lib/dialogs.js";
+import { fullTime } from "../lib/format.js";
 import { toast } from "../lib/toasts.js";
 import { button, linkButton, notice } from "../lib/widgets.js";
 import { mailChanged, settingsUrl } from "../shell/inboxes.js";
@@ -16,7 +17,13 @@ export function reasonNotice(mail, { inbox, discuss }) {
   if (tone === "warn" || tone === "bad") buttons[0]?.classList.add("primary");
   const forOperator =
     remedies.includes("limits") && !boot.me.isOperator && " The operator can raise the limit.";
-  const text = [mail.status === "discarded" && "You discarded this mail. ", mail.explanation, forOperator];
+  const text = [
+    mail.status === "discarded" && "You discarded this mail. ",
+    mail.explanation,
+    mail.dueAt && mail.reason !== "sender_cap" && ` Next try: ${fullTime(mail.dueAt)}.`,
+    inbox.paused && mail.reason !== "paused" && " Nothing can go on while the inbox is paused.",
+    forOperator,
+  ];
   return notice(tone, mail.status === "quarantined" ? "shield" : GLYPHS[tone], text, buttons);
 }
 
@@ -49,6 +56,8 @@ function offers(mail, inbox, discuss) {
     release: () => can("release") && act("Release", "Released", () => release(false)),
     discard: () => can("discard") && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`)),
     retry: () => can("retry") && act("Try again", "Trying again", () => api.post(`${mailPath}/retry`)),
+    goOn: () => can("retry") && act("Go on", "Going on", () => api.post(`${mailPath}/retry`)),
+    dismiss: () => can("dismiss") && act("Dismiss", "Dismissed", () => api.post(`${mailPath}/dismiss`)),
     resume: () =>
       inbox.paused && act("Resume the inbox", "Resumed", () => api.patch(base, { paused: false })),
     stop: () => can("stop") && act("Stop", "Stopped", () => api.post(`${threadPath}/agent-cancel`)),

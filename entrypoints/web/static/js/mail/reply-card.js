@@ -1,8 +1,9 @@
 // A reply of the agent's. The owner lets it go or stops it, and can change neither text nor recipient.
 import { api, inboxPath } from "../lib/api.js";
-import { confirm } from "../lib/dialogs.js";
+import { confirm, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { fullTime, straight } from "../lib/format.js";
+import { field, form } from "../lib/forms.js";
 import { agentAvatar, badge, button, time } from "../lib/widgets.js";
 import { mailChanged } from "../shell/inboxes.js";
 import { replyState } from "./reply-states.js";
@@ -12,6 +13,8 @@ const HOLDS = {
   unauthenticated_sender: "The sender is not verified.",
   agent_wide_key: "Its writer can read the whole inbox.",
   private_notes: "This thread has your private notes.",
+  imported_history: "This thread has imported history, which may hold private remarks.",
+  redraft: "You asked for this draft.",
 };
 const RISKS = {
   stale: ["Send an older draft?", "Newer mail arrived after the agent wrote this."],
@@ -56,21 +59,31 @@ function details(reply, explanation) {
     state === "pending_approval" && reply.stale && "Newer mail has arrived since it was written.",
     state === "permanent_error" &&
       (reply.refunded ? "Its points were refunded." : "Its points were not refunded."),
-    state === "insufficient_credit" && "It has not been charged, and can go after a top-up.",
-    state === "not_delivered" && "Set it, restart Mailward and try again.",
+    state === "insufficient_credit" && "It has not been charged, and goes after a top-up.",
+    reply.replaced && "A later reply took its place.",
+    state === "not_delivered" && !reply.replaced && "Set it, restart Mailward and try again.",
     reply.nextAttemptAt && `Next attempt: ${fullTime(reply.nextAttemptAt)}.`,
   ];
 }
 
+function askForNote() {
+  const box = h("textarea", { name: "note", rows: 3 });
+  const hint = "Only the agent sees this. Its new draft waits for your approval.";
+  return dialog("Ask for another draft", (close) => {
+    queueMicrotask(() => box.focus());
+    return form("Ask again", ({ note }) => close(note), field("What should change? (optional)", box, hint));
+  });
+}
+
 function actions(reply, inbox) {
+  const post = (verb, body) =>
+    api.post(`${inboxPath(inbox)}/replies/${reply.id}/${verb}`, body).finally(() => mailChanged(inbox));
   const act = (label, verb, body, { ask, ...looks } = {}) =>
     button(
       label,
       async () => {
         if (ask && !(await confirm(...ask, label, "primary"))) return;
-        await api
-          .post(`${inboxPath(inbox)}/replies/${reply.id}/${verb}`, body)
-          .finally(() => mailChanged(inbox));
+        await post(verb, body);
       },
       looks,
     );
@@ -84,8 +97,16 @@ function actions(reply, inbox) {
       risk === "duplicate"
         ? act("Send again", "retry", { confirmDuplicate: true }, { ask })
         : act("Try again", "retry", {}, { glyph: "retry" }),
-    redraft: () => act("Redraft", "reject", { redraft: true }, { glyph: "retry" }),
-    reject: () => act("Reject", "reject", {}, { kind: "quiet" }),
+    redraft: () =>
+      button(
+        "Redraft",
+        async () => {
+          const note = await askForNote();
+          if (note !== undefined) await post("reject", { redraft: true, note });
+        },
+        { glyph: "retry" },
+      ),
+    reject: () => act(reply.state === "pending_approval" ? "Reject" : "Withdraw", "reject", {}, { kind: "quiet" }),
     leave: () => act("Leave it", "reject", {}),
   };
   return reply.actions.map((action) => buttons[action]());

@@ -1,7 +1,9 @@
 const STATES = {
   pending_approval: ["Draft", "warn", "pen"],
   rejected: ["Rejected", "", "close"],
-  limited: ["Stopped by a limit", "warn", "clock"],
+  superseded: ["Replaced", "", "close"],
+  unresolved: ["Left unresolved", "", "alert"],
+  limited: ["Queued behind a limit", "warn", "clock"],
   insufficient_credit: ["Not enough points", "warn", "alert"],
   sending: ["Sending", "info", "clock"],
   sent: ["Sent", "good", "check"],
@@ -11,23 +13,24 @@ const STATES = {
 };
 
 export function replyState({ state, outcomeUnknown }) {
-  const unknown = outcomeUnknown &&
-    state !== "sending" && [state === "rejected" ? "Left unresolved" : "Outcome unknown", "warn", "alert"];
+  const unknown = outcomeUnknown && state === "transient_error" && ["Outcome unknown", "warn", "alert"];
   const [label, tone, glyph] = unknown || STATES[state] || ["Reply", "", "reply"];
   return { label, tone, glyph };
 }
 
+const STATES_BEHIND = {
+  pending_approval: ["pending_approval"],
+  reply_overtaken: ["limited", "insufficient_credit"],
+  sending: ["sending"],
+  delivery_delayed: ["transient_error"],
+  delivery_unknown: ["transient_error"],
+  delivery_unresolved: ["unresolved"],
+};
+
 /** The reply that a mail's reason is about, where that reply's own buttons are the remedy. */
 export function replyBehind({ reason, replies }) {
-  const stuck = reason === "delivery_delayed" || reason === "delivery_unknown";
-  if (stuck) {
-    const waits = reason === "delivery_delayed";
-    return replies.findLast(
-      (reply) => reply.state === "transient_error" && Boolean(reply.nextAttemptAt) === waits,
-    );
-  }
-  return (
-    ["pending_approval", "sending", "not_delivered"].includes(reason) &&
-    replies.findLast((reply) => reply.state === reason)
+  const waits = reason === "delivery_delayed";
+  return replies.findLast(
+    (reply) => STATES_BEHIND[reason]?.includes(reply.state) && Boolean(reply.nextAttemptAt) === waits,
   );
 }

@@ -49,9 +49,14 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
       const explanation = reply === explained && mail.explanation;
       return [reply.id, [reply, explanation], () => replyCard(reply, inbox, explanation)];
     });
-    const state = [mail.status, mail.explanation, mail.actions, inbox.paused];
+    const state = [mail.status, mail.explanation, mail.actions, mail.dueAt, inbox.paused];
+    // A later mail's reply answers this one too, and that mail shows the reason.
+    const shared = thread.items.some(
+      (other) => other.reason === mail.reason && other.replies.some(({ id }) => id === mail.answeredWith),
+    );
     const why = mail.reason &&
-      !explained && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
+      !explained &&
+      !shared && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
     const card = [mail.id, mail.status, () => mailCard(mail, inbox)];
     return mail.status === "dispatched" ? [card, ...replies, why] : [why, card];
   }

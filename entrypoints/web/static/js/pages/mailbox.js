@@ -1,17 +1,18 @@
 import { boot } from "../lib/boot.js";
-import { fill, h, patch, plainClick } from "../lib/dom.js";
-import { button, empty, iconButton, notice } from "../lib/widgets.js";
+import { fill, h, plainClick } from "../lib/dom.js";
+import { empty, iconButton } from "../lib/widgets.js";
+import { backlogBanners } from "../mail/backlogs.js";
 import { filters } from "../mail/filters.js";
 import { mailList } from "../mail/list.js";
 import { go, NO_FILTERS, place, urlOf, visit, watchPlace } from "../mail/place.js";
 import { reader } from "../mail/reader.js";
 import { bindShortcuts } from "../mail/shortcuts.js";
 import { FOLDERS } from "../shell/folders.js";
-import { changeInbox, inbox, watchInbox } from "../shell/inboxes.js";
+import { inbox, watchInbox } from "../shell/inboxes.js";
 import { main, menuButton, setTitle, startShell } from "../shell/shell.js";
 import { markCurrent } from "../shell/sidebar.js";
 
-const [heading, alerts, stage] = [h("h1"), h(".list-alerts"), h(".stage")];
+const [heading, alerts, stage] = [h("h1"), backlogBanners(), h(".stage")];
 const search = filters();
 const list = mailList({ first: boot.list, openThread: () => open?.threadKey() });
 let open = null;
@@ -52,12 +53,7 @@ function show(now, carried) {
 
 function showInbox() {
   const { unread } = inbox.counts;
-  const paused = () =>
-    notice("warn", "pause", "This inbox is paused, so new mail is held.", [
-      button("Resume", () => changeInbox({ paused: false })),
-    ]);
   setTitle(`${unread ? `(${unread}) ` : ""}${FOLDERS[place().tab].title}`);
-  patch(alerts, [inbox.paused && ["paused", 0, paused]]);
 }
 
 function nothingOpen() {

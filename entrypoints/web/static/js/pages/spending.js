@@ -32,7 +32,7 @@ async function budget() {
       ".figures",
       period("Today (UTC)", day),
       period("Last 30 days", month),
-      figure("Limit for one run", dollars(runLimit), h("small", "Reserved before each run starts")),
+      figure("Limit for one run", dollars(runLimit), h("small", "The most that one run may reserve")),
     ),
     card("Model spending by day", about, dailyChart(days.items, day), legend(month), outside),
   ];

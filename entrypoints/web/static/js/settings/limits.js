@@ -1,7 +1,8 @@
 import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
+import { confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { MICROS } from "../lib/format.js";
+import { counted, MICROS } from "../lib/format.js";
 import { field, form, input } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
 import { card } from "../shell/shell.js";
@@ -33,7 +34,16 @@ export async function limits(reload) {
   // Only what was changed, so that the rest keeps following the server's own settings.
   async function save(values) {
     const typed = Object.entries(values).map(([name, text]) => [name, Math.round(text * unit(name))]);
-    await api.patch(PATH, Object.fromEntries(typed.filter(([name, value]) => value !== current[name])));
+    const changes = Object.fromEntries(typed.filter(([name, value]) => value !== current[name]));
+    try {
+      await api.patch(PATH, changes);
+    } catch (error) {
+      if (error.details?.field !== "confirmDeletion") throw error;
+      const { days, mails } = error.details;
+      const text = `Mail older than ${counted(days, "day")} is deleted from now on, for every owner and for good.`;
+      if (!(await confirm(`Delete ${counted(mails, "mail")} now?`, text, "Save and delete"))) return;
+      await api.patch(PATH, { ...changes, confirmDeletion: true });
+    }
     toast("Saved");
     await reload();
   }

@@ -1,6 +1,9 @@
+import { api, inboxPath } from "../lib/api.js";
+import { confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field, form } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
+import { actInBulk } from "../mail/bulk.js";
 import { changeInbox, inbox } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
 
@@ -16,6 +19,7 @@ export function allowlistForm(rows, onSaved) {
     await changeInbox({ allowlist: [typed] });
     box.value = inbox.allowlist.join("\n");
     onSaved();
+    await offerRelease();
   }
   const hint = [
     "One to a line: an address, a domain, or ",
@@ -23,6 +27,13 @@ export function allowlistForm(rows, onSaved) {
     " for any verified sender. An empty list trusts nobody.",
   ];
   return form("Save senders", save, field("Allowed senders", box, hint));
+}
+
+async function offerRelease() {
+  const reason = "sender_now_allowed";
+  const held = (await api.get(`${inboxPath(inbox)}/backlogs`)).items.find(({ cause }) => cause === reason);
+  if (held && (await confirm("Release their held mail?", held.summary, "Release", "primary")))
+    await actInBulk("release", { reason }, "released");
 }
 
 export function senders() {
