@@ -64,6 +64,7 @@ def summarize(fleet, storm, seen):
         "Mails": counted("coalesce(reason, 'answered')", "inbound_emails"),
         "Runs": counted("state", "agent_runs"),
         "Replies": counted("CASE WHEN outcome_unknown THEN 'unknown' ELSE state END", "replies"),
+        "Unknown": why_unknown(fleet, seen),
     }
     for title, counts in sections.items():
         parts = ", ".join(f"{count} {name}" for name, count in counts.most_common())
@@ -72,13 +73,20 @@ def summarize(fleet, storm, seen):
         f"  Senders had {len(seen.acknowledged)} mails acknowledged, the model got {len(seen.asked)} "
         f"requests, and the relay {len(seen.relayed)} replies."
     )
-    query = "SELECT header_id, outcome_unknown FROM replies WHERE charges > 0"
-    tried = dict(fleet.sql(query))
-    unknown = {header_id for header_id, in_doubt in tried.items() if in_doubt}
-    unanswered = len(unknown & fleet.relay.unanswered)
-    print(
-        f"  Of {len(tried)} replies that were tried, {len(unknown)} ({len(unknown) / len(tried):.1%}) are "
-        f"unknown. The relay was told not to confirm {unanswered} of those."
+
+
+def why_unknown(fleet, seen):
+    relay, relayed = fleet.relay, {reply.header_id for reply in seen.relayed}
+
+    def cause(header_id):
+        if header_id in relay.unanswered:
+            return "that the relay was told to keep without a word"
+        if header_id in relay.confirmed:
+            return "killed between the relay's answer and its record"
+        return "killed while the relay had the mail" if header_id in relayed else "that never left"
+
+    return Counter(
+        cause(each) for (each,) in fleet.sql("SELECT header_id FROM replies WHERE outcome_unknown")
     )
 
 

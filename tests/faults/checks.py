@@ -81,15 +81,15 @@ def _repeated(values):
     return [(value, count) for value, count in Counter(values).items() if count > 1]
 
 
-def unsettled(database):
+def unsettled(database, overdue_seconds=0):
     return _rows(
         database,
-        """SELECT 'mail', id::text, reason FROM inbound_emails
+        f"""SELECT 'mail', id::text, reason FROM inbound_emails
             WHERE reason IN ('queued', 'running', 'sending', 'delivery_delayed', 'model_down')
         UNION ALL SELECT 'run', id::text, state FROM agent_runs WHERE ended_at IS NULL
         UNION ALL SELECT 'reply', id::text, state FROM replies WHERE state = 'sending' OR due_at IS NOT NULL
         UNION ALL SELECT 'job', id::text, status::text FROM procrastinate_jobs
-            WHERE status <> 'todo' OR coalesce(scheduled_at <= now(), true)
+            WHERE status <> 'todo' OR coalesce(scheduled_at <= now() - interval '{overdue_seconds} s', true)
         UNION ALL SELECT 'mail', mail_id::text, 'unindexed' FROM unindexed_mails""",
     )
 
@@ -116,7 +116,8 @@ def follow_ups_are_in_their_threads(database, seen):
 
 
 def nothing_is_left_waiting(database, seen):
-    return unsettled(database)
+    """The watchdog of a finished send may fall due at this very moment."""
+    return unsettled(database, overdue_seconds=10)
 
 
 def every_mail_is_answered_or_shows_why_not(database, seen):

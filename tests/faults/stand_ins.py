@@ -64,12 +64,14 @@ class SlowRelay(Relay):
     def __init__(self, seed=0, slowest=0.0):
         super().__init__()
         self._dice, self._slowest = random.Random(seed), slowest
-        # The Message-ID of each mail that a fault made it keep without a word.
-        self.unanswered = set()
+        # By Message-ID: the mail that a fault made it keep without a word, and the mail that it confirmed.
+        self.unanswered, self.confirmed = set(), set()
 
     async def handle_DATA(self, server, session, envelope):
+        header_id = message_from_bytes(envelope.original_content)["Message-ID"].strip()
         if self.faults and self.faults[0] in (STALL, DROP):
-            self.unanswered.add(message_from_bytes(envelope.original_content)["Message-ID"].strip())
+            self.unanswered.add(header_id)
         answer = await super().handle_DATA(server, session, envelope)
         await asyncio.sleep(self._dice.uniform(0, self._slowest))
+        self.confirmed.add(header_id)
         return answer
