@@ -83,6 +83,33 @@ class DeliveryReport:
     recipients: tuple[str, ...] = ()
 
 
+class Proof(StrEnum):
+    DKIM = "dkim"
+    SPF = "spf"
+    PROVIDER = "provider"
+    TRUSTED_RECEIVER = "trusted_receiver"
+    ARC = "arc"
+
+
+@frozen
+class Forwarding:
+    """Whom a mail names besides its From address, as a group's or a contact form's mail does."""
+
+    # From, or the original sender where a group has put itself there.
+    author: Mailbox
+    group: str | None = None
+    # Without the author and the group.
+    reply_to: tuple[Mailbox, ...] = ()
+    # What kind of automatic mail it is, leaving aside the marks that each kind of forwarder adds.
+    automatic_in_group: Automatic | None = None
+    automatic_in_form: Automatic | None = None
+    # The sender checks fill these in.
+    group_proved: bool = False
+    author_proof: Proof | None = None
+    # The named forwarder that it was taken from, once its correspondent is the writer.
+    via: str | None = None
+
+
 @frozen
 class ParsedMail:
     """Every string is free of NUL and lone surrogates. Message ids keep their angle brackets."""
@@ -107,17 +134,11 @@ class ParsedMail:
     attachments: tuple[Attachment, ...] = ()
     automatic: Automatic | None = None
     report: DeliveryReport | None = None
+    forwarding: Forwarding | None = None
 
 
 class UnreadableMail(Exception):
     """The bytes are not a mail we can read, or pass a limit. The message names the cause."""
-
-
-class Proof(StrEnum):
-    DKIM = "dkim"
-    SPF = "spf"
-    PROVIDER = "provider"
-    TRUSTED_RECEIVER = "trusted_receiver"
 
 
 @frozen

@@ -1,7 +1,7 @@
 """The reader's jobs, as plain functions of a raw mail that can run here or in a child process."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import ParamSpec, TypeVar
 
 from mailward.adapters.mail.reading import body, headers
@@ -10,6 +10,7 @@ from mailward.adapters.mail.reading.mime import NotLight, Part, clean_text, root
 from mailward.adapters.mail.reading.reports import delivery_report
 from mailward.domain.mail import Mailbox, ParsedMail, UnreadableMail
 from mailward.domain.mail.automatic import MailFacts, automatic_kind
+from mailward.domain.mail.forwarding import read_forwarding
 from mailward.domain.mail.quoting import with_forward_marked
 
 # Several long books. More would hold up other requests each time that the mail is stored or shown.
@@ -86,18 +87,17 @@ class _Message:
         text = self.text()
         part_types = frozenset([part.type for part in root.own_parts()])
         report_type = root.parameters.get("report-type", "") if root.type == "multipart/report" else ""
-        automatic = automatic_kind(
-            MailFacts(
-                headers=fields,
-                return_path=return_path,
-                author=authors[0] if authors else Mailbox(""),
-                subject=subject,
-                content_type=root.type,
-                report_type=report_type.lower(),
-                part_types=part_types,
-                opening=text[:_OPENING_CHARS],
-            )
+        facts = MailFacts(
+            headers=fields,
+            return_path=return_path,
+            author=authors[0] if authors else Mailbox(""),
+            subject=subject,
+            content_type=root.type,
+            report_type=report_type.lower(),
+            part_types=part_types,
+            opening=text[:_OPENING_CHARS],
         )
+        automatic = automatic_kind(facts)
         attached = body.attached_parts(root)
         return ParsedMail(
             authors=authors,
@@ -116,6 +116,7 @@ class _Message:
             attachments=tuple([body.described(part, number) for number, part in enumerate(attached, 1)]),
             automatic=automatic,
             report=delivery_report(automatic, fields, root, text),
+            forwarding=read_forwarding(facts, partial(headers.mailboxes, fields)),
         )
 
     def html_parts(self) -> list[Part]:
