@@ -22,6 +22,11 @@ class Form:
     _fields: Mapping[bytes, bytes] = field(repr=False)
     _escaped: bool
 
+    @property
+    def size(self) -> int:
+        """How many different names it has."""
+        return len(self._fields)
+
     def raw(self, name: str) -> bytes | None:
         value = self._fields.get(name.encode())
         return _unescape(value) if value and self._escaped else value

@@ -195,6 +195,21 @@ async def test_a_form_inside_a_mail_never_passes_for_that_of_sendgrid():
     assert (delivery.raw, delivery.verdict) == (MAIL + inner, SourceVerdict())
 
 
+@pytest.mark.parametrize("ending", [b"--xYzZY--\r\n", b""])
+async def test_a_mail_that_holds_sendgrids_own_boundary_gets_no_verdict(ending):
+    hook = SendGridHook()
+    envelope = json.dumps({"to": [INBOX], "from": "a@example.net"})
+    inner = multipart({"envelope": envelope, "SPF": "pass"})[0].removesuffix(b"--xYzZY--\r\n")
+    assert (await received(hook, hook.mail(MAIL + b"\r\n" + inner + ending)))[0].verdict == SourceVerdict()
+
+
+async def test_sendgrids_dkim_result_does_not_count_for_an_identity_outside_the_signers_domain():
+    hook = SendGridHook()
+    hook.fields = {"dkim": "{@example.org : pass}"}
+    signature = b"DKIM-Signature: v=1; d=x.example; i=@example.org; s=s; b=AA==\r\n"
+    assert (await received(hook, hook.mail(signature + MAIL)))[0].verdict == SourceVerdict()
+
+
 @pytest.fixture
 async def ses():
     async with SesHook() as hook:

@@ -318,7 +318,7 @@ MICROSOFT = (
 )
 async def test_only_the_trusted_receivers_topmost_aligned_result_counts(check, receiver, headers, trusted):
     raw = "".join(f"Authentication-Results: {header}\r\n" for header in headers).encode() + MAIL
-    assert (await check(raw, trusted_receiver=receiver)).proof == (
+    assert (await check(raw, trusted_receiver=receiver, return_path="a@b.example")).proof == (
         Proof.TRUSTED_RECEIVER if trusted else None
     )
 

@@ -21,6 +21,8 @@ class RawHeaders:
     body_start: int
     # False if a line is no field. Another reader may see a field there that we do not.
     well_formed: bool
+    # The lower-case name of each field, from the top.
+    names: list[bytes]
 
 
 def read_headers(raw: bytes, wanted: bytes) -> RawHeaders | None:
@@ -42,11 +44,13 @@ def read_headers(raw: bytes, wanted: bytes) -> RawHeaders | None:
     if head.startswith(b"From ") and not head[4:].lstrip().startswith(b":"):  # an mbox separator
         del lines[0]
     fields: dict[bytes, list[Field]] = {}
+    names = []
     well_formed = b"\r" not in head
     for line in lines:
         if name := _NAME.match(line):
             value = line[name.end() + 1 :].replace(b"\n", b"\r\n") + b"\r\n"
-            fields.setdefault(name[0].lower(), []).append((name[0], value))
+            names.append(name[0].lower())
+            fields.setdefault(names[-1], []).append((name[0], value))
         else:
             well_formed = False
-    return RawHeaders(fields, body_start, well_formed)
+    return RawHeaders(fields, body_start, well_formed, names)

@@ -1,48 +1,76 @@
-"""What a trusted receiver wrote in Authentication-Results (RFC 8601)."""
+"""What a trusted receiver wrote in Authentication-Results (RFC 8601).
+
+A general parser takes text that a sender got echoed for results. This reader gives no verdict when in doubt.
+"""
 
 import re
+from itertools import takewhile
 
-import authres
-
-from mailward.adapters.mail.auth.raw_headers import read_headers
+from mailward.adapters.mail.auth.echoes import envelope_is_plain, quotes_are_plain, signatures_are_plain
+from mailward.adapters.mail.auth.raw_headers import RawHeaders, read_headers
 from mailward.domain.addresses.spelling import domain_of, normal_domain
 from mailward.domain.mail import SourceVerdict
 
-# Microsoft 365 writes no authserv-id, so the operator names it with this word.
-MICROSOFT = "microsoft"
 MAX_HEADER_BYTES = 4 * 1024
-# authres swallows a RecursionError, and would then read the rest of a deep comment as results.
-MAX_COMMENTS = 50
-# authres loses its place at these. A question mark is legal wherever they occur, and in no domain.
-_UNREADABLE = re.compile(rb"[^ -~]")
-# Microsoft may put the recipient's domain between two results.
-_STRAY_DOMAIN = re.compile(r"; ?[\w.-]++(?=;)")
+_HEADER = b"authentication-results"
+_MAX_COMMENT_DEPTH = 4
+# The names under which these services write. Microsoft 365 may write none.
+_SERVICES = {
+    "google": r"mx\.google\.com",
+    "fastmail": r"[a-z0-9-]+\.messagingengine\.com",
+    **dict.fromkeys(("microsoft", "mx.microsoft.com"), r"(mx\.microsoft\.com)?"),
+}
+_NAME = re.compile(r"([\w.-]++)(?: \d+)? ?(?:\([^();]*\) ?)?;")
+_RESULT_START = re.compile(r"; ?(spf|dkim|dmarc) ?= ?(\w*)")
+_COMMENT = re.compile(r"\([^()]*\)")
+_PAIR = re.compile(r' ?([\w./-]++) ?= ?((?:"[^"]*"|[^ "()])++)')
+_HELO = re.compile(r"[\w.-]*helo ?=")
 
 
-def receiver_verdict(raw: bytes, receiver: str, author_domain: str) -> SourceVerdict | None:
-    """Only the topmost header is read: the sender may have written any below it."""
-    headers = read_headers(raw, b"authentication-results")
-    fields = headers.fields.get(b"authentication-results") if headers else None
-    if not fields or len(fields[0][1]) > MAX_HEADER_BYTES or fields[0][1].count(b"(") > MAX_COMMENTS:
+def receiver_verdict(
+    raw: bytes, receiver: str, author_domain: str, return_path: str | None
+) -> SourceVerdict | None:
+    headers = read_headers(raw, _HEADER)
+    if headers is None or _HEADER not in headers.fields:
         return None
-    value = _UNREADABLE.sub(b"?", b" ".join(fields[0][1].split())).decode().removesuffix(";")
-    receiver = receiver.strip().lower()
-    if receiver == MICROSOFT:
-        value = f"{MICROSOFT}; {_STRAY_DOMAIN.sub('', value)}"
-    try:
-        header = authres.AuthenticationResultsHeader.parse_value(value)
-    except authres.AuthResError:
+    if not (envelope_is_plain(headers, return_path) and signatures_are_plain(headers)):
         return None
-    if header.authserv_id.lower() != receiver:
+    results = _results_of(headers, receiver.strip().lower())
+    return _verdict(results, author_domain, knows_envelope=bool(return_path)) if results else None
+
+
+def _results_of(headers: RawHeaders, receiver: str) -> str | None:
+    """From the topmost header, since the sender may have written any below it.
+
+    Fastmail spreads its findings over several headers in a row, so there the first with a verdict is read.
+    """
+    in_a_row = takewhile(_HEADER.__eq__, headers.names[headers.names.index(_HEADER) :])
+    own = headers.fields[_HEADER][: len(list(in_a_row)) if receiver == "fastmail" else 1]
+    for _, value in own:
+        if len(value) > MAX_HEADER_BYTES:
+            return None
+        text = b" ".join(value.lower().split()).decode("latin-1")
+        named = _NAME.match(text)
+        if not re.fullmatch(_SERVICES.get(receiver, re.escape(receiver)), named[1] if named else ""):
+            return None
+        results = f";{text[named.end() if named else 0 :]}"
+        if _RESULT_START.search(results):
+            return results if quotes_are_plain(value) else None
+    return None
+
+
+def _verdict(text: str, author_domain: str, *, knows_envelope: bool) -> SourceVerdict | None:
+    # A sender can add text, and hide the receiver's in a comment, but cannot take any away.
+    stated = _RESULT_START.findall(text)
+    dmarc = [result for method, result in stated if method == "dmarc"]
+    if len(dmarc) > 1 or dmarc == ["fail"] or len(_RESULT_START.findall(_uncommented(text))) != len(stated):
         return None
+    results = _uncommented(_before_unchecked_text(text, knows_envelope=knows_envelope)).split(";")
+    passes = [pairs for result in results if (pairs := _pairs(result)) and _is_pass(pairs)]
 
     def passed(method: str, *names: str) -> list[str]:
-        domains = []
-        for result in header.results:
-            if (result.method, result.result) == (method, "pass"):
-                said = {f"{each.type}.{each.name}": each.value for each in result.properties}
-                domains.append(next((said[name] for name in names if said.get(name)), ""))
-        return [domain for text in domains if (domain := normal_domain(domain_of(text)))]
+        said = (next((each[name] for name in names if name in each), "") for each in passes if method in each)
+        return [domain for value in said if (domain := normal_domain(domain_of(value.strip('"'))))]
 
     return SourceVerdict(
         spf_domain=next(iter(passed("spf", "smtp.mailfrom")), None),
@@ -50,3 +78,30 @@ def receiver_verdict(raw: bytes, receiver: str, author_domain: str) -> SourceVer
         dkim_domains=tuple(passed("dkim", "header.d", "header.i")),
         dmarc_pass=author_domain in passed("dmarc", "header.from"),
     )
+
+
+def _before_unchecked_text(text: str, *, knows_envelope: bool) -> str:
+    """We never see the sender's HELO name by itself, so all that follows it may be a part of it.
+
+    An SPF result repeats that name in place of a null sender, or an envelope that we were not told.
+    """
+    spf = next((found for found in _RESULT_START.finditer(text) if found[1] == "spf"), None)
+    return _HELO.split(text[: spf.start()] if spf and not knows_envelope else text)[0]
+
+
+def _uncommented(text: str) -> str:
+    """A comment that is never closed runs to the end."""
+    for _ in range(_MAX_COMMENT_DEPTH):
+        text = _COMMENT.sub(" ", text)
+    return " ".join(text.partition("(")[0].split())
+
+
+def _pairs(result: str) -> dict[str, str]:
+    """Empty unless the result is nothing but `name=value`, with each name once."""
+    pairs = _PAIR.findall(result)
+    return dict(pairs) if len(dict(pairs)) == len(pairs) and not _PAIR.sub("", result).strip() else {}
+
+
+def _is_pass(pairs: dict[str, str]) -> bool:
+    (_, result), *properties = pairs.items()
+    return result == "pass" and not any(name in ("spf", "dkim", "dmarc") for name, _ in properties)

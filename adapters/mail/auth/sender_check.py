@@ -108,7 +108,7 @@ class DnsSenderCheck:
 def _verdicts(delivery: Delivery, domain: str) -> list[tuple[Proof, SourceVerdict]]:
     verdicts = [(Proof.PROVIDER, delivery.verdict)] if delivery.verdict else []
     if delivery.trusted_receiver and (
-        written := receiver_verdict(delivery.raw, delivery.trusted_receiver, domain)
+        written := receiver_verdict(delivery.raw, delivery.trusted_receiver, domain, delivery.return_path)
     ):
         verdicts.append((Proof.TRUSTED_RECEIVER, written))
     return verdicts

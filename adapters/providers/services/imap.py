@@ -25,6 +25,14 @@ log = logging.getLogger(__name__)
 
 _BATCH = 200
 _LONGEST_IDLE = 25 * 60  # RFC 2177
+# These put a verdict of their own on top of all mail from outside.
+_RECEIVERS = {
+    "imap.gmail.com": "google",
+    "imap.googlemail.com": "google",
+    "outlook.office365.com": "microsoft",
+    "outlook.office.com": "microsoft",
+    "imap.fastmail.com": "fastmail",
+}
 
 
 class ImapSource:
@@ -41,9 +49,10 @@ class ImapSource:
         if inbox is None:
             raise url.error("takes one email address for inbox=.")
         self._inbox = inbox
-        self._receiver = normal_domain(url.options.get("trust", ""))
-        if "trust" in url.options and self._receiver is None:
-            raise url.error("takes the receiver's name for trust=, such as mx.google.com.")
+        receiver = normal_domain(url.options.get("trust", _RECEIVERS.get(server.host.rstrip("."), "none")))
+        if receiver is None:
+            raise url.error("takes google, microsoft, fastmail, none or the receiver's name for trust=.")
+        self._receiver = None if receiver == "none" else receiver
         folder = url.options.get("folder") or "INBOX"
         self._folder = "INBOX" if folder.upper() == "INBOX" else folder
         self._poll = min(url.seconds("poll", 30), _LONGEST_IDLE)

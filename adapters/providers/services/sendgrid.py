@@ -11,10 +11,12 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
+from mailward.adapters.mail.auth.echoes import signatures_are_plain
+from mailward.adapters.mail.auth.raw_headers import read_headers
 from mailward.adapters.mail.compose import body_text, reply_headers, sender_name, subject_text, wire_address
 from mailward.adapters.providers import webhooks
 from mailward.adapters.providers.api_transport import ApiTransport, post_json, sole_recipient
-from mailward.adapters.providers.forms import parse_form
+from mailward.adapters.providers.forms import Form, parse_form
 from mailward.adapters.providers.payloads import Json
 from mailward.adapters.providers.registry import Origin
 from mailward.adapters.providers.urls import ProviderUrl
@@ -114,14 +116,21 @@ class SendGridSource(webhooks.Webhook):
         if not raw:
             raise webhooks.no_raw_mail('Switch on "POST the raw, full MIME message".')
         return_path = None if envelope["from"].value is None else webhooks.bare(envelope["from"].text)
-        signed = _SOLE_DKIM_PASS.fullmatch((form.text("dkim") or "").strip().lower())
-        verdict = SourceVerdict(
-            spf_domain=webhooks.spf_domain(return_path, passed=form.text("SPF") == "pass"),
-            dkim_domains=(signed[1],) if signed else (),
-        )
+        # SendGrid's boundary is always the same, so a mail that holds it could add fields or end the form.
+        untouched = request.body.count(f"\n--{boundary}".encode("latin-1")) == form.size
+        verdict = _verdict(form, raw, return_path) if untouched else SourceVerdict()
         return Delivery(
             self.name, raw, webhooks.recipients(envelope["to"].texts), return_path, verdict=verdict
         )
+
+
+def _verdict(form: Form, raw: bytes, return_path: str | None) -> SourceVerdict:
+    signed = _SOLE_DKIM_PASS.fullmatch((form.text("dkim") or "").strip().lower())
+    headers = read_headers(raw, b":") if signed else None
+    return SourceVerdict(
+        spf_domain=webhooks.spf_domain(return_path, passed=form.text("SPF") == "pass"),
+        dkim_domains=(signed[1],) if signed and headers and signatures_are_plain(headers) else (),
+    )
 
 
 def _report(event: Json) -> DeliveryReport | None:
