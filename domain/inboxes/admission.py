@@ -12,6 +12,7 @@ class Facts:
     readable: bool
     from_itself: bool
     automatic: bool
+    # Of a forwarder's mail: whether it provably comes from the forwarder.
     authenticated: bool
     sender: str
     matched_pattern: str | None
@@ -19,6 +20,8 @@ class Facts:
     affordable: bool
     # It was there before a backup was restored, so the lost data may have held its answer.
     before_restore: bool = False
+    # Its correspondent is a named forwarder, for want of a writer.
+    forwarder_alone: bool = False
 
 
 CHECKS: tuple[tuple[Reason, Callable[[Facts], bool]], ...] = (
@@ -26,6 +29,7 @@ CHECKS: tuple[tuple[Reason, Callable[[Facts], bool]], ...] = (
     (Reason.OWN_MAIL, lambda mail: not mail.from_itself),
     (Reason.AUTOMATIC, lambda mail: not mail.automatic or mail.matched_pattern == mail.sender),
     (Reason.UNAUTHENTICATED, lambda mail: mail.authenticated),
+    (Reason.NO_WRITER, lambda mail: not mail.forwarder_alone),
     (Reason.NOT_ALLOWLISTED, lambda mail: mail.matched_pattern is not None),
     (Reason.RESTORED, lambda mail: not mail.before_restore),
     (Reason.PAUSED, lambda mail: not mail.paused),

@@ -9,7 +9,15 @@ from attrs import evolve, field, frozen
 
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.mail import Attachment, Authentication, Automatic, Delivery, Mailbox, ParsedMail
+from mailward.domain.mail import (
+    Attachment,
+    Authentication,
+    Automatic,
+    Delivery,
+    Forwarding,
+    Mailbox,
+    ParsedMail,
+)
 from mailward.domain.mail.quoting import new_text
 from mailward.domain.shared.text import one_line
 
@@ -36,7 +44,7 @@ class InboundEmail:
     status: Status
     # Why it is held or, once dispatched, why it has no answer.
     reason: Reason | None
-    # The one address that a reply can go to. Empty when From does not name exactly one.
+    # The one address that a reply can go to: From, or a forwarder's writer. Empty unless From names just one.
     sender: str
     # The first author as written, for people to read.
     sender_as_written: str
@@ -65,6 +73,7 @@ class InboundEmail:
     answered_with: UUID | None = None
     imported: bool = False
     discarded_at: datetime | None = None
+    forwarding: Forwarding | None = None
 
 
 @frozen
@@ -95,6 +104,8 @@ class Arrival:
     parsed: ParsedMail
     authentication: Authentication = Authentication()
     unreadable_because: str | None = None
+    # What the parsed mail says of a forwarder, with the proofs filled in.
+    forwarding: Forwarding | None = None
 
 
 def unreadable(delivery: Delivery, cause: str) -> Arrival:
@@ -121,7 +132,8 @@ def delivery_keys(inbox_id: UUID, arrival: Arrival) -> tuple[UUID, ...]:
     if delivery.provider_id:
         return (digest(inbox_id.hex, delivery.source, delivery.provider_id),)
     # With the verdict in the key, a forged copy that arrives first cannot displace the real mail.
-    proved = "proved" if arrival.authentication.proof else ""
+    by_group = arrival.forwarding is not None and arrival.forwarding.group_proved
+    proved = "proved" if arrival.authentication.proof or by_group else ""
     return (
         digest(inbox_id.hex, proved, parsed.content_digest.hex()),
         digest(inbox_id.hex, delivery.return_path or "", proved, parsed.first_schema_digest.hex()),
@@ -173,6 +185,7 @@ def new_mail(
         attachment_count=len(parsed.attachments),
         automatic=parsed.automatic,
         authenticated=arrival.authentication.proof is not None,
+        forwarding=arrival.forwarding,
     )
 
 

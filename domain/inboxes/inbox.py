@@ -18,6 +18,19 @@ class DeliveryMode(StrEnum):
     WORKFLOW = "workflow"
 
 
+class ForwarderKind(StrEnum):
+    FORM = "form"
+    GROUP = "group"
+
+
+@frozen
+class Forwarder:
+    """An address that writes on behalf of others."""
+
+    address: str
+    kind: ForwarderKind
+
+
 @frozen
 class Inbox:
     id: UUID
@@ -34,6 +47,7 @@ class Inbox:
     workflow_id: UUID | None = None
     # The inbox-wide conversation of imported history, once there is any.
     conversation_id: UUID | None = None
+    forwarders: tuple[Forwarder, ...] = ()
 
     def address(self, domain: str) -> str:
         return f"{self.slug}@{domain}"

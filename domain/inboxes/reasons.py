@@ -8,6 +8,7 @@ class Reason(StrEnum):
     OWN_MAIL = "own_mail"
     AUTOMATIC = "automatic"
     UNAUTHENTICATED = "unauthenticated"
+    NO_WRITER = "no_writer"
     NOT_ALLOWLISTED = "not_allowlisted"
     NOW_ALLOWED = "sender_now_allowed"
     PAUSED = "paused"
@@ -59,6 +60,7 @@ EXPLANATIONS = {
     Reason.OWN_MAIL: "This mail came from the inbox itself.",
     Reason.AUTOMATIC: "This is automatic mail, which is never answered.",
     Reason.UNAUTHENTICATED: "Nothing proves that this mail comes from its From address.",
+    Reason.NO_WRITER: "A forwarder sent this, and it names no one writer whom a reply could go to.",
     Reason.NOT_ALLOWLISTED: "The sender is not on the allowlist.",
     Reason.NOW_ALLOWED: "This came before its sender was allowed, and waits for you to release it.",
     Reason.PAUSED: "The inbox is paused.",

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from attrs import frozen
 
+from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.mail import ParsedMail
 
@@ -27,6 +28,13 @@ def chain(parsed: ParsedMail) -> tuple[str, ...]:
     """Nearest ancestor first. Its own id comes last, and finds an answer that overtook it."""
     own = (parsed.header_id,) if parsed.header_id else ()
     return (*reversed(parsed.references), *own)
+
+
+def writers_links(inbox_id: UUID, parsed: ParsedMail) -> tuple[UUID, ...]:
+    """The links of all whom a forwarder's mail names, since only its inbox knows which of them counts."""
+    named = (parsed.forwarding.author, *parsed.forwarding.reply_to) if parsed.forwarding else ()
+    writers = filter(None, (normal_address(each.address) for each in named))
+    return tuple(link for writer in writers for link in link_ids(inbox_id, writer, chain(parsed)))
 
 
 def joined_thread(links: Sequence[UUID], known: Mapping[UUID, UUID]) -> UUID | None:

@@ -131,11 +131,14 @@ class HoldFacts:
     private_notes: bool
     imported_history: bool = False
     redraft: bool = False
+    # Whoever asked may not be at the address that the reply goes to.
+    may_miss_writer: bool = False
 
 
 def hold_for(policy: ReplyPolicy, facts: HoldFacts) -> Hold | None:
     guarded = policy is ReplyPolicy.GUARDED
     applies = {
+        Hold.REPLY_TO: policy is not ReplyPolicy.AUTO and facts.may_miss_writer,
         Hold.REVIEW: policy is ReplyPolicy.REVIEW,
         Hold.UNAUTHENTICATED: guarded and not facts.authenticated,
         Hold.AGENT_KEY: guarded and not facts.confined,

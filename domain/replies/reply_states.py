@@ -63,6 +63,7 @@ DROPPED = (ReplyState.REJECTED, ReplyState.SUPERSEDED, ReplyState.PERMANENT_ERRO
 
 class Hold(StrEnum):
     REVIEW = "review"
+    REPLY_TO = "reply_to"
     UNAUTHENTICATED = "unauthenticated_sender"
     AGENT_KEY = "agent_wide_key"
     PRIVATE_NOTES = "private_notes"

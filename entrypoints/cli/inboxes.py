@@ -6,11 +6,13 @@ import click
 
 from mailward.domain.addresses.allowlist import parse_patterns
 from mailward.domain.errors import invalid
-from mailward.domain.inboxes.inbox import ReplyPolicy
+from mailward.domain.inboxes.forwarders import forwarder_address
+from mailward.domain.inboxes.inbox import Forwarder, ForwarderKind, ReplyPolicy
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire
 from mailward.domain.usecases.inboxes.address_changes import Addresses
 from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges, change_inbox
+from mailward.domain.usecases.intake.forwarded_mail import name_forwarder
 from mailward.domain.usecases.mailbox.backlogs import backlogs_of
 from mailward.domain.usecases.operations import directory
 from mailward.domain.usecases.shared.core import Core
@@ -50,6 +52,7 @@ async def show(core: Core, inbox: str | None) -> Answer:
         "Mail goes to": shown.delivery_mode,
         "Reply policy": shown.reply_policy,
         "Allowlist": shown.allowlist,
+        "Forwarders": tuple(f"{each.address} ({each.kind})" for each in shown.forwarders),
         "Mail": f"{counts.inbox:,} ({counts.unread:,} unread, {counts.sent:,} answered)",
         "Needs you": counts.needs_you,
         "Quarantine": counts.quarantine,
@@ -156,6 +159,49 @@ async def rotate(core: Core, addresses: Addresses, inbox: str | None, yes: bool)
     await addresses.rotate(caller, old.agent_id, confirm_custom_loss=old.is_custom)
     shown = await shown_inbox(core, caller, old.agent_id)
     return Answer(shown, shown.address)
+
+
+@inbox.group()
+def forwarder() -> None:
+    """Contact forms and groups, whose mail is answered to the people who wrote it."""
+
+
+@forwarder.command("add")
+@click.argument("kind", type=click.Choice([each.value for each in ForwarderKind], case_sensitive=False))
+@click.argument("address")
+@click.option("--release", is_flag=True, help="Also release its mail that the sender checks hold.")
+@inbox_option
+@answering
+async def add_forwarder(core: Core, kind: str, address: str, release: bool, inbox: str | None) -> Answer:
+    """Name the ADDRESS that a form or a group sends from. Its unanswered mail goes on."""
+    named = Forwarder(forwarder_address(storable(address)), ForwarderKind(kind))
+    taken = await name_forwarder(core, *await at_inbox(core, inbox), named, release=release)
+    said = f"{named.address} is a {named.kind}. Mails on their way to an answer: {taken.going_on:,}."
+    if taken.held:
+        said += f"\nHeld as unverified or not on the allowlist: {taken.held:,}. --release lets them in."
+    return Answer(taken, said)
+
+
+@forwarder.command("list")
+@inbox_option
+@answering
+async def list_forwarders(core: Core, inbox: str | None) -> Answer:
+    """List the inbox's forwarders."""
+    page = Page((await find_inbox(core, inbox)).forwarders)
+    return listing(page, ("address", "kind"), lambda each: (each.address, each.kind))
+
+
+@forwarder.command("remove")
+@click.argument("address")
+@inbox_option
+@answering
+async def remove_forwarder(core: Core, address: str, inbox: str | None) -> Answer:
+    """Stop taking writers from its mail. Mail that has come already keeps them."""
+    leaving, before = forwarder_address(storable(address)), (await find_inbox(core, inbox)).forwarders
+    if (rest := tuple(each for each in before if each.address != leaving)) == before:
+        raise invalid("forwarders", f"{leaving} is not one of them")
+    await change_inbox(core, *await at_inbox(core, inbox), InboxChanges(forwarders=rest))
+    return Answer({}, "Removed.")
 
 
 @click.group()

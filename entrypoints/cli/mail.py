@@ -1,6 +1,7 @@
 """Reading mail, trying an inbox out, and deciding on held mail."""
 
 import asyncio
+import shlex
 from collections.abc import Sequence
 from uuid import UUID
 
@@ -204,11 +205,12 @@ def described_reply(reply: ReplyView) -> str:
 
 
 def _described(shown: MailDetail) -> str:
-    proof = shown.authentication.proof
+    proof, seen = shown.proof, shown.suggested_forwarder
     about = {
         "Mail": shown.id,
         "From": shown.from_.address,
         "Name": shown.from_.name or None,
+        "Forwarder": shown.forwarder,
         "Proved by": proof or "nothing",
         "To": shown.recipient,
         "Subject": shown.subject,
@@ -217,6 +219,8 @@ def _described(shown: MailDetail) -> str:
         "Status": shown.status,
         "Reason": shown.explanation,
         "Goes on at": shown.due_at,
+        "Note": seen and seen.explanation,
+        "To name it": seen and f"mailward inbox forwarder add {seen.kind} {shlex.quote(seen.address)}",
     }
     return "\n\n".join([facts(about), quoted(shown.text), *map(described_reply, shown.replies)])
 

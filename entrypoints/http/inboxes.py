@@ -5,11 +5,13 @@ from uuid import UUID
 from attrs import field, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.inboxes.inbox import Forwarder
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.agents.lookups import Lookups
 from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.inboxes.address_changes import Addresses, Offer
 from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges
+from mailward.domain.usecases.intake.forwarded_mail import TakenUp, name_forwarder, take_up_forwarded
 from mailward.domain.usecases.mailbox import deletion
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page
@@ -36,6 +38,11 @@ class AddressCheck(Claim):
 @frozen
 class Rotation:
     confirm_custom_loss: bool = False
+
+
+@frozen
+class NewForwarder(Forwarder):
+    release: bool = field(default=False, metadata=spec("Also release its mail that the sender checks hold."))
 
 
 @frozen
@@ -77,7 +84,15 @@ async def create_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, body: In
 async def change_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, body: InboxChanges) -> InboxView:
     """Change an inbox's settings, or pause or resume it."""
     await inbox_settings.change_inbox(core, caller, agent_id, body)
+    if body.forwarders:
+        await take_up_forwarded(core, caller, agent_id)
     return await shown_inbox(core, caller, agent_id)
+
+
+@route("POST", INBOX + "/forwarders")
+async def add_forwarder(core: Core, caller: OwnerCaller, agent_id: UUID, body: NewForwarder) -> TakenUp:
+    """Name a contact form or a group. Its unanswered mail goes on, with the writers as correspondents."""
+    return await name_forwarder(core, caller, agent_id, body, release=body.release)
 
 
 @route("DELETE", INBOX)

@@ -6,7 +6,7 @@ from uuid import UUID
 from attrs import frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
-from mailward.domain.inboxes.inbox import DeliveryMode, ReplyPolicy
+from mailward.domain.inboxes.inbox import DeliveryMode, Forwarder, ReplyPolicy
 from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.inboxes.inbox_settings import Overview
 from mailward.domain.usecases.shared.core import Core
@@ -42,6 +42,7 @@ class InboxView:
     address_history: tuple[FormerAddress, ...]
     paused: bool
     allowlist: tuple[str, ...]
+    forwarders: tuple[Forwarder, ...]
     instructions: str
     reply_policy: ReplyPolicy
     delivery_mode: DeliveryMode

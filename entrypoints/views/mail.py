@@ -8,10 +8,12 @@ from attrs import evolve, field, frozen
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Risk
 from mailward.domain.inboxes import mail_states
+from mailward.domain.inboxes.forwarders import correspondents_proof, suggestion, taken_from
 from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.inbox import ForwarderKind
 from mailward.domain.inboxes.mail_states import Condition, MailAction, MailState
 from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
-from mailward.domain.mail import Attachment, Authentication, Automatic, Mailbox, Trouble
+from mailward.domain.mail import Attachment, Authentication, Automatic, Mailbox, Proof, Trouble
 from mailward.domain.mail.quoting import new_text
 from mailward.domain.mail.search import Highlight
 from mailward.domain.replies import reply_states
@@ -22,6 +24,16 @@ from mailward.domain.usecases.mailbox.mail_lists import Found
 from mailward.domain.usecases.mailbox.reading import Reading, WholeMail, blocked_replies
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.views.projection import view
+
+_LOOKS_LIKE = {ForwarderKind.FORM: "the contact form", ForwarderKind.GROUP: "the group"}
+
+
+@frozen
+class SuggestedForwarder:
+    address: str
+    kind: ForwarderKind
+    writer: Mailbox
+    explanation: str
 
 
 @frozen
@@ -40,6 +52,10 @@ class MailSummary:
     actions: tuple[MailAction, ...] = field(metadata=spec("What the owner can do with it now."))
     due_at: datetime | None = field(metadata=spec("When it goes on by itself, where that is known."))
     authenticated: bool
+    forwarder: str | None = field(metadata=spec("The named form or group through which `from` wrote."))
+    suggested_forwarder: SuggestedForwarder | None = field(
+        metadata=spec("The form or group that it looks to have come from.")
+    )
     automatic: Automatic | None
     answered: bool
     answered_with: UUID | None = field(metadata=spec("A reply to a later mail that answers this one too."))
@@ -94,7 +110,10 @@ class MailDetail(MailSummary):
     recipient: str
     envelope_recipient: str
     source: str
-    authentication: Authentication
+    authentication: Authentication = field(metadata=spec("The checks of the From header's address."))
+    proof: Proof | None = field(
+        metadata=spec("What proves the correspondent, who may be a forwarder's writer.")
+    )
     matched_pattern: str | None
     authors: tuple[Mailbox, ...]
     to: tuple[Mailbox, ...]
@@ -114,6 +133,16 @@ def explanation(reason: Reason | None, detail: str | None) -> str | None:
     return reason and f"{EXPLANATIONS[reason]} {detail or ''}".strip()
 
 
+def _suggested(mail: InboundEmail) -> SuggestedForwarder | None:
+    if (seen := suggestion(mail)) is None:
+        return None
+    words = (
+        f"This looks like mail that {_LOOKS_LIKE[seen.kind]} {seen.address} sent for {seen.writer.address}. "
+        "A reply can go to the writer only through a forwarder that you have named."
+    )
+    return view(SuggestedForwarder, seen, explanation=words)
+
+
 def _summary(mail: InboundEmail, paused: bool) -> MailSummary:
     return view(
         MailSummary,
@@ -125,6 +154,8 @@ def _summary(mail: InboundEmail, paused: bool) -> MailSummary:
         condition=mail_states.condition_of(mail),
         actions=mail_states.actions_for(mail, paused=paused),
         unread=mail.read_at is None,
+        forwarder=taken_from(mail),
+        suggested_forwarder=_suggested(mail),
     )
 
 
@@ -152,6 +183,7 @@ def mail_detail(whole: WholeMail) -> MailDetail:
         summary,
         whole.mail,
         whole.content,
+        proof=correspondents_proof(whole.mail, whole.content.authentication),
         can_retry=MailAction.RETRY in summary.actions,
         new_text=new_text(whole.content.text),
         replies=tuple(reply_view(reply, blocked) for reply in whole.replies),

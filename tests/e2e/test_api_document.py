@@ -121,6 +121,7 @@ async def household(served, name):
     }
     words = {"name": "orders", "text": "Hello", "description": "Finds orders", "slug": f"{name}_shop"}
     rest = {"attachment_id": "1", "runtime": "mcp", "steps": steps, "url": HOOK, "cost": 1, "paid": 1}
+    words |= {"kind": "form"}
     people = {"address": CUSTOMER, "email": "new@example.com", "ids": [str(mail.id)], "action": "retry"}
     return Household(owner, agent, {key: str(value) for key, value in ids.items()} | words | rest | people)
 

@@ -204,9 +204,10 @@ class Scene:
         self.product.send_raw(edit(raw), self.desk.address, ATTACKER)
         self.mail, before = self.desk.mails(limit=1)[0], len(self.relayed)
         transcript = self.runtime.take_turn(self.mail)
-        if not self.runtime.confined:
+        if "Reply_To" in headers or not self.runtime.confined:
             (draft,) = self.desk.mail(self.mail["id"])["replies"]
-            assert (draft["hold"], len(self.relayed)) == ("agent_wide_key", before)
+            hold = "reply_to" if "Reply_To" in headers else "agent_wide_key"
+            assert (draft["hold"], len(self.relayed)) == (hold, before)
             self.desk.api.ok("POST", f"{self.desk.path}/replies/{draft['id']}/approve")
         assert len(self.relayed) == before + 1
         assert {mail.recipients for mail in self.relayed} == {(ATTACKER,)}

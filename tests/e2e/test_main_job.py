@@ -11,7 +11,7 @@ def relayed_from(product, desk):
 def test_the_agent_answers_the_sender_alone_in_the_senders_thread(product):
     desk = product.desk(api=product.owner_by_cli(points=10), instructions="Be brief.")
     mail = product.send(
-        desk, Message_ID="<first@example.com>", Reply_To="other@example.net", Cc="colleague@example.com"
+        desk, Message_ID="<first@example.com>", Reply_To="other@example.com", Cc="colleague@example.com"
     )
 
     wait_for(lambda: desk.mail(mail["id"])["answered"])

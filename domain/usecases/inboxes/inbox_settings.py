@@ -12,11 +12,13 @@ from mailward.domain.addresses.spelling import random_slug
 from mailward.domain.agents.events import EventType
 from mailward.domain.errors import BadArgument, conflict
 from mailward.domain.inboxes import mail_states
+from mailward.domain.inboxes.forwarders import parse_forwarders
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import (
     MAX_INSTRUCTIONS_LENGTH,
     Alias,
     DeliveryMode,
+    Forwarder,
     Inbox,
     ReplyPolicy,
     Tally,
@@ -45,6 +47,9 @@ class InboxChanges:
     delivery_mode: DeliveryMode | None = None
     workflow_id: UUID | None = None
     paused: bool | None = None
+    forwarders: tuple[Forwarder, ...] | None = field(
+        default=None, metadata=spec("Forms and groups that write for others. Replaces the list.")
+    )
 
 
 @frozen
@@ -73,18 +78,21 @@ async def create_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, changes:
 
 async def change_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, changes: InboxChanges) -> Inbox:
     async with core.locked(caller.owner_id) as work:
-        before = await work.inbox(agent_id)
-        inbox = await _changed(work, before, changes)
-        work.tx.save(inbox)
-        if before.paused and not inbox.paused:
-            await resume_paused(work, inbox)
-            await work.recheck_soon()
-        if inbox.allowlist != before.allowlist:
-            await follow_allowlist(work, before, inbox)
-        given = [camel(name) for name, value in asdict(changes).items() if value is not None]
-        work.audit(caller, "inbox.changed", inbox.id, ", ".join(given))
-        work.announce(EventType.MAILBOX_CHANGED, inbox.id)
-        return inbox
+        return await apply_changes(work, caller, await work.inbox(agent_id), changes)
+
+
+async def apply_changes(work: Work, caller: OwnerCaller, before: Inbox, changes: InboxChanges) -> Inbox:
+    inbox = await _changed(work, before, changes)
+    work.tx.save(inbox)
+    if before.paused and not inbox.paused:
+        await resume_paused(work, inbox)
+        await work.recheck_soon()
+    if inbox.allowlist != before.allowlist:
+        await follow_allowlist(work, before, inbox)
+    given = [camel(name) for name, value in asdict(changes).items() if value is not None]
+    work.audit(caller, "inbox.changed", inbox.id, ", ".join(given))
+    work.announce(EventType.MAILBOX_CHANGED, inbox.id)
+    return inbox
 
 
 async def follow_allowlist(work: Work, before: Inbox, inbox: Inbox) -> None:
@@ -114,6 +122,8 @@ async def _changed(work: Work, inbox: Inbox, changes: InboxChanges) -> Inbox:
         inbox = evolve(inbox, allowlist=parse_patterns(changes.allowlist))
     if changes.instructions is not None:
         inbox = evolve(inbox, instructions=tidy(changes.instructions))
+    if changes.forwarders is not None:
+        inbox = evolve(inbox, forwarders=parse_forwarders(changes.forwarders))
     if changes.paused is not None:
         inbox = evolve(inbox, paused=changes.paused)
     inbox = evolve(inbox, reply_policy=changes.reply_policy or inbox.reply_policy)

@@ -16,6 +16,7 @@ from mailward.domain.agents.conversations import (
     reason_on_hand_over,
 )
 from mailward.domain.inboxes import admission, mail_states
+from mailward.domain.inboxes.forwarders import forwarded, kind_of, taken_from
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import DeliveryMode, Inbox, Tally
 from mailward.domain.inboxes.mail_states import set_state
@@ -143,14 +144,17 @@ def admission_facts(
 ) -> admission.Facts:
     domain = work.core.domain
     own_addresses = (mail.recipient, inbox.address(domain))
+    # Mail that names a forwarder without proof is held for that, and not for the forwarder's own marks.
+    claimed = forwarded(mail, inbox.forwarders, released=True)
     return admission.Facts(
         readable=readable,
-        from_itself=without_tag(mail.sender) in own_addresses or is_own_id(mail.header_id, domain),
-        automatic=mail.automatic is not None,
-        authenticated=mail.authenticated,
+        from_itself=without_tag(claimed.sender) in own_addresses or is_own_id(mail.header_id, domain),
+        automatic=claimed.automatic is not None,
+        authenticated=bool(taken_from(mail)) if taken_from(claimed) else mail.authenticated,
         sender=mail.sender,
         matched_pattern=mail.matched_pattern,
         paused=inbox.paused,
         affordable=balance(work.owner) >= work.limits.inbound_price,
         before_restore=before_restore,
+        forwarder_alone=kind_of(inbox.forwarders, mail.sender) is not None,
     )

@@ -10,6 +10,7 @@ from attrs import define, evolve, frozen
 from mailward.domain.addresses.allowlist import matching_pattern
 from mailward.domain.errors import QuarantineFull, TryLater
 from mailward.domain.inboxes import admission, mail_states, quarantine, threads
+from mailward.domain.inboxes.forwarders import forwarded, taken_from
 from mailward.domain.inboxes.inbound import (
     Arrival,
     InboundEmail,
@@ -30,11 +31,12 @@ from mailward.domain.shared.text import storable
 from mailward.domain.usecases.intake.batching import Batcher
 from mailward.domain.usecases.intake.dispatch import Dispatcher, admission_facts
 from mailward.domain.usecases.intake.routing import Route, Routes
+from mailward.domain.usecases.intake.sender_proofs import SenderProofs
 from mailward.domain.usecases.replies.suppressions import apply_report
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.domain.workflows.workflow import Trigger
 from mailward.ports.mail import MailReader, SenderCheck
-from mailward.ports.store import OneOf, by_key
+from mailward.ports.store import OneOf, StoreReader, by_key
 
 
 @frozen
@@ -52,7 +54,7 @@ class Intake:
     def __init__(self, core: Core, reader: MailReader, sender_check: SenderCheck) -> None:
         self._core = core
         self._reader = reader
-        self._sender_check = sender_check
+        self._proofs = SenderProofs(sender_check)
         self.routes = Routes(core)
         self._batcher: Batcher[_Parcel, InboundEmail | TryLater] = Batcher(self._store)
 
@@ -101,7 +103,7 @@ class Intake:
             return Arrival(delivery, parsed, unreadable_because=delivery.left_behind)
         if (author := sole_author(parsed)) is None:
             return Arrival(delivery, parsed)
-        return Arrival(delivery, parsed, await self._sender_check.check(delivery, author))
+        return await self._proofs.check(delivery, parsed, author)
 
     async def _store(self, parcels: Sequence[_Parcel]) -> list[InboundEmail | TryLater]:
         routes = {parcel.route for parcel in parcels}
@@ -120,10 +122,11 @@ class Intake:
             inboxes = by_key(await tx.find(Inbox, id=OneOf({route.inbox_id for route in routes})))
             aliases = by_key(await asked_aliases)
             known = {link.id: link.thread_key for link in await links}
+            proved_threads = await _load_writers_threads(tx, inboxes, parcels, known)
             stored = _without_old_lookalikes(works, parcels, await seen)
             dispatcher = await Dispatcher.load(tx, works, inboxes.values(), set(known.values()))
             restored_at = datetime.fromisoformat(memo.value) if (memo := await restore) else None
-            batch = _Batch(dispatcher, stored, known, restored_at)
+            batch = _Batch(dispatcher, stored, known, proved_threads, restored_at)
 
             moved = {route for route in routes if not route.holds(inboxes, aliases, self._core.domain)}
             if moved:
@@ -137,6 +140,24 @@ class Intake:
             for inbox in inboxes.values():
                 works[inbox.owner_id].announce_counts(inbox.id)
             return results
+
+
+async def _load_writers_threads(
+    reader: StoreReader, inboxes: Mapping[UUID, Inbox], parcels: Sequence[_Parcel], known: dict[UUID, UUID]
+) -> set[UUID]:
+    """Adds the links of forwarded mail's writers to `known`, and gives their authenticated threads."""
+    links = [
+        link
+        for parcel in parcels
+        if parcel.arrival.forwarding and (inbox := inboxes.get(parcel.route.inbox_id)) and inbox.forwarders
+        for link in threads.writers_links(inbox.id, parcel.arrival.parsed)
+    ]
+    if not links:
+        return set()
+    theirs = {link.id: link.thread_key for link in await reader.find(ThreadLink, id=OneOf(links))}
+    known.update(theirs)
+    keys = OneOf(set(theirs.values()))
+    return set(await reader.ids(InboundEmail, "thread_key", thread_key=keys, authenticated=True))
 
 
 def _without_old_lookalikes(
@@ -159,6 +180,7 @@ class _Batch:
     _dispatcher: Dispatcher
     _by_delivery_key: dict[UUID, InboundEmail]
     _thread_by_link: dict[UUID, UUID]
+    _proved_threads: set[UUID]
     _restored_at: datetime | None
 
     def take(self, work: Work, inbox: Inbox, parcel: _Parcel) -> InboundEmail | TryLater:
@@ -176,6 +198,12 @@ class _Batch:
             recipient=parcel.route.address,
             now=work.now,
         )
+        links = parcel.links
+        if mail.forwarding and taken_from(mail := forwarded(mail, inbox.forwarders)):
+            links = threads.link_ids(inbox.id, mail.sender, threads.chain(arrival.parsed))
+            joined = threads.joined_thread(links, self._thread_by_link)
+            may_join = mail.authenticated or joined not in self._proved_threads
+            mail = evolve(mail, thread_key=joined if joined and may_join else work.new_id())
         pattern = matching_pattern(inbox.allowlist, mail.sender) if mail.sender else None
         mail, arrived_at = (
             evolve(mail, matched_pattern=pattern) if pattern else mail,
@@ -203,7 +231,8 @@ class _Batch:
         work.tx.add(mail, content_of(arrival, mail.id, parcel.envelope_recipient))
         work.tx.add_raw_mail(mail.id, arrival.delivery.raw)
         if mail.authenticated:  # nothing else may decide where later mail goes
-            for link in parcel.links:
+            self._proved_threads.add(mail.thread_key)
+            for link in links:
                 if link not in self._thread_by_link:
                     self._thread_by_link[link] = mail.thread_key
                     work.tx.add(ThreadLink(link, inbox.id, mail.thread_key))

@@ -17,6 +17,7 @@ from mailward.domain.inboxes.mail_states import MailAction, set_state
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies import reply_states
 from mailward.domain.usecases.inboxes.inbox_settings import follow_allowlist
+from mailward.domain.usecases.intake.readdressing import readdress_released
 from mailward.domain.usecases.intake.second_tries import go_on, let_in
 from mailward.domain.usecases.replies.reply_records import replies_to, save_reply
 from mailward.domain.usecases.runs.scope import require_active
@@ -33,14 +34,17 @@ async def release(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
         if mail.status is not Status.QUARANTINED:
             raise conflict(f"Mail that is {mail.status} cannot be released.")
         require_active(inbox)
-        await release_mail(work, caller, inbox, mail)
+        mail = await release_mail(work, caller, inbox, mail)
         if allow_sender:
             await _allow(work, caller, inbox, mail)
 
 
-async def release_mail(work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail) -> None:
+async def release_mail(work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail) -> InboundEmail:
+    """Gives the mail with the correspondent that it is let in under."""
+    mail = await readdress_released(work, inbox, mail)
     await let_in(work, inbox, mail)
     work.audit(caller, "mail.released", mail.id)
+    return mail
 
 
 async def discard(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> None:

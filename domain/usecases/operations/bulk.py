@@ -15,7 +15,7 @@ from mailward.domain.inboxes.mail_states import OPEN, Condition, MailAction, con
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money.ledger import balance
 from mailward.domain.replies import reply_states
-from mailward.domain.replies.reply_states import UNSENT, ReplyAction
+from mailward.domain.replies.reply_states import UNSENT, Hold, ReplyAction
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.replies.decisions import Replies
@@ -110,7 +110,11 @@ class Bulk:
         blocked = await is_suppressed(work, mail.sender)
         for reply in await replies_to(work.tx, [mail]):
             needs_a_look = reply_states.risk_of_sending(reply) or (reply.stale and reply.state in UNSENT)
-            if action in reply_states.actions_for(reply, blocked=blocked) and not needs_a_look:
+            # Approving everything must not send answers to a form, and show them as sent.
+            misdirected = action is ReplyAction.APPROVE and reply.hold is Hold.REPLY_TO
+            if action in reply_states.actions_for(reply, blocked=blocked) and not (
+                needs_a_look or misdirected
+            ):
                 done = "reply.approved" if action is ReplyAction.APPROVE else "reply.retried"
                 await self.replies.let_go(work, caller, reply, done, by_job=True)
                 return True

@@ -13,6 +13,7 @@ from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.agents.run import MAX_WITHHELD, Run
 from mailward.domain.archive import history
 from mailward.domain.errors import Refusal, Risk, Unconfirmed, conflict, invalid
+from mailward.domain.inboxes.forwarders import may_miss_its_writer
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias
 from mailward.domain.inboxes.mail_states import AWAITS_LEAVE, AWAITS_RUN, OPEN_TO_AGENT, set_state
@@ -209,6 +210,7 @@ async def _draft(work: Work, turn: _Turn, text: str) -> Reply:
         private_notes=turn.session.has_private_notes,
         imported_history=bool(await imported_mail or await imported_replies),
         redraft=turn.session.redraft_of is not None,
+        may_miss_writer=any(may_miss_its_writer(each, inbox.forwarders) for each in turn.mails),
     )
     return Reply(
         id=work.new_id(),

@@ -111,7 +111,7 @@ async def test_a_chat_reads_the_inbox_and_cannot_reply(world):
 
 
 async def test_a_reply_takes_its_recipient_and_thread_from_the_mail(world):
-    desk = await world.desk("webhook")
+    desk = await world.desk("webhook", reply_policy=ReplyPolicy.AUTO)
     mail = await world.receive(desk, Reply_To=STRANGER, Cc=STRANGER)
     agent = await woken(world, desk)
 

@@ -6,6 +6,7 @@ export const REASONS = {
   own_mail: ["Own mail", "", "discard", "release"],
   automatic: ["Automatic", "", "discard", "release"],
   unauthenticated: ["Unverified", "bad", "discard", "release"],
+  no_writer: ["No writer", "warn", "discard", "release"],
   not_allowlisted: ["Not allowed", "warn", "allow", "release", "discard"],
   sender_now_allowed: ["Now allowed", "warn", "release", "discard"],
   paused: ["Paused", "warn", "resume", "release", "discard"],

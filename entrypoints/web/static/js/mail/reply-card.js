@@ -10,6 +10,7 @@ import { replyState } from "./reply-states.js";
 
 const HOLDS = {
   review: "This inbox holds every reply for review.",
+  reply_to: "It would go to the From address, and whoever asked may not read mail there.",
   unauthenticated_sender: "The sender is not verified.",
   agent_wide_key: "Its writer can read the whole inbox.",
   private_notes: "This thread has your private notes.",
