@@ -12,7 +12,7 @@ class MailReader(Protocol):
     async def attachment(self, raw: bytes, attachment_id: str) -> bytes | None: ...
 
     async def attachment_text(self, raw: bytes, attachment_id: str) -> str | None:
-        """The words in a plain, HTML, CSV or PDF attachment; None for other kinds.
+        """The words in a text file, a PDF, an office document or a container of them; None for other kinds.
 
         Bounded in time and size. Raises UnreadableMail.
         """

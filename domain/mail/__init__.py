@@ -111,6 +111,14 @@ class Forwarding:
 
 
 @frozen
+class OutlookThread:
+    """Thread-Index in base64, and Thread-Topic. Either may be empty."""
+
+    index: str
+    topic: str
+
+
+@frozen
 class ParsedMail:
     """Every string is free of NUL and lone surrogates. Message ids keep their angle brackets."""
 
@@ -135,6 +143,8 @@ class ParsedMail:
     automatic: Automatic | None = None
     report: DeliveryReport | None = None
     forwarding: Forwarding | None = None
+    encrypted: bool = False
+    outlook_thread: OutlookThread | None = None
 
 
 class UnreadableMail(Exception):

@@ -26,6 +26,32 @@ _DAEMON = re.compile(r"(?i)mail(?:er)?[-_. ]?daemon|mail[-_. ]?deliver\w*[-_. ]?
 _POSTMASTER = re.compile(r"(?i)post[-_. ]?master|mail ?admin|system administrator|microsoftexchange")
 _LIST_ROBOT = re.compile(r"(?i)owner-|.*-(?:admin|owner|request|bounces?)$")
 _NO_REPLY = re.compile(r"(?i)(?:no|do[-_.]?not)[-_.]?reply|bounces?\b|mailer")
+# The whole local part, or a piece of it such as in "orders-noreply".
+_UNREAD_MAILBOX = re.compile(
+    r"(?i)(?:^|[-_.+=])(?:no[-_.]?(?:reply|replies|response|responder|responda|contestar)|do[-_.]?not?[-_.]?(?:reply|respond)"
+    r"|dont[-_.]?reply|ne[-_.]?pas[-_.]?repondre|nao[-_.]?respond(?:a|er)|non[-_.]?rispondere|keine[-_.]?antwort"
+    r"|nicht[-_.]?antworten|niet[-_.]?beantwoorden)(?![a-z])|noreply$"
+)
+_REACTION_TYPE = "text/vnd.google.email-reaction+json"
+_RECEIPT_TYPES = frozenset({"message/disposition-notification", "message/global-disposition-notification"})
+_RECEIPT_SUBJECT = re.compile(
+    r"(?i)(?:(?:not )?read|read[- ]receipt|return receipt[^:]{0,20}|delivered|(?:message )?recall"
+    r"|(?:nicht )?gelesen|lesebestätigung|rückruf|(?:non )?lu|(?:no )?leído|(?:não )?lida|(?:non )?letto"
+    r"|(?:niet )?gelezen|läst|przeczytano|прочитано|прочтено|開封済み|已读) ?[:：]"
+)
+# The sentences that programs write in place of a person's words.
+_RECEIPT_WORDS = re.compile(
+    r"(?is)\s*(?:(?:your message|ihre nachricht|votre message|(?:su|el) mensaje|(?:a )?sua mensagem"
+    r"|il messaggio|uw bericht|ваше сообщение)\b.{0,600}?\b(?:was (?:read|deleted|displayed)"
+    r"|has been (?:read|delivered)|gelesen|a été lu|leído|leyó|lida|letto|gelezen|прочитано)"
+    r"|this is a (?:return |read )?receipt"
+    r"|.{1,100} would like to recall the message|.{1,100} möchte die nachricht .{0,300} zurückrufen)"
+)
+_REACTION_WORDS = re.compile(
+    r"(?i)\s*(?:\[\w+\])?[^\n?!]{1,80}\s(?:reacted to your message|hat auf ihre nachricht reagiert"
+    r"|a réagi à votre message|(?:reaccionó|ha reaccionado) a su mensaje) ?:[ \t]*(?:\n|$)"
+)
+_ADDRESS = re.compile(r"([\w.+=-]{1,64})@([\w.-]{1,255})")
 _BOUNCE_SUBJECT = re.compile(
     r"(?i)\W{0,5}(?:undeliver|(?:mail |message |e-?mail )?(?:non-?)?delivery (?:has )?(?:fail"
     r"|status|error|problem|report|notif)"
@@ -85,6 +111,8 @@ class MailFacts:
     # Of the mail's own parts, not those inside a mail that it forwards.
     part_types: frozenset[str]
     opening: str  # the start of the text
+    # It accepts or declines an invitation, with no note.
+    answers_invitation: bool = False
 
 
 def automatic_kind(mail: MailFacts) -> Automatic | None:
@@ -112,7 +140,7 @@ def automatic_kind(mail: MailFacts) -> Automatic | None:
         return Automatic.AUTO_REPLY
     if any(name in mail.headers for name in _LIST_HEADERS):
         return Automatic.LIST
-    if submitted or null_sender:
+    if submitted or null_sender or _is_one_click(mail) or _takes_no_reply(mail):
         return Automatic.AUTO_REPLY
     return Automatic.LIST if precedence in ("bulk", "list", "junk") else None
 
@@ -173,6 +201,27 @@ def _is_bounce(mail: MailFacts, *, submitted: bool, null_sender: bool) -> bool:
         return bool(titled or worded or encloses or (postmaster and null_sender))
     # A shop also writes that it could not deliver, but names no mail address.
     return bool(titled and (system or (worded and "@" in mail.opening)))
+
+
+def _takes_no_reply(mail: MailFacts) -> bool:
+    """A contact form also writes from such an address, and names its visitor in Reply-To."""
+    local_part, _, domain = mail.author.address.lower().rpartition("@")
+    if not _UNREAD_MAILBOX.search(local_part):
+        return False
+    others = _ADDRESS.findall(" ".join(mail.headers.get("reply-to", ()))[:1_000].lower())
+    return all(
+        _UNREAD_MAILBOX.search(name) or f".{other}".endswith(f".{domain}") or domain.endswith(f".{other}")
+        for name, other in others
+    )
+
+
+def _is_one_click(mail: MailFacts) -> bool:
+    """A receipt, a reaction, a recall or the answer to an invitation."""
+    if mail.answers_invitation or _REACTION_TYPE in mail.part_types or mail.part_types & _RECEIPT_TYPES:
+        return True
+    if _RECEIPT_SUBJECT.match(mail.subject) and _RECEIPT_WORDS.match(mail.opening):
+        return True
+    return "in-reply-to" in mail.headers and _REACTION_WORDS.match(mail.opening) is not None
 
 
 def _is_absence_notice(mail: MailFacts) -> bool:

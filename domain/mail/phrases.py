@@ -68,6 +68,12 @@ FORWARD_SUBJECT = re.compile(
     r"(?i)(?:\[[^\]]{0,40}\] ?)?\[?(?:fwd?|wg|tr|rv|enc|i|doorst|vb|vl"
     r"|pd|ilt|İlt|пересл|πρθ|転送|转发|轉寄|전달) ?[:：]"
 )
+# Some programs count the replies, as in "Re[2]:". "VS" is left out, since it marks a forward in Norwegian.
+REPLY_PREFIX = (
+    r"(?:re|aw|antw|antwort|sv|odp|res|r|rif|ré|rép|vá|válasz|ynt|atb|ats|bls|odg|vast|отв|ответ|відп|на"
+    r"|απ|σχετ|השב|תשובה|رد|پاسخ|ตอบกลับ|trả lời|回复|回覆|答复|答覆|返信|회신|답장)"
+    r" ?(?:\[\d{1,3}\]|\(\d{1,3}\)|\^\d{1,3})?\.? ?[:：]"
+)
 INLINE_ANSWERS = re.compile(
     r"(?i)\b(?:(?:answers?|answered|comments?|repl(?:y|ies|ied)|responses?|notes)\b.{0,30}"
     r"\b(?:in-?line|below|in (?:red|blue|green|bold|caps))|see (?:in-?line|below)"

@@ -27,7 +27,12 @@ async def read(raw):
         ("Customer@Example.com", "Customer@Example.com", ""),
         ('"Sales, \\"North\\"" <a@example.com>', "a@example.com", 'Sales, "North"'),
         ("Sales, North <a@example.com>", "a@example.com", "Sales, North"),
-        ("a@example.com (Sales (North))", "a@example.com", "Sales (North)"),
+        ("a@example.com (Sales (North))", "a@example.com", "Sales North"),
+        ("J. Doe [Shop] <a@example.com>", "a@example.com", "J. Doe [Shop]"),
+        ("b@example.org <a@example.com>", "a@example.com", "b@example.org"),
+        ("Sales North a@example.com", "a@example.com", "Sales North"),
+        ("=?utf-8?q?b@example.org,?= <a@example.com>", "a@example.com", "b@example.org,"),
+        ("=?utf-8?q?<b@example.org>?=", "", "<b@example.org>"),
         ('"a b"@example.com', '"a b"@example.com', ""),
         ("Büro <büro@bücher.example>", "büro@bücher.example", "Büro"),
         ('"boss@example.org" <a@example.com>', "a@example.com", "boss@example.org"),
@@ -214,7 +219,7 @@ async def test_an_outlook_forward_is_part_of_the_new_text():
 async def test_an_invitation_says_what_and_when():
     event = "BEGIN:VEVENT\r\nSUMMARY:A\\, B\r\n C\r\nDTSTART;TZID=CET:20250106T100000\r\nEND:VEVENT"
     mail = await read(FROM + multipart("alternative", plain("Join us"), part("text/calendar", event)))
-    assert mail.text == "Join us\n\nEvent: A, BC\nStarts: 20250106T100000 (CET)"
+    assert mail.text == "Join us\n\nEvent: A, BC\nStarts: 2025-01-06 10:00 (CET)"
 
 
 def report(kind, statement):

@@ -112,11 +112,13 @@ def score_automatic(pairs):
 
 
 def score_ordinary(pairs):
-    """For `mime` and `replies`, leaving out the mail whose own headers declare a list or a report."""
+    """For `mime` and `replies`, leaving out the mail whose own headers say that it is automatic."""
     ordinary = ((case, read) for case, read in pairs if not _declares_itself_automatic(case.raw))
     return _score((case.name, read.automatic is None, None, read.automatic) for case, read in ordinary)
 
 
 def _declares_itself_automatic(raw):
     head = re.split(rb"\n\r?\n", raw, maxsplit=1)[0]
-    return re.search(rb"(?im)^(list-\w+:|precedence: *(bulk|list)|content-type: *multipart/report)", head)
+    return re.search(
+        rb"(?im)^(list-\w+:|from:.*noreply@|precedence: *(bulk|list)|content-type: *multipart/report)", head
+    )

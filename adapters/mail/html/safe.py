@@ -52,9 +52,14 @@ _RASTER = re.compile(
 )
 
 
+def _with_wrapped(root: Part) -> list[Part]:
+    parts = root.own_parts()
+    return parts + [inner for part in parts if part.wrapped for inner in part.wrapped.own_parts()]
+
+
 class _Filter:
     def __init__(self, root: Part, remote_images: bool) -> None:
-        self._images = {part.node.content_id: part for part in root.own_parts() if part.node.content_id}
+        self._images = {part.node.content_id: part for part in _with_wrapped(root) if part.node.content_id}
         self._remote_images = remote_images
         self._room = MAX_EMBEDDED_BYTES
 

@@ -1,34 +1,34 @@
 """Which parts of a mail are its words and which are attachments, and the words as plain text."""
 
 import re
+from html import unescape
 
-from mailward.adapters.mail.reading import headers
-from mailward.adapters.mail.reading.mime import Part
-from mailward.domain.mail import Attachment
+from mailward.adapters.mail.reading import headers, wrappers
+from mailward.adapters.mail.reading.invitations import event_text
+from mailward.adapters.mail.reading.mime import NotLight, Part
+from mailward.domain.mail import UnreadableMail
+from mailward.domain.mail.alternatives import PlainPart, judge_plain
 from mailward.domain.mail.quoting import ATTACHED_MARK
-from mailward.domain.shared.text import quote_prefix, storable
+from mailward.domain.shared.text import quote_prefix
 
 PLAIN, HTML, CALENDAR = "text/plain", "text/html", "text/calendar"
 _TEXT_OF_LAST_RESORT = (PLAIN, HTML, CALENDAR, "text/enriched", "text/markdown")
 _SHOWN_HEADERS = ("From", "Date", "Subject", "To", "Cc")
-_EVENT_LABELS = {
-    "SUMMARY": "Event",
-    "DTSTART": "Starts",
-    "DTEND": "Ends",
-    "LOCATION": "Location",
-    "STATUS": "Status",
-    "DESCRIPTION": "Description",
-}
-_EVENT_FIELD = re.compile(rf'(?m)^({"|".join(_EVENT_LABELS)})((?:"[^"\n]*+"|[^:"\n])*):(.+)')
-_TIME_ZONE = re.compile(r'TZID="?([^";]+)')
-_MEDIA_TYPE = re.compile(r"[\w.+-]{1,100}/[\w.+-]{1,100}", re.ASCII)
+_MARKUP = re.compile(r"(?i)<(?:style|title|script)\b[^<]*+(?:<!--[^<]*+)?|<[^<>]*+>")
+_GLANCED_CHARS = 64 * 1024
 # These can make "exe.pdf" of a name that ends in "fdp.exe".
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
-def body_parts(message: Part, preferred: str = PLAIN) -> list[Part]:
-    """The parts to read, in order, with one of each set of alternatives."""
-    parts = _inline_parts(message, preferred)
+def body_parts(message: Part, preferred: str = PLAIN, *, light: bool = False) -> list[Part]:
+    """The parts to read, in order, with one of each set of alternatives. `light` renders no HTML."""
+    parts = _inline_parts(message, preferred, light)
+    # Outlook repeats the text beside its winmail.dat, but not always.
+    if not any(part.type in (PLAIN, HTML) for part in parts):
+        inner = (
+            wrappers.opened(part) for part in message.own_parts() if wrappers.kind_of(part) == wrappers.TNEF
+        )
+        parts = [part for each in inner if each for part in body_parts(each, preferred)] + parts
     if any(part.type in (PLAIN, HTML) for part in parts):
         return parts
     others = (part for part in message.own_parts() if part.type in _TEXT_OF_LAST_RESORT)
@@ -36,20 +36,48 @@ def body_parts(message: Part, preferred: str = PLAIN) -> list[Part]:
     return parts if spare is None or spare in parts else [spare, *parts]
 
 
-def _inline_parts(part: Part, preferred: str) -> list[Part]:
+def _inline_parts(part: Part, preferred: str, light: bool) -> list[Part]:
     if part.node.is_message:
         return [part]
     if not part.children:
+        if part.type == wrappers.SAVED and wrappers.opened(part):
+            return [part]
+        if wrappers.kind_of(part) == wrappers.SIGNED and (signed := wrappers.opened(part)):
+            return body_parts(signed, preferred)
         # Apple Mail sends attached files inline, so a name says more than the disposition.
         wanted = part.type == PLAIN or (part.type in (HTML, CALENDAR) and not part.node.filename)
         return [part] if wanted and not part.is_attached and not _is_blank(part) else []
-    found = [_inline_parts(child, preferred) for child in part.children]
+    found = [_inline_parts(child, preferred, light) for child in part.children]
     if part.type == "multipart/alternative":
         events = [parts for parts in found if parts and parts[0].type == CALENDAR]
         choices = [parts for parts in found if parts and parts[0].type != CALENDAR]
         best = [parts for parts in choices if any(one.type == preferred for one in parts)]
-        found = (best or choices)[:1] + events[:1]
+        chosen = (best or choices)[:1]
+        rich = next((parts for parts in choices if any(one.type == HTML for one in parts)), None)
+        if best and preferred == PLAIN and rich and rich is not best[0]:
+            chosen = _truer(best[0], rich, light)
+        found = chosen + events[:1]
     return [one for parts in found for one in parts]
+
+
+def _truer(plain: list[Part], rich: list[Part], light: bool) -> list[list[Part]]:
+    """A glance at the markup settles most mail, and saves rendering it."""
+    words = " ".join(part.text() for part in plain)
+    markup = " ".join(part.text() for part in rich if part.type == HTML)
+    glance = unescape(
+        _MARKUP.sub(" ", markup[max(markup.find("<body"), 0) :][:_GLANCED_CHARS]).partition("<")[0]
+    )
+    if glance.strip() and judge_plain(words, glance) is PlainPart.FAITHFUL:
+        return [plain]
+    if light:
+        raise NotLight
+    try:
+        verdict = judge_plain(words, text_of(rich))
+    except UnreadableMail:
+        return [plain]
+    return {PlainPart.FAITHFUL: [plain], PlainPart.PLACEHOLDER: [rich], PlainPart.DIFFERENT: [rich, plain]}[
+        verdict
+    ]
 
 
 def _is_blank(part: Part) -> bool:
@@ -66,62 +94,42 @@ def attached_parts(message: Part) -> list[Part]:
 
 
 def file_name(part: Part) -> str:
-    return _DIRECTION_MARKS.sub("", headers.readable(part.node.filename, headers.MAX_NAME_CHARS))
+    return shown_name(part.node.filename)
 
 
-def described(part: Part, number: int) -> Attachment:
-    return Attachment(
-        id=str(number),
-        name=file_name(part),
-        content_type=part.type if _MEDIA_TYPE.fullmatch(part.type) else "application/octet-stream",
-        size=part.size(),
-        content_id=storable(part.node.content_id or "")[: headers.MAX_ID_CHARS] or None,
-    )
+def shown_name(name: str) -> str:
+    return _DIRECTION_MARKS.sub("", headers.readable(name, headers.MAX_NAME_CHARS))
 
 
 def text_of(parts: list[Part]) -> str:
     if len(parts) > 1:
         # Attached messages go last: nothing marks where one ends.
-        parts = sorted(parts, key=lambda part: part.node.is_message)
+        parts = sorted(parts, key=lambda part: part.type.startswith("message/"))
     brief = len(parts) > 1
     return "\n\n".join(filter(None, [_part_text(part, brief).rstrip().lstrip("\n") for part in parts]))
 
 
 def _part_text(part: Part, brief: bool) -> str:
-    if part.node.is_message:
-        return _attached_message(part.children[0])
+    if (part.node.is_message or part.type == wrappers.SAVED) and (message := wrappers.opened(part)):
+        return attached_message(message)
     if part.type == HTML:
         from mailward.adapters.mail.html.text import html_text
 
         return html_text(part.text())
     if part.type == CALENDAR:
-        return _event(part.text(), brief)
+        return event_text(part.text(), brief=brief)
     parameters = part.parameters
     if parameters.get("format", "").lower() == "flowed":
         return _unflowed(part.text(), delete_space=parameters.get("delsp", "").lower() == "yes")
     return part.text()
 
 
-def _attached_message(message: Part) -> str:
+def attached_message(message: Part) -> str:
     fields = message.headers
     shown = {name: headers.first(fields, name.lower()) for name in _SHOWN_HEADERS}
     shown["Attachments"] = ", ".join(filter(None, map(file_name, attached_parts(message))))
     lines = [f"{name}: {headers.readable(value, 1_000)}" for name, value in shown.items() if value]
     return "\n".join((ATTACHED_MARK, *lines, "", text_of(body_parts(message))))
-
-
-def _event(calendar: str, brief: bool) -> str:
-    """The first event (RFC 5545). Its description repeats the mail's own text, where there is one."""
-    unfolded = calendar.replace("\n ", "").replace("\n\t", "")
-    event = unfolded.partition("BEGIN:VEVENT")[2].partition("END:VEVENT")[0].partition("BEGIN:VALARM")[0]
-    lines = {}
-    for name, parameters, value in _EVENT_FIELD.findall(event):
-        zone = _TIME_ZONE.search(parameters)
-        words = value.replace("\\n", "\n").replace("\\,", ",").replace("\\;", ";")
-        lines[name] = f"{words} ({zone[1]})" if zone else words
-    if brief:
-        lines.pop("DESCRIPTION", None)
-    return "\n".join(f"{label}: {lines[name]}" for name, label in _EVENT_LABELS.items() if name in lines)
 
 
 def _unflowed(text: str, *, delete_space: bool) -> str:

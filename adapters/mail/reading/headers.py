@@ -4,12 +4,13 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from email._parseaddr import AddressList  # type: ignore[import-not-found]
+from email.utils import parsedate_to_datetime, quote
 from itertools import islice
 
 from fast_mail_parser import parse_email_tree
 
-from mailward.adapters.mail.reading.charsets import ENCODED_WORD, decoded_words
+from mailward.adapters.mail.reading.decoding import ENCODED_WORD, decoded, decoded_words
 from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.mail import Mailbox, UnreadableMail
 from mailward.domain.shared.text import one_line, storable
@@ -49,12 +50,12 @@ _TRACE_FIELD = re.compile(
 )
 _WORD_START = re.compile(rb"=\?(?=[\w.:*-]{1,60}\?[bBqQ]\?)")
 _BARE_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,189}")
-_ADDRESS_TOKEN = re.compile(
-    r"(?P<angle><[^<>]*+>?)|(?P<comment>\((?:[^()\\]|\\.|\([^()]*+\))*\))|(?P<end>[,;])|(?P<group>:)"
-    rf'|(?P<word>(?:{ENCODED_WORD}|"(?:[^"\\]|\\.){{0,998}}"|\[[\w:.]*+\]|[^\s<>(),;:"])+)'
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.){0,998}+)"')
+_NAME_AND_ADDRESS = re.compile(
+    rf"[\s,;]*+(?P<name>(?:{_QUOTED.pattern}|{ENCODED_WORD}|[^<>@])*+(?P<at>@[^<>,;]*+)?)(?P<angle><[^<>]*+>?)?"
 )
-_QUOTED = re.compile(r'"((?:[^"\\]|\\.){0,998})"')
-_QUOTED_OR_ENCODED = re.compile(rf"{_QUOTED.pattern}|{ENCODED_WORD}")
+_SPACED_ADDRESS = re.compile(r'(?<![^\s:])[^\s"(),:;@]++@[^\s"(),;]++(?!\s*+\()')
+_TYPE_FIELD = re.compile(rb"(?i)\ncontent-type:")
 _ESCAPE = re.compile(r"\\(.)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _ID = re.compile(r"<([^<>]*+)>")
@@ -84,7 +85,25 @@ def without_stray_lines(head: bytes) -> bytes:
     )
 
 
-def with_words_hidden(head: bytes) -> bytes:
+def for_parser(head: bytes) -> bytes:
+    """Stray lines are the start of the text, unless the Content-Type is still to come."""
+    stray = _STRAY_LINE.search(head)
+    hides_type = stray is not None and _TYPE_FIELD.search(head, stray.start())
+    return _with_words_hidden(without_stray_lines(head) if hides_type else head)
+
+
+def as_utf8(head: bytes, charset: str) -> bytes:
+    """Older programs write headers in the charset of the text, with no encoded words."""
+    if head.isascii() or head.decode(errors="ignore").encode() == head:
+        return head
+    seven_bit = charset.lower().startswith(("utf", "iso-2022", "hz", "unicode"))
+    return b"\n".join(
+        line if line.isascii() else decoded(line, "" if seven_bit else charset).encode()
+        for line in head.split(b"\n")
+    )
+
+
+def _with_words_hidden(head: bytes) -> bytes:
     """A NUL keeps the parser from decoding a word, and goes again with all the others."""
     return _WORD_START.sub(b"=\0?", head)
 
@@ -138,7 +157,7 @@ def authors(headers: Headers) -> tuple[Mailbox, ...]:
     """A From header without an address still counts, with an empty one, so that it cannot hide."""
     found: list[Mailbox] = []
     for value in headers.get("from", ())[:MAX_ADDRESSES]:
-        found += list(islice(_mailboxes(value), MAX_ADDRESSES)) or [Mailbox("", _name([value]))]
+        found += list(islice(_mailboxes(value), MAX_ADDRESSES)) or [Mailbox("", _name(value))]
     return tuple(found[:MAX_ADDRESSES])
 
 
@@ -150,51 +169,46 @@ def mailboxes(headers: Headers, name: str) -> tuple[Mailbox, ...]:
 
 
 def _mailboxes(value: str) -> Iterator[Mailbox]:
-    """The parser gives only the first From address, and none of a list with one slip in it."""
+    """AddressList is what email.utils.getaddresses runs, without its refusal of a list with one slip."""
     if _BARE_ADDRESS.fullmatch(value):
         yield Mailbox(value)
         return
-    words: list[str] = []
-    comment = ""
-    for kind, token in _address_tokens(value):
-        if kind == "word":
-            words.append(token)
-        elif kind == "comment":
-            comment = token[1:-1]
-        elif kind == "angle":
-            address = token.strip("<> \t")
-            # An obsolete source route comes before a colon (RFC 5322 4.4).
-            yield Mailbox(
-                _address(address.partition(":")[2] if address[:1] == "@" else address), _name(words)
-            )
-            words, comment = [], ""
-        elif bare := [word for word in words if "@" in _QUOTED_OR_ENCODED.sub("", word)]:
-            name = _name([comment] if comment else [word for word in words if "@" not in word])
-            yield from (Mailbox(_address(word), name) for word in bare)
-            words, comment = [], ""
-        elif token == "," and 0 < len(words) < 4:
-            words[-1] += ","  # a surname, in a name that should have been quoted
-        else:
-            words = []
+    # Each escaped quote could make the pattern read to the end. No address survives this stand-in.
+    value = _ESCAPE.sub("\x7f", value) if value.count("\\") > _MOST_ESCAPES else value
+    value = value.replace("\r", "\x7f")
+    for entry in _NAME_AND_ADDRESS.finditer(value):
+        try:
+            found = AddressList(_strictly_written(entry)).addresslist
+        except RecursionError:
+            found = []
+        for name, address in found:
+            if "@" in address or entry["angle"] == f"<{address}>":
+                # Nothing is cut or cleaned out of an address, which could turn it into somebody else's.
+                whole = len(address) <= MAX_ADDRESS_LENGTH and address.isprintable() and address in value
+                yield Mailbox(
+                    address if whole else "", readable(name, MAX_NAME_CHARS) or _words_before(address, entry)
+                )
 
 
-def _address_tokens(value: str) -> Iterator[tuple[str | None, str]]:
-    if value.count("\\") > _MOST_ESCAPES:
-        # Each escaped quote could make the pattern read to the end. No address survives this stand-in.
-        value = _ESCAPE.sub("\x7f", value)
-    for token in _ADDRESS_TOKEN.finditer(value):
-        yield token.lastgroup, token[0]
-    yield "end", ""
+def _strictly_written(entry: re.Match[str]) -> str:
+    """People leave out the quotes around a name such as `Doe, J. [Shop]`, and the commas in a list."""
+    if entry["angle"]:
+        return f'"{quote(_unquoted(entry["name"].strip()))}" {entry["angle"][: MAX_ADDRESS_LENGTH * 2]}'
+    return _SPACED_ADDRESS.sub(r",\g<0>,", entry["name"][-_LONGEST_RAW_NAME:]) if entry["at"] else ""
 
 
-def _address(text: str) -> str:
-    """Nothing is cut or cleaned out of an address, which could turn it into somebody else's."""
-    return text if len(text) <= MAX_ADDRESS_LENGTH and text.isprintable() else ""
+def _words_before(address: str, entry: re.Match[str]) -> str:
+    """The name of an address that has no angle brackets."""
+    words, found, _ = entry["name"].rpartition(address)
+    return _name(re.split("[,;:]", words)[-1]) if found and not entry["angle"] else ""
 
 
-def _name(words: list[str]) -> str:
-    name = " ".join(words)[:_LONGEST_RAW_NAME]
-    return readable(_QUOTED.sub(lambda quoted: _ESCAPE.sub(r"\1", quoted[1]), name), MAX_NAME_CHARS)
+def _unquoted(name: str) -> str:
+    return _QUOTED.sub(lambda quoted: _ESCAPE.sub(r"\1", quoted[1]), name[:_LONGEST_RAW_NAME])
+
+
+def _name(value: str) -> str:
+    return readable(_unquoted(value), MAX_NAME_CHARS)
 
 
 def header_ids(value: str) -> list[str]:

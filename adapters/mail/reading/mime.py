@@ -1,7 +1,8 @@
-"""A mail's tree of parts, within limits, with the damage that real mail shows mended."""
+"""A mail's tree of parts, within limits."""
 
 import re
 from functools import cached_property
+from itertools import islice
 
 from fast_mail_parser import (
     DecodeError,
@@ -13,13 +14,13 @@ from fast_mail_parser import (
 )
 
 from mailward.adapters.mail.reading import headers
-from mailward.adapters.mail.reading.charsets import decoded, lenient_base64
+from mailward.adapters.mail.reading.decoding import decoded, lenient_base64
 from mailward.domain.mail import UnreadableMail
 from mailward.domain.shared.text import storable
 
 MAX_PARTS = 1_000
 MAX_NESTING = 50
-_MOST_MENDINGS = 5
+_MOST_BOUNDARIES = 20
 # Within these, the parser's worst case is a few milliseconds and a shallow stack.
 _LIGHT_DOUBLE_DASHES = 200
 _LIGHT_WORD_MARKS = 24
@@ -28,10 +29,8 @@ _TOO_DEEP = f"The parts are nested more than {MAX_NESTING} deep."
 _PARAMETER = re.compile(r"""[;\s]([\w-]++)\s*+=\s*+(?:"([^"]*+)"|([^\s;]*+))""")
 _BASE64_FIELD = re.compile(rb"(?im)^(content-transfer-encoding:\s*+)(?=base64)")
 _MESSAGE_FIELD = re.compile(rb"(?im)^(content-type:\s*+message/)rfc822")
-
-
-_GLOBAL_MESSAGE_FIELD = re.compile(rb"(?im)^(content-type:\s*+message/)global(?!-)")
-_UNFOLDED_BOUNDARY = re.compile(rb"(?i)(;[ \t]*+\r?\n)(?=boundary=)")
+_UNFOLDED_BOUNDARY = re.compile(rb"(ultipart/[\w-]++;[ \t]*+\r?\n)(?=boundary=)")
+_BOUNDARY = re.compile(rb'(?:oundary|OUNDARY)=(?:"([^"\r\n]{1,200})"|([^\s";]{1,200}))')
 
 
 class NotLight(Exception):
@@ -39,7 +38,7 @@ class NotLight(Exception):
 
 
 class Part:
-    __slots__ = ("_path", "_source", "children", "is_attached", "node", "type")
+    __slots__ = ("_path", "_source", "children", "is_attached", "node", "type", "wrapped")
 
     def __init__(self, source: "_Source", node: PyLazyMimePart, path: tuple[int, ...]) -> None:
         source.nodes[path] = node
@@ -50,6 +49,8 @@ class Part:
         self._source = source
         self._path = path
         self.node = node
+        # The mail inside it, once it has been opened as a wrapper.
+        self.wrapped: Part | None = None
         self.is_attached = (node.disposition or "").lower() == "attachment"
         # RFC 2045 5.2: a type that makes no sense means plain text.
         kind = node.content_type
@@ -63,6 +64,16 @@ class Part:
     @property
     def parameters(self) -> dict[str, str]:
         return self._source.parameters(self._path)
+
+    @property
+    def depth(self) -> int:
+        """How many wrappers lie around it."""
+        return self._source.depth
+
+    @property
+    def charset(self) -> str:
+        label = self.parameters.get("charset") or self._source.parameters(self._path[:-1]).get("charset", "")
+        return label.strip("'\" ")
 
     def own_parts(self) -> list["Part"]:
         """This part and those below it, without looking inside attached messages."""
@@ -92,14 +103,13 @@ class Part:
             return lenient_base64(node.content or b"")
 
     def text(self) -> str:
-        parent = self._path[:-1]
-        charset = self.parameters.get("charset") or self._source.parameters(parent).get("charset", "")
-        return clean_text(decoded(self.content(), charset.strip("'\" ")))
+        return clean_text(decoded(self.content(), self.charset, html=self.type == "text/html"))
 
 
 class _Source:
-    def __init__(self, message: bytes, light: bool) -> None:
+    def __init__(self, message: bytes, light: bool, depth: int) -> None:
         self.message = message
+        self.depth = depth
         self.nodes: dict[tuple[int, ...], PyLazyMimePart] = {}
         self._parameters: dict[tuple[int, ...], dict[str, str]] = {}
         self._light = light
@@ -137,18 +147,9 @@ class _Source:
             raise UnreadableMail(_TOO_DEEP) from error
 
 
-def root_part(message: bytes, *, light: bool) -> Part:
+def root_part(message: bytes, *, light: bool, depth: int = 0) -> Part:
     """With `light`, raises NotLight rather than take any risk."""
-    for _ in range(_MOST_MENDINGS):
-        source = _Source(message, light)
-        root = source.root()
-        mended = _mended(source.message, root, ())
-        if mended is None or mended == message:
-            break
-        if light:
-            raise NotLight
-        message = mended
-    return root
+    return _Source(_with_clear_boundaries(message), light, depth).root()
 
 
 def clean_text(text: str) -> str:
@@ -168,20 +169,14 @@ def _is_light(message: bytes) -> bool:
     )
 
 
-def _mended(message: bytes, part: Part, above: tuple[Part, ...]) -> bytes | None:
-    """None unless the parser left a part unopened for a reason that we know."""
-    for child in part.children:
-        if mended := _mended(message, child, (*above, part)):
-            return mended
-    if part.type == "message/global":  # RFC 6532: the same as rfc822, with UTF-8 headers
-        return _GLOBAL_MESSAGE_FIELD.sub(rb"\1rfc822", message)
-    if part.children or not part.type.startswith("multipart/"):
-        return None
-    boundary = part.parameters.get("boundary")
-    if not boundary:
-        return _UNFOLDED_BOUNDARY.sub(rb"\1 ", message)
-    # The parser takes a boundary that begins with an outer one for the outer one.
-    outer = filter(None, (ancestor.parameters.get("boundary") for ancestor in above))
-    if any(boundary != other and boundary.startswith(other) for other in outer):
-        return message.replace(boundary.encode(), b"=%d=%b" % (len(message), boundary[::-1].encode()))
-    return None
+def _with_clear_boundaries(message: bytes) -> bytes:
+    """The parser takes a boundary that begins with an outer one for the outer one, so that gets an ending."""
+    if b"\nboundary=" in message:
+        message = _UNFOLDED_BOUNDARY.sub(rb"\1 ", message)
+    found = islice(_BOUNDARY.finditer(message), _MOST_BOUNDARIES)
+    names = list(dict.fromkeys(each[1] or each[2] for each in found))
+    for at, outer in enumerate(names):
+        if any(inner.startswith(outer) for inner in names[at + 1 :]):
+            uses = rb'((?:\n--|oundary="?|OUNDARY="?)%b)(?=(?:--)?[ \t]*+(?:[\r\n";]|\Z))' % re.escape(outer)
+            message = re.sub(uses, rb"\1.outer.", message)
+    return message

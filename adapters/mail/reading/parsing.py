@@ -4,18 +4,22 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import ParamSpec, TypeVar
 
-from mailward.adapters.mail.reading import body, headers
-from mailward.adapters.mail.reading.charsets import decoded
+from mailward.adapters.mail.reading import body, headers, wrappers
+from mailward.adapters.mail.reading.decoding import decoded
+from mailward.adapters.mail.reading.files import File, Unpacker, attached_files
+from mailward.adapters.mail.reading.invitations import is_bare_response
 from mailward.adapters.mail.reading.mime import NotLight, Part, clean_text, root_part
 from mailward.adapters.mail.reading.reports import delivery_report
 from mailward.domain.mail import Mailbox, ParsedMail, UnreadableMail
 from mailward.domain.mail.automatic import MailFacts, automatic_kind
+from mailward.domain.mail.conventions import outlook_thread
 from mailward.domain.mail.forwarding import read_forwarding
 from mailward.domain.mail.quoting import with_forward_marked
 
 # Several long books. More would hold up other requests each time that the mail is stored or shown.
 MAX_TEXT_CHARS = 5_000_000
 TEXT_CUT = "\n[The text is cut here. The original mail has all of it.]"
+ENCRYPTED_NOTE = "[This mail is encrypted, so what the sender wrote cannot be read here.]"
 _OPENING_CHARS = 1_500
 _LIGHT_BYTES = 160 * 1024
 _LIGHT_FLOWED_BYTES = 16 * 1024
@@ -58,12 +62,12 @@ class _Message:
         if light and len(self.head) > _LIGHT_HEADER_BYTES:
             raise NotLight
         self.fields = headers.read_headers(self.head)
-        self.root = root_part(self._under(headers.with_words_hidden(self.head)), light=light)
-        if self.fields["content-type"] and not self.root.children and "content-type" not in self.root.headers:
-            # A stray line above it hid the Content-Type from the parser.
-            mended = headers.without_stray_lines(headers.with_words_hidden(self.head))
-            self.root = root_part(self._under(mended), light=light)
-        self.body = body.body_parts(self.root)
+        self.root = root_part(self._under(headers.for_parser(self.head)), light=light)
+        self.files = attached_files(self.root)
+        if light and any(file.is_container or file.type == body.CALENDAR for file in self.files):
+            raise NotLight
+        self.unpacker = Unpacker()
+        self.body = body.body_parts(self.root, light=light)
         if light and not all(map(_is_light, self.body)):
             raise NotLight
 
@@ -76,15 +80,23 @@ class _Message:
             return clean_text(decoded(self.raw[len(self.head) :], "")).strip()
         return body.text_of(self.body)
 
-    def attached(self, attachment_id: str) -> Part | None:
-        numbered = enumerate(body.attached_parts(self.root), 1)
-        return next((part for number, part in numbered if str(number) == attachment_id), None)
+    def attached(self, attachment_id: str) -> File | None:
+        return next(
+            (file for name, file in self.unpacker.numbered(self.files) if name == attachment_id), None
+        )
+
+    def _readable_fields(self) -> headers.Headers:
+        head = headers.as_utf8(self.head, self.body[0].charset if self.body else "")
+        return self.fields if head is self.head else headers.read_headers(head)
 
     def parsed(self, return_path: str | None) -> ParsedMail:
-        fields, root = self.fields, self.root
+        fields, root = self.fields if self.head.isascii() else self._readable_fields(), self.root
         authors = headers.authors(fields)
         subject = headers.readable(headers.first(fields, "subject"), headers.MAX_SUBJECT_CHARS)
         text = self.text()
+        if encrypted := wrappers.is_encrypted(root, text):
+            text = f"{ENCRYPTED_NOTE}\n\n{text}".strip()
+        topic = headers.first(fields, "thread-topic")
         part_types = frozenset([part.type for part in root.own_parts()])
         report_type = root.parameters.get("report-type", "") if root.type == "multipart/report" else ""
         facts = MailFacts(
@@ -96,14 +108,17 @@ class _Message:
             report_type=report_type.lower(),
             part_types=part_types,
             opening=text[:_OPENING_CHARS],
+            answers_invitation=any(
+                part.type == body.CALENDAR and is_bare_response(part.text()) for part in self.body
+            ),
         )
         automatic = automatic_kind(facts)
-        attached = body.attached_parts(root)
+        files = self.unpacker.numbered(self.files) if self.files else ()
         return ParsedMail(
             authors=authors,
             subject=subject,
             text=with_forward_marked(_bounded(text), subject),
-            content_digest=headers.content_digest(self.raw, self.head, fields),
+            content_digest=headers.content_digest(self.raw, self.head, self.fields),
             first_schema_digest=headers.first_schema_digest(self.raw, self.head),
             header_id=headers.own_id(fields),
             references=headers.references(fields),
@@ -112,11 +127,17 @@ class _Message:
             reply_to=headers.mailboxes(fields, "reply-to"),
             on_behalf=next(iter(headers.mailboxes(fields, "sender")), None),
             sent_at=headers.sent_at(fields),
-            has_html=body.HTML in part_types and bool(self.html_parts()),
-            attachments=tuple([body.described(part, number) for number, part in enumerate(attached, 1)]),
+            has_html=(body.HTML in part_types or bool(self.files)) and bool(self.html_parts()),
+            attachments=tuple([file.described(file_id) for file_id, file in files]),
             automatic=automatic,
             report=delivery_report(automatic, fields, root, text),
             forwarding=read_forwarding(facts, partial(headers.mailboxes, fields)),
+            encrypted=encrypted,
+            outlook_thread=outlook_thread(
+                headers.first(fields, "thread-index"),
+                topic and headers.readable(topic, headers.MAX_SUBJECT_CHARS),
+                subject,
+            ),
         )
 
     def html_parts(self) -> list[Part]:
@@ -140,16 +161,17 @@ def parse_if_light(raw: bytes, return_path: str | None) -> ParsedMail | None:
 
 @_job
 def attachment(raw: bytes, attachment_id: str) -> bytes | None:
-    part = _Message(raw).attached(attachment_id)
-    return None if part is None else part.content()
+    file = _Message(raw).attached(attachment_id)
+    return None if file is None else file.content()
 
 
 @_job
 def attachment_text(raw: bytes, attachment_id: str) -> str | None:
     from mailward.adapters.mail.reading.documents import document_text
 
-    part = _Message(raw).attached(attachment_id)
-    return None if part is None else document_text(part)
+    message = _Message(raw)
+    file = message.attached(attachment_id)
+    return None if file is None else document_text(file, message.unpacker)
 
 
 @_job
