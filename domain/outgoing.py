@@ -7,8 +7,11 @@ from attrs import field, frozen
 
 from mailward.domain.mail import Mailbox
 
-# RFC 3834; the second one keeps Exchange from answering.
-AUTOMATIC_REPLY_HEADERS = {"Auto-Submitted": "auto-replied", "X-Auto-Response-Suppress": "All"}
+# RFC 3834; the second one keeps Exchange from answering. Its value "All" would stop bounces too.
+AUTOMATIC_REPLY_HEADERS = {
+    "Auto-Submitted": "auto-replied",
+    "X-Auto-Response-Suppress": "DR, RN, NRN, OOF, AutoReply",
+}
 
 
 @frozen

@@ -1,6 +1,9 @@
 """Whose allowance of runs a mail uses when only `*` admitted it."""
 
+from functools import cache
 from uuid import UUID
+
+from publicsuffixlist import PublicSuffixList
 
 from mailward.domain.addresses.allowlist import ANYONE
 from mailward.domain.addresses.spelling import domain_of
@@ -16,7 +19,16 @@ _PUBLIC_MAILBOXES = frozenset(
     yahoo.com yahoo.fr yandex.ru zoho.com
     """.split()  # noqa: SIM905
 )
-_SECOND_LEVELS = frozenset(("ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org"))
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    return PublicSuffixList()
+
+
+def registered_domain(domain: str) -> str:
+    """The name that somebody bought, by the Public Suffix List that comes with the library."""
+    return _suffixes().privatesuffix(domain) or domain
 
 
 def sender_key(mail: InboundEmail) -> UUID | None:
@@ -25,9 +37,7 @@ def sender_key(mail: InboundEmail) -> UUID | None:
 
 def domain_key(mail: InboundEmail) -> UUID | None:
     """Whoever owns a domain can make up any number of addresses and subdomains in it."""
-    labels = domain_of(mail.sender).split(".")
-    under_a_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS
-    registered = ".".join(labels[-3:] if under_a_country else labels[-2:])
+    registered = registered_domain(domain_of(mail.sender))
     if mail.matched_pattern != ANYONE or registered in _PUBLIC_MAILBOXES:
         return None
     return digest(mail.owner_id.hex, registered)
