@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from mailward.domain.agents.model import Completion, ModelFailure, Prompt, Rates, Usage
+from mailward.domain.agents.model import Abilities, Completion, ModelFailure, Prompt, Rates, Usage
 
 
 class Model(Protocol):
@@ -10,6 +10,10 @@ class Model(Protocol):
 
     @property
     def rates(self) -> Rates: ...
+
+    @property
+    def abilities(self) -> Abilities:
+        """As far as is known. They can change with what a call shows."""
 
     def cost(self, usage: Usage) -> int:
         """Of the counts that are known, in millionths of a dollar, rounded up."""

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from decimal import Decimal
 
 from mailward.adapters.models.prices import FlatPrice
-from mailward.domain.agents.model import Completion, ModelFailure, Prompt, Rates, Usage
+from mailward.domain.agents.model import Abilities, Completion, ModelFailure, Prompt, Rates, Usage
 
 Outcome = Completion | ModelFailure
 
@@ -21,6 +21,7 @@ class MemoryModel:
         self.respond = respond
         self.rates = rates
         self.name = name
+        self.abilities = Abilities()
         self.prompts: list[Prompt] = []
         self.output_caps: list[int] = []
 

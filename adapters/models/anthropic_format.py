@@ -13,12 +13,14 @@ from mailward.adapters.models.stream import (
     StreamParser,
     count,
     object_or_empty,
+    replayed,
     shaped,
 )
 from mailward.domain.agents.model import Prompt, Role, Turn, Usage
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal", "schema_enforcement_failed")
+_CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "schema_enforcement_failed")
+_THOUGHTS = ("thinking", "redacted_thinking")
 
 
 class AnthropicFormat:
@@ -50,14 +52,25 @@ class AnthropicFormat:
 
 
 def _blocks(turn: Turn) -> list[Json]:
-    if turn.role is Role.TOOL:
-        return [{"type": "tool_result", "tool_use_id": turn.answers_call, "content": turn.text}]
     # The API refuses a blank text block.
-    blocks: list[Json] = [{"type": "text", "text": turn.text}] if turn.text.strip() else []
-    for call in turn.tool_calls:
-        arguments = orjson.Fragment(object_or_empty(call.arguments))
-        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
-    return blocks
+    said: list[Json] = [{"type": "text", "text": turn.text}] if turn.text.strip() else []
+    if turn.role is Role.TOOL:
+        images = [
+            {"type": "image", "source": {"type": "base64", "media_type": p.media_type, "data": p.data}}
+            for p in turn.pictures
+        ]
+        content = [*said, *images] if images else turn.text
+        return [{"type": "tool_result", "tool_use_id": turn.answers_call, "content": content}]
+    calls = [
+        {
+            "type": "tool_use",
+            "id": c.id,
+            "name": c.name,
+            "input": orjson.Fragment(object_or_empty(c.arguments)),
+        }
+        for c in turn.tool_calls
+    ]
+    return replayed(turn.reasoning, "tool_use", calls) if turn.reasoning else [*said, *calls]
 
 
 class _EventParser(StreamParser):
@@ -65,6 +78,7 @@ class _EventParser(StreamParser):
         super().__init__(on_text, meter)
         self._counts: dict[str, int] = {}
         self._by_index: dict[int, PartialCall] = {}
+        self._blocks: dict[int, Json] = {}
         self._given_whole: set[int] = set()
         self._has_reason = False
 
@@ -80,6 +94,10 @@ class _EventParser(StreamParser):
             case "message_delta":
                 if reason := shaped(delta.get("stop_reason"), str):
                     self._has_reason, self._truncated = True, reason in _CUT_SHORT
+                if reason == "refusal":
+                    self._refusal.append(
+                        shaped(shaped(delta.get("stop_details"), dict).get("explanation"), str)
+                    )
                 counts = shaped(chunk.get("usage"), dict)
                 self._read_usage(counts)
                 if self._has_reason and counts.get("output_tokens") is not None:
@@ -88,6 +106,8 @@ class _EventParser(StreamParser):
                 self.stopped = self._has_reason
 
     def _begin_block(self, index: int, block: Json) -> None:
+        self._blocks[index] = {"type": "tool_use"} if block.get("type") == "tool_use" else block
+        self.has_thought |= block.get("type") in _THOUGHTS
         if block.get("type") == "text":
             self._add_text(block.get("text"))
             return
@@ -100,6 +120,9 @@ class _EventParser(StreamParser):
                 self._given_whole.add(index)
 
     def _read_delta(self, index: int, delta: Json) -> None:
+        block = self._blocks.get(index, {})
+        for name in delta.keys() & {"text", "thinking", "signature"}:
+            block[name] = shaped(block.get(name), str) + shaped(delta[name], str)
         if delta.get("type") == "text_delta":
             self._add_text(delta.get("text"))
             return
@@ -109,6 +132,13 @@ class _EventParser(StreamParser):
             if index not in self._by_index:
                 raise BadStream("The model server sent arguments for no tool call.")
             self._by_index[index].arguments.append(self._output(delta.get("partial_json")))
+
+    def _state(self) -> object:
+        """All the blocks, since a signature holds only while they keep their order."""
+        if not self.has_thought:
+            return None
+        blocks = self._blocks.values()
+        return [b for b in blocks if b.get("type") != "text" or shaped(b.get("text"), str).strip()]
 
     def _read_usage(self, counts: Json) -> None:
         """Counts are running totals, and null leaves the earlier one."""

@@ -13,11 +13,12 @@ from mailward.domain.errors import misconfigured
 URL_SETTING = "MAILWARD_MODEL_URL"
 KEY_SETTING = "MAILWARD_MODEL_KEY"
 _OLLAMA_PORT = 11434
+_PLACEHOLDER_LENGTH = len("ollama")
 
 
 @frozen
 class Endpoint:
-    # The folder that holds `models` and `chat/completions` or `messages`.
+    # The folder that holds `models` and `chat/completions`, `responses` or `messages`.
     url: str = field(repr=False)
     query: dict[str, str] = field(repr=False)
     key: str | None = field(repr=False)
@@ -32,6 +33,12 @@ class Endpoint:
         """Without a password."""
         parts = urlsplit(self.url)
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+    @property
+    def secrets(self) -> list[str]:
+        """What a server's error must not be seen to repeat. A short placeholder is no secret."""
+        given = (self.key, urlsplit(self.url).password, *self.query.values())
+        return [secret for secret in given if secret and len(secret) > _PLACEHOLDER_LENGTH]
 
     @property
     def is_loopback(self) -> bool:
@@ -90,7 +97,12 @@ def _parsed(url: str, setting: str) -> SplitResult:
 
 
 def _api_path(vendor: str, parts: SplitResult) -> str:
-    path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/messages")
+    path = (
+        parts.path.rstrip("/")
+        .removesuffix("/chat/completions")
+        .removesuffix("/messages")
+        .removesuffix("/responses")
+    )
     if not path or (parts.port == _OLLAMA_PORT and path.startswith("/api")):
         return "/v1"
     # Anthropic's clients add /v1 to any base. OpenAI's add nothing, and other services use other paths.

@@ -1,20 +1,20 @@
-"""Naming what went wrong with a call. A server's words may quote the prompt or the key, so none are kept."""
+"""Naming what went wrong with a call."""
 
 import math
 import ssl
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from types import ModuleType
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from mailward.adapters.models.stream import BadStream
-from mailward.domain.agents.model import FailureKind
+from mailward.adapters.models.complaints import Cause, Complaint, complaint
+from mailward.adapters.models.stream import BadStream, ErrorEvent
+from mailward.domain.agents.model import REFUSED, FailureKind
 
 _BUSY_STATUSES = (408, 409, 425, 429)
 _SETUP_STATUSES = (401, 402, 403, 404, 405)
-_TOO_LONG = "The prompt does not fit the model's context."
 _BY_STATUS = {
     401: "It did not accept the key.",
     403: "The key may not use this model.",
@@ -22,22 +22,21 @@ _BY_STATUS = {
     413: "The prompt is too large.",
     429: "Its rate limit is reached.",
 }
-# Faults that waiting does not mend, known by a phrase in the server's error.
-_BY_PHRASE = {
-    (
-        "insufficient_quota",
-        "credit balance",
-        "billing_error",
-        "usage limits",
-        "billing_hard_limit",
-    ): "The account is out of credit.",
-    ("max_completion_tokens",): "Check the output cap's name in MAILWARD_MODEL_CAP_FIELD.",
-    ("context_length", "context length", "context size", "prompt is too long"): _TOO_LONG,
-    ("not support tools", "--jinja", "--enable-auto-tool-choice"): (
-        "Tool calling is off or the model does not support it."
-    ),
+# Faults that waiting does not mend. The first are the operator's, and the others come from one prompt.
+_SETUP_CAUSES = {
+    Cause.SPENDING_LIMIT: "The account has reached its spending limit, or is out of credit.",
+    Cause.BAD_KEY: _BY_STATUS[401],
+    Cause.NEEDS_RESPONSES: "This model needs the Responses API: set MAILWARD_MODEL to openai-responses:NAME.",
+    Cause.CAP_FIELD: "Check the output cap's name in MAILWARD_MODEL_CAP_FIELD.",
+    Cause.NO_TOOLS: "Tool calling is off or the model does not support it.",
 }
-_SETUP_EVENTS = ("authentication_error", "permission_error", "not_found_error")
+_PROMPT_CAUSES = {
+    Cause.REFUSAL: (FailureKind.REFUSED, REFUSED),
+    Cause.TOO_LONG: (FailureKind.TOO_LONG, "The prompt does not fit the model's context."),
+    Cause.NO_PICTURES: (FailureKind.REJECTED, "The model takes no images."),
+}
+_SETUP_EVENTS = ("permission_error", "not_found")
+_PROMPT_EVENTS = ("invalid_request_error", "image")
 
 
 @frozen
@@ -47,10 +46,11 @@ class Fault:
     status: int | None = None
     retry_after_seconds: float | None = None
     about_setup: bool = False
+    cause: Cause | None = None
 
 
-def fault(error: Exception, sdk: ModuleType) -> Fault | None:
-    """None for an error that is not the call's."""
+def fault(error: Exception, sdk: ModuleType, sent: str, secrets: Sequence[str]) -> Fault | None:
+    """None for an error that is not the call's. Its detail quotes neither the text `sent` nor a secret."""
     import httpx2
 
     causes = _causes(error)
@@ -67,12 +67,8 @@ def fault(error: Exception, sdk: ModuleType) -> Fault | None:
         if any(isinstance(cause, httpx2.ConnectError) for cause in causes):
             return Fault(FailureKind.CONNECTION, "Could not connect to the model server.")
         return Fault(FailureKind.CONNECTION, "The connection to the model server broke.")
-    if isinstance(error, sdk.APIError):
-        response = getattr(error, "response", None)
-        words = str(error.body)[:2_000].lower()
-        if response is None or response.is_success:
-            return _error_event(words)
-        return _error_status(response.status_code, response.headers, words)
+    if isinstance(error, ErrorEvent | sdk.APIError):
+        return _reported(error, complaint(error.body, sent, secrets))
     if isinstance(error, ValueError | RecursionError):
         return Fault(FailureKind.MALFORMED, "The model server sent broken JSON or UTF-8.")
     return None
@@ -86,28 +82,33 @@ def _causes(error: BaseException | None) -> list[BaseException]:
     return causes
 
 
-def _lasting_fault(words: str) -> str | None:
-    return next((hint for phrases, hint in _BY_PHRASE.items() if any(p in words for p in phrases)), None)
+def _reported(error: Exception, said: Complaint) -> Fault:
+    response = getattr(error, "response", None)
+    if response is None or response.is_success:
+        opening, found = "The model server reported an error during its answer.", _error_event(said.labels)
+    else:
+        opening = f"The model server answered HTTP {response.status_code}."
+        found = _error_status(response.status_code, response.headers)
+    cause = Cause.SPENDING_LIMIT if found.status == 402 else said.cause
+    if cause in _SETUP_CAUSES:
+        found = evolve(found, kind=FailureKind.REJECTED, detail=_SETUP_CAUSES[cause], about_setup=True)
+    elif cause in _PROMPT_CAUSES:
+        kind, hint = _PROMPT_CAUSES[cause]
+        found = evolve(found, kind=kind, detail=hint, about_setup=False)
+    words = (opening, found.detail, said.message and f"It said: {said.message}")
+    return evolve(found, detail=" ".join(filter(None, words)), cause=cause)
 
 
-def _error_event(words: str) -> Fault:
-    hint = _lasting_fault(words)
-    about_setup = hint not in (None, _TOO_LONG) or any(name in words for name in _SETUP_EVENTS)
-    rejected = about_setup or hint or "invalid_request_error" in words
-    detail = f"The model server reported an error during its answer. {hint or ''}".strip()
-    return Fault(
-        FailureKind.REJECTED if rejected else FailureKind.OVERLOADED, detail, about_setup=about_setup
-    )
+def _error_event(labels: str) -> Fault:
+    about_setup = any(name in labels for name in _SETUP_EVENTS)
+    rejected = about_setup or any(name in labels for name in _PROMPT_EVENTS)
+    return Fault(FailureKind.REJECTED if rejected else FailureKind.OVERLOADED, "", about_setup=about_setup)
 
 
-def _error_status(status: int, headers: Mapping[str, str], words: str) -> Fault:
-    lasting = _lasting_fault(words)
-    busy = not lasting and (status in _BUSY_STATUSES or status >= 500)
-    hint = lasting or _BY_STATUS.get(status, "Check MAILWARD_MODEL_URL." if status < 400 else "")
-    detail = f"The model server answered HTTP {status}. {hint}".strip()
-    about_setup = lasting != _TOO_LONG and (bool(lasting) or status in _SETUP_STATUSES or status < 400)
-    kind = FailureKind.OVERLOADED if busy else FailureKind.REJECTED
-    return Fault(kind, detail, status, _retry_after(headers), about_setup)
+def _error_status(status: int, headers: Mapping[str, str]) -> Fault:
+    kind = FailureKind.OVERLOADED if status in _BUSY_STATUSES or status >= 500 else FailureKind.REJECTED
+    hint = _BY_STATUS.get(status, "Check MAILWARD_MODEL_URL." if status < 400 else "")
+    return Fault(kind, hint, status, _retry_after(headers), status in _SETUP_STATUSES or status < 400)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

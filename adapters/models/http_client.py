@@ -7,8 +7,8 @@ import httpx2
 
 from mailward.adapters.models.stream import BadStream
 
-# Several times the framing of the longest answer that we ask for.
-MAX_RESPONSE_BYTES = 8 * 2**20
+# Twice the framing of the longest answer that we ask for, at one chunk a token.
+MAX_RESPONSE_BYTES = 16 * 2**20
 # Local servers hang up after five idle seconds, and a request lost to that would be charged.
 _KEEP_ALIVE_SECONDS = 4
 

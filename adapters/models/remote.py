@@ -9,31 +9,49 @@ from typing import Any
 from urllib.parse import quote
 
 import orjson
+from attrs import evolve
 
 from mailward.adapters.models.anthropic_format import AnthropicFormat
+from mailward.adapters.models.complaints import Cause
+from mailward.adapters.models.cut_prompts import was_cut
 from mailward.adapters.models.endpoint import URL_SETTING, Endpoint
 from mailward.adapters.models.failures import Fault, fault
 from mailward.adapters.models.openai_format import OpenAIFormat
 from mailward.adapters.models.output_meter import OutputMeter
 from mailward.adapters.models.prices import Price
+from mailward.adapters.models.responses_format import ResponsesFormat
 from mailward.adapters.models.stream import BadStream, Json, StreamParser, shaped
-from mailward.domain.agents.model import Completion, FailureKind, ModelFailure, Prompt, Rates, Usage
+from mailward.domain.agents.model import (
+    Abilities,
+    Completion,
+    FailureKind,
+    ModelFailure,
+    Prompt,
+    Rates,
+    Usage,
+)
 from mailward.domain.errors import Refusal, TryLater, misconfigured
 from mailward.domain.shared.text import one_line
 
 _CONNECT_SECONDS = 10
 _CHECK_SECONDS = 15
 
+WireFormat = OpenAIFormat | ResponsesFormat | AnthropicFormat
+
 
 class RemoteModel:
     def __init__(
         self,
+        scheme: str,
         model: str,
-        wire: OpenAIFormat | AnthropicFormat,
+        wire: WireFormat,
         endpoint: Endpoint,
         price: Price,
+        abilities: Abilities,
         timeout_seconds: float,
     ) -> None:
+        self.name = f"{scheme}:{model}"
+        self.abilities = abilities
         self._model = model
         self._wire = wire
         self._endpoint = endpoint
@@ -41,10 +59,6 @@ class RemoteModel:
         self._timeout_seconds = timeout_seconds
         self._loading = threading.Lock()
         self._client: Any = None
-
-    @property
-    def name(self) -> str:
-        return f"{self._wire.vendor}:{self._model}"
 
     @property
     def rates(self) -> Rates:
@@ -61,13 +75,16 @@ class RemoteModel:
         self, prompt: Prompt, max_output_tokens: int, on_text: Callable[[str], None]
     ) -> Completion | ModelFailure:
         await self.warm()
+        prompt = self._without_foreign_reasoning(prompt)
         body = orjson.dumps(self._wire.request(self._model, prompt, max_output_tokens), default=dict)
         parser = self._wire.parser(on_text, OutputMeter(max_output_tokens))
         try:
             await self._stream(body, parser)
-            return parser.completion()
+            done = parser.completion(self.name)
         except Exception as error:
-            found = self._fault(error)
+            found = self._fault(error, prompt.text)
+            if found.cause is Cause.NO_PICTURES:
+                self.abilities = evolve(self.abilities, sees=False)
             return ModelFailure(
                 found.kind,
                 found.detail,
@@ -76,7 +93,14 @@ class RemoteModel:
                 found.retry_after_seconds,
                 found.status,
                 found.about_setup,
+                certain=found.cause is not None,
             )
+        finally:
+            if parser.has_thought:
+                self.abilities = evolve(self.abilities, thinks=True)
+        if self._endpoint.is_vendor:
+            return done
+        return evolve(done, prompt_cut=was_cut(prompt, done.usage.input_tokens))
 
     async def check(self) -> str:
         await self.warm()
@@ -100,6 +124,14 @@ class RemoteModel:
     @property
     def _sdk(self) -> ModuleType:
         return importlib.import_module(self._wire.vendor)
+
+    def _without_foreign_reasoning(self, prompt: Prompt) -> Prompt:
+        """The operator may have changed the model while a run was suspended."""
+        turns = (
+            evolve(turn, reasoning=None) if turn.reasoning and turn.reasoning.model != self.name else turn
+            for turn in prompt.turns
+        )
+        return evolve(prompt, turns=tuple(turns))
 
     def _load(self) -> None:
         import httpx2
@@ -144,15 +176,15 @@ class RemoteModel:
         if not parser.stopped:
             raise BadStream("The model server's answer ended early.", FailureKind.INCOMPLETE)
 
-    def _fault(self, error: Exception) -> Fault:
-        found = fault(error, self._sdk)
+    def _fault(self, error: Exception, sent: str = "") -> Fault:
+        found = fault(error, self._sdk, sent, self._endpoint.secrets)
         if found is None:
             raise error
         return found
 
     def _refusal(self, found: Fault) -> Refusal:
         problem = f"{found.detail} ({self._endpoint.shown})"
-        if found.status in (401, 403):
+        if found.status in (401, 403) or found.cause is Cause.BAD_KEY:
             return misconfigured(self._endpoint.key_setting, problem)
         if found.kind in (FailureKind.REJECTED, FailureKind.MALFORMED):
             return misconfigured("MAILWARD_MODEL" if self._endpoint.is_vendor else URL_SETTING, problem)

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
-from mailward.domain.agents.model import FailureKind, ModelFailure
+from mailward.domain.agents.model import TURNED_DOWN, FailureKind, ModelFailure
 
 HEALTH_KEY = "model"
 FAILURES_TO_PAUSE = 3
@@ -49,10 +49,12 @@ class ModelHealth:
 
 
 def is_about_the_mail(failure: ModelFailure) -> bool:
-    return failure.kind is FailureKind.REJECTED and not failure.about_setup
+    return failure.kind in TURNED_DOWN and not failure.about_setup
 
 
 def may_be_about_the_mail(failure: ModelFailure) -> bool:
+    if failure.certain and failure.about_setup:
+        return False
     return failure.kind in _NO_CLEAR_ANSWER or failure.status in _AMBIGUOUS_STATUSES or failure.after_output
 
 

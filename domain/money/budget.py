@@ -9,7 +9,16 @@ from uuid import UUID
 
 from attrs import asdict, evolve, frozen
 
-from mailward.domain.agents.model import Completion, FailureKind, ModelFailure, Prompt, Rates, Usage
+from mailward.domain.agents.model import (
+    TURNED_DOWN,
+    Abilities,
+    Completion,
+    FailureKind,
+    ModelFailure,
+    Prompt,
+    Rates,
+    Usage,
+)
 from mailward.domain.agents.run import LIVE, Run, RunState
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.inboxes.inbound import digest
@@ -19,13 +28,17 @@ from mailward.domain.shared.windows import DAY, HOUR
 MONTH = timedelta(days=30)
 MAX_OUTPUT_TOKENS = 4_096
 MIN_OUTPUT_TOKENS = 256
+# A run with a failed call is charged its reservation, so a dear model gets less room to think.
+_THINKING_ROOM = DOLLAR // 8
+_LEAST_THINKING_TOKENS = 2 * MAX_OUTPUT_TOKENS
+_MOST_THINKING_TOKENS = 4 * MAX_OUTPUT_TOKENS
 # Chat templates and the vendors' own tool instructions.
 _FRAMING_TOKENS = 1_000
 _CLOSING_TOKENS = 16
 # The bound of a prompt that has only our rules, the catalog and a line of text.
 _SHORT_PROMPT_TOKENS = 4_000
 # With no connection or an error status, the model wrote nothing that could be billed.
-_NEVER_BEGUN = (FailureKind.CONNECTION, FailureKind.OVERLOADED, FailureKind.REJECTED)
+_NEVER_BEGUN = (FailureKind.CONNECTION, FailureKind.OVERLOADED, *TURNED_DOWN)
 
 
 class ChargeReason(StrEnum):
@@ -152,16 +165,29 @@ def recounted(hour: SpendingHour, before: Task, after: Task) -> SpendingHour:
     )
 
 
-def input_bound(prompt: Prompt) -> int:
-    """No tokenizer makes more than one token of a byte."""
-    return len(json.dumps(asdict(prompt), ensure_ascii=False).encode()) + _FRAMING_TOKENS
+def input_bound(prompt: Prompt, picture_tokens: int = Abilities().picture_tokens) -> int:
+    """No tokenizer makes more than one token of a byte. Pictures and reasoning have their own bounds."""
+    words = asdict(prompt, filter=lambda field, _: field.name not in ("pictures", "reasoning"))
+    pictures = sum(len(turn.pictures) for turn in prompt.turns) * picture_tokens
+    reasoning = sum(turn.reasoning.tokens for turn in prompt.turns if turn.reasoning)
+    return len(json.dumps(words, ensure_ascii=False).encode()) + pictures + reasoning + _FRAMING_TOKENS
 
 
-def plan_call(attempts: Sequence[Attempt], input_tokens: int, rates: Rates, most: int) -> PlannedCall | None:
+def output_cap(rates: Rates, abilities: Abilities, attempts: Sequence[Attempt] = ()) -> int:
+    """A server with a short context refuses a cap that does not fit in it, and then gets the plain one."""
+    if not abilities.thinks or any(each.failure is FailureKind.TOO_LONG for each in attempts):
+        return MAX_OUTPUT_TOKENS
+    affordable = int(_THINKING_ROOM / rates.output) if rates.output else _MOST_THINKING_TOKENS
+    return min(max(affordable, _LEAST_THINKING_TOKENS), _MOST_THINKING_TOKENS)
+
+
+def plan_call(
+    attempts: Sequence[Attempt], input_tokens: int, rates: Rates, most: int, wanted: int = MAX_OUTPUT_TOKENS
+) -> PlannedCall | None:
     """One more call, with as much output as keeps the run within `most`. None if no useful call fits."""
     used = sum(map(_most_spent, attempts))
     left = most - used - input_tokens * rates.input
-    cap = min(MAX_OUTPUT_TOKENS, int(left / rates.output)) if rates.output else MAX_OUTPUT_TOKENS
+    cap = min(wanted, int(left / rates.output)) if rates.output else wanted
     if left < 0 or cap < MIN_OUTPUT_TOKENS:
         return None
     cost = ceiling(input_tokens, cap, rates)
@@ -196,9 +222,9 @@ def least_call(input_tokens: int, rates: Rates) -> int:
     return ceiling(input_tokens, MIN_OUTPUT_TOKENS, rates)
 
 
-def usual_reservation(rates: Rates) -> int:
+def usual_reservation(rates: Rates, abilities: Abilities) -> int:
     """Of a run's first call, for a short mail."""
-    return ceiling(_SHORT_PROMPT_TOKENS, MAX_OUTPUT_TOKENS, rates)
+    return ceiling(_SHORT_PROMPT_TOKENS, output_cap(rates, abilities), rates)
 
 
 def room_at(

@@ -85,7 +85,7 @@ def _signer(settings: Settings) -> DkimSigner | None:
 
 
 def _usual_reservation(model: Model | None) -> int:
-    return usual_reservation(model.rates) if model else 0
+    return usual_reservation(model.rates, model.abilities) if model else 0
 
 
 def _is_set(model: Model | None) -> bool:

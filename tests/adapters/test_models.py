@@ -36,7 +36,7 @@ only_openai = pytest.mark.parametrize("vendor", ["openai"])
 only_anthropic = pytest.mark.parametrize("vendor", ["anthropic"])
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+@pytest.fixture(params=["openai", "openai-responses", "anthropic"])
 def vendor(request):
     return request.param
 
@@ -88,10 +88,12 @@ async def test_text_tool_calls_and_usage_arrive(ask):
     assert (done.usage, done.truncated) == (Usage(120, 30), False)
 
 
-async def test_the_cap_marks_an_answer_as_truncated(ask, server):
+async def test_the_cap_marks_an_answer_as_truncated(ask, server, vendor):
     done = await ask(Answer(tool_calls=[("reply", '{"text": "Hal')], truncated=True))
     assert done.truncated
-    assert server.requests[0].body["max_tokens"] == 300
+    assert (
+        server.requests[0].body["max_output_tokens" if vendor == "openai-responses" else "max_tokens"] == 300
+    )
 
 
 @only_openai
@@ -164,7 +166,8 @@ async def test_reasoning_is_output_but_not_text(ask, vendor):
         "delta": {"type": "thinking_delta", "thinking": "Hm"},
     }
     pieces = []
-    chunk = openai_chunk(reasoning="Hm") if vendor == "openai" else thinking
+    item = {"type": "response.output_item.added", "output_index": 0, "item": {"type": "reasoning"}}
+    chunk = {"openai": openai_chunk(reasoning="Hm"), "openai-responses": item, "anthropic": thinking}[vendor]
     failure = await ask(Answer(chunks=[chunk]), on_text=pieces.append)
     assert (failure.kind, failure.after_output, pieces) == (FailureKind.INCOMPLETE, True, [])
 
@@ -193,12 +196,12 @@ async def test_other_nonsense_is_malformed(ask, answer):
     [(status, FailureKind.REJECTED) for status in (307, 400, 401, 404)]
     + [(status, FailureKind.OVERLOADED) for status in (408, 429, 500, 529)],
 )
-async def test_an_error_status_is_not_retried_and_quotes_nothing(ask, server, status, kind):
+async def test_an_error_status_is_not_retried_and_quotes_no_prompt_or_key(ask, server, status, kind):
     headers = {"Retry-After": "7", "Location": f"{server.url}/messages", "X-Should-Retry": "true"}
-    failure = await ask(Answer(f"private question {KEY}", status=status, headers=headers))
+    failure = await ask(Answer(f"No good: private question {KEY}", status=status, headers=headers))
     assert (failure.kind, failure.after_output, failure.retry_after_seconds) == (kind, False, 7)
     assert str(status) in failure.detail
-    assert "private" not in failure.detail
+    assert failure.detail.endswith("It said: No good: … …")
 
 
 @pytest.mark.parametrize(
@@ -376,6 +379,7 @@ async def test_a_tool_loop_in_anthropics_format(ask, server):
 
 
 async def test_a_server_of_ones_own_gets_no_secret_from_the_environment(ask, server, vendor, monkeypatch):
+    vendor = vendor.removesuffix("-responses")
     for name in ("API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"{vendor.upper()}_{name}", "ambient")
     monkeypatch.setenv(
@@ -386,7 +390,7 @@ async def test_a_server_of_ones_own_gets_no_secret_from_the_environment(ask, ser
 
 
 async def test_the_sdks_own_pair_of_variables_works(ask, server, vendor, monkeypatch):
-    server.key = "ambient"
+    server.key, vendor = "ambient", vendor.removesuffix("-responses")
     monkeypatch.setenv(f"{vendor.upper()}_API_KEY", "ambient")
     monkeypatch.setenv(f"{vendor.upper()}_BASE_URL", server.url)
     assert isinstance(await ask(Answer(), api_key=None, url=None), Completion)

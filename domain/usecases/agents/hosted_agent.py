@@ -10,7 +10,7 @@ from functools import partial
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import AgentCaller
-from mailward.domain.agents import model_health
+from mailward.domain.agents import model_health, model_input
 from mailward.domain.agents.catalog import settles_mail
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.agents.model import Completion, ModelFailure, Role, ToolCall, Turn
@@ -72,16 +72,22 @@ class HostedAgent:
     async def _follow(self, call: ModelCall, outcome: Completion | ModelFailure) -> ModelCall | None:
         """The call has been paid for, so each step outlasts a lost connection."""
         run = await retry_on_outage(partial(self._record, call, outcome))
-        if run is None or isinstance(outcome, ModelFailure):
+        if run is None:
             return None
+        if isinstance(outcome, ModelFailure):
+            return await retry_on_outage(partial(self._go_on, run, run.turns, False))
         tool_calls = outcome.tool_calls[:MAX_TOOL_CALLS_AT_ONCE]
         answers = [await retry_on_outage(partial(self._act, run, tool_call)) for tool_call in tool_calls]
-        said = Turn(Role.ASSISTANT, outcome.text, tool_calls)
+        said = Turn(Role.ASSISTANT, outcome.text, tool_calls, reasoning=outcome.reasoning)
         turns = (*call.prompt.turns[1:], said, *(turn for turn, _ in answers))
         return await retry_on_outage(partial(self._go_on, run, turns, any(settles for _, settles in answers)))
 
     async def _record(self, call: ModelCall, outcome: Completion | ModelFailure) -> Run | None:
-        """The run, if it has actions to take."""
+        """The run, if it has actions to take, or a lighter request to make with its `turns`."""
+        lighter = None
+        if isinstance(outcome, ModelFailure) and (lighter := _lighter_turns(call, outcome)) is not None:
+            # Some servers answer a picture with 404, which must not pause the model for all other mail.
+            outcome = evolve(outcome, about_setup=False)
         async with self.core.locked(call.run.owner_id) as work:
             asked = read_health(work.tx)
             await record_attempt(
@@ -91,13 +97,15 @@ class HostedAgent:
             health = await change_health(work, before, partial(_health_after, call, outcome, work.now))
             if (run := await _still_acting(work, call.run)) is None:
                 return None
+            if lighter is not None:
+                return evolve(run, turns=lighter)
             if isinstance(outcome, ModelFailure):
                 run = after_model_failure(evolve(run, turns=call.prompt.turns[1:]), outcome, before, work.now)
                 await _after_failure(work, run, outcome, call.earlier_failures, health)
                 return None
             add_note(work, run, outcome.text, call.attempt.id)
-            if outcome.truncated:
-                await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, "Its output reached the cap.")
+            if outcome.flaw:
+                await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, outcome.flaw)
                 return None
             if not outcome.tool_calls:
                 await end_run(work, run, RunState.COMPLETED)
@@ -112,7 +120,7 @@ class HostedAgent:
             if run.message_id is None and settled:
                 await end_run(work, run, RunState.COMPLETED)
                 return None
-            return await next_call(work, self.model.rates, run, run.state, turns)
+            return await next_call(work, self.model, run, run.state, turns)
 
     async def _act(self, run: Run, call: ToolCall) -> tuple[Turn, bool]:
         """The tool's answer, and whether the mail is dealt with by it."""
@@ -174,6 +182,11 @@ def _health_after(
         detail = f"The model server wrote {wrote} tokens under a cap of {cap}."
         return model_health.after_overrun(health, detail, now)
     return model_health.after_success(health, call.attempt.created_at, now)
+
+
+def _lighter_turns(call: ModelCall, failure: ModelFailure) -> tuple[Turn, ...] | None:
+    had_room_to_think = call.max_output_tokens > budget.MAX_OUTPUT_TOKENS
+    return model_input.for_another_try(call.prompt.turns[1:], failure, had_room_to_think=had_room_to_think)
 
 
 async def _after_failure(

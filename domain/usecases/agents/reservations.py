@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
+from mailward.domain.agents import model_input
 from mailward.domain.agents.conversations import Conversation, Surface
-from mailward.domain.agents.model import Prompt, Rates, Role, Turn
+from mailward.domain.agents.model import Prompt, Role, Turn
 from mailward.domain.agents.model_health import ModelHealth
 from mailward.domain.agents.run import ACTING, LEASE, MAX_MODEL_CALLS, Run, RunState
 from mailward.domain.inboxes.inbox import Inbox
@@ -19,6 +20,10 @@ from mailward.domain.usecases.runs.model_gate import read_health, take_turn
 from mailward.domain.usecases.runs.progress import end_run, suspend
 from mailward.domain.usecases.runs.subjects import Obstacle, set_reason, subjects_of
 from mailward.domain.usecases.shared.core import Work, found
+from mailward.ports.model import Model
+
+# Pictures are left out rather than leave less than this for the answer.
+_ANSWER_TOKENS = 2_048
 
 
 @frozen
@@ -31,13 +36,13 @@ class ModelCall:
 
 
 async def first_call(
-    work: Work, rates: Rates, conversation: Conversation, inbox: Inbox | None, run: Run
+    work: Work, model: Model, conversation: Conversation, inbox: Inbox | None, run: Run
 ) -> ModelCall | Obstacle:
     """Stores the run with its task and first attempt, or stores none of them."""
     health, prompt = read_health(work.tx), await _prompt(work, inbox, run, ())
-    status, input_tokens = await budget_status(work), budget.input_bound(prompt)
-    call = budget.plan_call((), input_tokens, rates, status.most_for_a_run)
-    least = call.ceiling if call else budget.least_call(input_tokens, rates)
+    status = await budget_status(work)
+    call = _plan(model, prompt, (), status.most_for_a_run)
+    least = call.ceiling if call else budget.least_call(budget.input_bound(prompt), model.rates)
     if least > status.run_limit:
         return _over_run_limit(work, conversation, status)
     # A run that ran out of room midway would only do so again with less.
@@ -53,7 +58,7 @@ async def first_call(
 
 
 async def next_call(
-    work: Work, rates: Rates, run: Run, state: RunState, turns: tuple[Turn, ...]
+    work: Work, model: Model, run: Run, state: RunState, turns: tuple[Turn, ...]
 ) -> ModelCall | None:
     """Grows the reservation and stores the next attempt, or else suspends or ends the run."""
     tx, waiting = work.tx, evolve(run, turns=turns)
@@ -72,7 +77,8 @@ async def next_call(
         return None
     prompt, status = await _prompt(work, inbox, run, turns), await budget_status(work)
     most = max(task.reservation, status.most_for_a_run)
-    call = budget.plan_call(attempts, budget.input_bound(prompt), rates, most)
+    prompt = _with_pictures_that_fit(model, prompt, attempts, most)
+    call = _plan(model, prompt, attempts, most)
     if call and (larger := budget.grown(task, attempts, call, status)):
         tx.save(larger)
         if run.state not in ACTING:
@@ -81,6 +87,24 @@ async def next_call(
     why = await _no_room(work, run, attempts, call, status, await health or ModelHealth())
     await end_run(work, run, RunState.FAILED, why.reason, why.detail)
     return None
+
+
+def _plan(model: Model, prompt: Prompt, attempts: Sequence[Attempt], most: int) -> PlannedCall | None:
+    input_tokens = budget.input_bound(prompt, model.abilities.picture_tokens)
+    wanted = budget.output_cap(model.rates, model.abilities, attempts)
+    return budget.plan_call(attempts, input_tokens, model.rates, most, wanted)
+
+
+def _with_pictures_that_fit(model: Model, prompt: Prompt, attempts: Sequence[Attempt], most: int) -> Prompt:
+    def keeping(count: int, why: str = model_input.NO_ROOM) -> Prompt:
+        return evolve(prompt, turns=model_input.with_fewer_pictures(prompt.turns, count, why))
+
+    if not model.abilities.sees:
+        return keeping(0, model_input.NOT_TAKEN)
+    for count in range(model_input.picture_allowance(prompt.turns), 0, -1):
+        if (call := _plan(model, keeping(count), attempts, most)) and call.output_cap >= _ANSWER_TOKENS:
+            return keeping(count)
+    return keeping(0)
 
 
 async def await_model(work: Work, run: Run) -> None:

@@ -108,7 +108,7 @@ class Wakeups:
             set_reason(work, subjects, run.surface, Obstacle(Reason.RUNNING))
             return await self.webhooks.prepare(work, agent, run, RunState.RESUMED)
         elif self.hosted:
-            return await next_call(work, self.hosted.model.rates, run, RunState.RESUMED, run.turns)
+            return await next_call(work, self.hosted.model, run, RunState.RESUMED, run.turns)
         else:
             await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, _NO_MODEL)
         return None
@@ -169,7 +169,7 @@ class Wakeups:
             return await self.webhooks.prepare(work, place.agent, run, RunState.RUNNING)
         if self.hosted is None:
             return Obstacle(Reason.MODEL_FAILURE, _NO_MODEL)
-        call = await first_call(work, self.hosted.model.rates, place.conversation, place.inbox, run)
+        call = await first_call(work, self.hosted.model, place.conversation, place.inbox, run)
         if isinstance(call, ModelCall):
             set_reason(work, subjects, run.surface, Obstacle(Reason.RUNNING))
         return call

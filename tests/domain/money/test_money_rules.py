@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.domain.accounts.identities import Owner
-from mailward.domain.agents.model import FailureKind, ModelFailure, Rates, Usage
+from mailward.domain.agents.model import TURNED_DOWN, FailureKind, ModelFailure, Rates, Usage
 from mailward.domain.agents.run import retry_delay
 from mailward.domain.errors import Refusal
 from mailward.domain.mail import Trouble
@@ -119,7 +119,7 @@ def test_dollars_are_written_exactly(amount):
 def test_a_model_call_is_retried_soon_and_never_after_output(kind, after_output, earlier, wait):
     delay = retry_delay(ModelFailure(kind, "", Usage(), after_output, wait), earlier)
 
-    assert (delay is None) == (after_output or kind is FailureKind.REJECTED)
+    assert (delay is None) == (after_output or kind in TURNED_DOWN)
     assert delay is None or timedelta(seconds=1) <= delay <= timedelta(minutes=2)
 
 

@@ -1,4 +1,4 @@
-"""A model server on loopback that speaks OpenAI's and Anthropic's streaming formats, and fails on request.
+"""A model server on loopback that streams in OpenAI's two formats and Anthropic's, and fails on request.
 
 with ModelServer(lambda body: Answer("Hello")) as server:
     make_model("openai:test", url=server.url, ...)
@@ -17,6 +17,8 @@ from uuid import uuid4
 
 from attrs import Factory, frozen
 
+from tests.support.servers import model_vendors
+from tests.support.servers.responses_api import ResponsesStream
 from tests.support.threaded import InThread
 
 
@@ -45,11 +47,17 @@ class Answer:
     # Seconds between chunks.
     delay: float = 0
     truncated: bool = False
+    # Written first, in the way of the server's `vendor`.
+    thinking: str = ""
+    # The model declines, with these words.
+    refusal: str | None = None
     fault: Fault | None = None
     # The fault strikes after the text and tool calls, or else before them.
     after_output: bool = False
     # Any other status is sent with `text` as the error's message.
     status: int = 200
+    # The error's whole body, in place of that.
+    error: object = None
     headers: Mapping[str, str] = Factory(dict)
     # Sent in place of everything else, before the fault: JSON values or raw bytes.
     chunks: Sequence[object] | None = None
@@ -73,6 +81,10 @@ class ModelServer(InThread):
         self.models = ["test"]
         # When set, other keys get 401.
         self.key: str | None = None
+        # Whose chat completions these are: "openai", "gemini", "deepseek" or "openrouter".
+        self.vendor = None
+        # By tool call id, the reasoning state that must come back with it.
+        self.owed = {}
         # Set when a client leaves in the middle of an answer.
         self.hung_up = threading.Event()
         self.closing = threading.Event()
@@ -122,15 +134,23 @@ class _Handler(BaseHTTPRequestHandler):
         arrived, body = time.perf_counter(), json.loads(raw)
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.owner.requests.append(Request(body, arrived, self.path, headers))
-        if self._refused("/chat/completions", "/messages"):
+        if self._refused("/chat/completions", "/messages", "/responses"):
+            return
+        if error := model_vendors.objection(self.path, body, self.owner.vendor, self.owner.owed):
+            self._json(400, error)
             return
         answer = self.owner.respond(body)
         if answer.fault is Fault.SILENCE:
             self._wait_for_hang_up()
         elif answer.status != 200:
-            self._json(answer.status, _error(answer.text), answer.headers)
+            self._json(answer.status, answer.error or _error(answer.text), answer.headers)
         else:
-            self._stream(answer, _Anthropic if "/messages" in self.path else _OpenAI)
+            self._stream(answer, self._wire(body))
+
+    def _wire(self, body):
+        if "/responses" in self.path:
+            return ResponsesStream(body, self.owner.owed, _pieces)
+        return (_Anthropic if "/messages" in self.path else _OpenAI)(self.owner)
 
     def _refused(self, *paths):
         if self.path.partition("?")[0] not in [f"/v1{path}" for path in paths]:
@@ -183,13 +203,13 @@ class _Handler(BaseHTTPRequestHandler):
                 with suppress(OSError):
                     self.connection.shutdown(socket.SHUT_RDWR)
             case Fault.ERROR_EVENT:
-                self._send(_error("Overloaded", "overloaded_error"))
+                self._send(wire.error_event())
             case Fault.BROKEN_JSON:
                 self._send(b'event: message_delta\ndata: {"type": \n\n')
             case Fault.BROKEN_UTF8:
                 self._send(b'event: message_delta\ndata: {"type": "\xff\xfe"}\n\n')
             case Fault.WRONG_SHAPE:
-                self._send({"type": "message_delta", "delta": 7, "choices": "none"})
+                self._send({"type": "message_delta", "delta": 7, "choices": "none", "output_index": "none"})
             case Fault.ABSURD_USAGE:
                 for chunk in wire.ending(Answer(usage=(-1, 10**30))):
                     self._send(chunk)
@@ -231,17 +251,33 @@ def openai_chunk(finish_reason=None, **delta):
     return {"id": "chatcmpl-1", "object": "chat.completion.chunk", "model": "test", "choices": [choice]}
 
 
-class _OpenAI:
+class _Wire:
+    def __init__(self, server):
+        self.vendor, self.owed = server.vendor, server.owed
+
+    @staticmethod
+    def error_event():
+        return _error("Overloaded", "overloaded_error")
+
+
+class _OpenAI(_Wire):
     @staticmethod
     def opening(answer):
         return openai_chunk(role="assistant", content="")
 
-    @staticmethod
-    def output(answer):
+    def output(self, answer):
+        deltas, extra, owed = model_vendors.chat_thinking(self.vendor, _pieces(answer.thinking))
+        for delta in deltas:
+            yield openai_chunk(**delta)
+        for piece in _pieces(answer.refusal or ""):
+            yield openai_chunk(refusal=piece)
         for piece in _pieces(answer.text):
             yield openai_chunk(content=piece)
         for index, (name, arguments) in enumerate(answer.tool_calls):
             call = {"index": index, "id": f"call_{uuid4().hex}", "type": "function"}
+            if index == 0 and owed:
+                self.owed[call["id"]] = owed
+                call |= extra
             yield openai_chunk(tool_calls=[{**call, "function": {"name": name, "arguments": ""}}])
             for piece in _pieces(arguments):
                 yield openai_chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}])
@@ -256,28 +292,40 @@ class _OpenAI:
         yield b"data: [DONE]\n\n"
 
 
-class _Anthropic:
+class _Anthropic(_Wire):
     @staticmethod
     def opening(answer):
         usage = answer.usage and {"input_tokens": answer.usage[0], "output_tokens": 1}
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "test", "content": []}
         return {"type": "message_start", "message": {**message, "usage": usage}}
 
-    @staticmethod
-    def output(answer):
-        blocks = [({"type": "text", "text": ""}, "text_delta", "text", answer.text)] if answer.text else []
+    def output(self, answer):
+        thought = {"type": "thinking", "thinking": answer.thinking, "signature": uuid4().hex}
+        blank = thought | {"thinking": "", "signature": ""}
+        blocks = [(blank, "thinking_delta", "thinking", answer.thinking)] if answer.thinking else []
+        if answer.text:
+            blocks.append(({"type": "text", "text": ""}, "text_delta", "text", answer.text))
         for name, arguments in answer.tool_calls:
             block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": name, "input": {}}
             blocks.append((block, "input_json_delta", "partial_json", arguments))
+            if answer.thinking:
+                self.owed[block["id"]] = thought
         for index, (block, kind, key, content) in enumerate(blocks):
             yield {"type": "content_block_start", "index": index, "content_block": block}
             for piece in _pieces(content):
                 yield {"type": "content_block_delta", "index": index, "delta": {"type": kind, key: piece}}
+            if block is blank:
+                signed = {"type": "signature_delta", "signature": thought["signature"]}
+                yield {"type": "content_block_delta", "index": index, "delta": signed}
             yield {"type": "content_block_stop", "index": index}
 
     @staticmethod
     def ending(answer):
         reason = "max_tokens" if answer.truncated else "tool_use" if answer.tool_calls else "end_turn"
         usage = answer.usage and {"output_tokens": answer.usage[1]}
-        yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
+        delta = {"stop_reason": reason}
+        if answer.refusal is not None:
+            details = {"type": "refusal", "category": "general_harms", "explanation": answer.refusal}
+            delta = {"stop_reason": "refusal", "stop_details": details}
+        yield {"type": "message_delta", "delta": delta, "usage": usage}
         yield {"type": "message_stop"}
