@@ -1,8 +1,9 @@
 """A reply as header values and as MIME. No field can add a header or a recipient."""
 
 import re
-from binascii import b2a_qp
 from email.header import Header
+from email.message import EmailMessage
+from email.policy import SMTPUTF8
 from email.utils import format_datetime, quote
 
 from mailward.domain.addresses.spelling import domain_of, normal_address
@@ -15,7 +16,8 @@ _MAX_SUBJECT = 600
 _MAX_NAME = 200
 _MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,900}>")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_LINE_END = re.compile(rb"\r\n|\r|\n")
+# Left to itself, the library would decode encoded words in our values, and encode a long message id.
+_POLICY = SMTPUTF8.clone(refold_source="none")
 
 
 class Unsendable(ValueError):
@@ -97,26 +99,14 @@ def _from(sender: Mailbox) -> str:
     return f"{_folded('From', name, 'utf-8')}\r\n <{address}>"
 
 
-def _body(text: str) -> tuple[str, bytes]:
-    lines = _LINE_END.split(text.encode())
-    body = b"\n".join(lines).removesuffix(b"\n") + b"\n"
-    plain = body.isascii() and max(map(len, lines)) <= _MAX_LINE
-    encoding, encoded = ("7bit", body) if plain else ("quoted-printable", b2a_qp(body))
-    return encoding, encoded.replace(b"\n", b"\r\n")
-
-
 def compose(mail: OutgoingMail) -> bytes:
     """Seven-bit, unless an address has an international local part (RFC 6532). Raises Unsendable."""
-    subject = _line(mail.subject, _MAX_SUBJECT)
-    encoding, body = _body(body_text(mail))
-    headers = {
-        "From": _from(mail.sender),
-        "To": wire_address(mail.recipient),
-        "Subject": _folded("Subject", subject, _charset(subject)),
-        "Date": format_datetime(mail.date),
-        **{name: _folded(name, value, "us-ascii") for name, value in reply_headers(mail).items()},
-        "MIME-Version": "1.0",
-        "Content-Type": "text/plain; charset=utf-8",
-        "Content-Transfer-Encoding": encoding,
-    }
-    return "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode() + b"\r\n" + body
+    message, text = EmailMessage(_POLICY), body_text(mail)
+    message.set_raw("From", _from(mail.sender))
+    message.set_raw("To", wire_address(mail.recipient))
+    texts = {"Subject": _line(mail.subject, _MAX_SUBJECT), "Date": format_datetime(mail.date)}
+    for name, value in (texts | reply_headers(mail)).items():
+        message.set_raw(name, _folded(name, value, _charset(value)))
+    plain = text.isascii() and all(len(line) <= _MAX_LINE for line in text.split("\n"))
+    message.set_content(text, cte="7bit" if plain else "quoted-printable")
+    return message.as_bytes()

@@ -41,9 +41,3 @@ class DataReader:
 
     def mail(self) -> bytes:
         return self._kept.getvalue() if self._kept else b""
-
-
-def without_doubled_dots(mail: bytes) -> bytes:
-    """Given bytes with bare LF line ends, smtplib sends them so and doubles the dot after each."""
-    first_end = mail.find(b"\n")
-    return mail if mail.endswith(b"\r", 0, max(first_end, 0)) else mail.replace(b"\n..", b"\n.")

@@ -11,7 +11,7 @@ from typing import ClassVar, cast
 from mailward.domain.errors import QuarantineFull, TryLater
 from mailward.domain.mail import Client, Delivery
 from mailward.entrypoints.smtp.arguments import MAIL_PARAMETER, printable, read_path
-from mailward.entrypoints.smtp.data import DataReader, without_doubled_dots
+from mailward.entrypoints.smtp.data import DataReader
 from mailward.entrypoints.smtp.shared import Shared
 from mailward.entrypoints.telemetry.meters import METERS, Deferral
 
@@ -201,7 +201,7 @@ class Session(asyncio.Protocol):
             self._reset()
             self._phase_began = monotonic()
         else:
-            self._start(self._deliver(without_doubled_dots(data.mail())))
+            self._start(self._deliver(data.mail()))
         return True
 
     def _take_room(self, size: int) -> None:

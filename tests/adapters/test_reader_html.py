@@ -50,6 +50,20 @@ HIDING_STYLES = [
     "color:rgba(0,0,0,0)",
     "color:#123;background:#112233",
     "color:pink;background-color:pink",
+    "display:none;font-family:'a;display:block'",
+    "display:none;background:url(a;display:block)",
+    "display:none;x:(;display:block;)",
+    "display:none;display:blocks",
+    "color:white;color:no-colour",
+    "font-size:0;font-size:big",
+    "color:linen;background:#faf0e6",
+    "color:rebeccapurple;background:rgb(102 51 153)",
+    "color:red;background:currentColor",
+    "color:hwb(0 100% 0%)",
+    "color:oklch(1 0 0)",
+    "opacity:1e-3",
+    "--shown:none;display:var(--shown)",
+    "color:var(--absent, white)",
 ]
 
 
@@ -58,6 +72,10 @@ HIDING_STYLES = [
     [
         *(f'<div style="{style}"><b>secret</b></div>' for style in HIDING_STYLES),
         "<p hidden>secret</p>",
+        '<style>p { content: "}"; display: none }</style><p>secret</p>',
+        '<style>p[title="a,b{"] { display: none }</style><p title="a,b{">secret</p>',
+        "<style>:root { --ink: #fff } div { & p { color: var(--ink) } }</style><div><p>secret</p></div>",
+        "<style><!-- p.a { display: none } --></style><p class=a>secret</p>",
         "<!-- secret -->",
         "<template>secret</template><script>secret</script><title>secret</title>",
         '<table bgcolor="000000"><tr><td><font color="black">secret</font></table>',
@@ -77,6 +95,9 @@ def test_hidden_text_is_dropped(hidden):
         '<div style="font-size:0"><div style="font-size:14px">Hello</div></div>',
         '<div style="visibility:hidden"><b style="visibility:visible">Hello</b></div>',
         '<body bgcolor="#000" text="#fff">Hello',
+        """<p style='font-family:"a;display:none"'>Hello</p>""",
+        '<p style="color:linen;background:saddlebrown">Hello</p>',
+        '<style media="print">p { display: none }</style><p>Hello</p>',
         '<div style="background:url(x.png)"><p style="color:#fff">Hello</p></div>',
         '<style>.dark { background: navy }</style><div class=dark><p style="color:#fff">Hello</p></div>',
         '<style>p { background-color: #fff }</style><p style="color:#fff;background:#000">Hello</p>',
@@ -139,7 +160,7 @@ async def test_safe_html_keeps_looks_and_links_and_remote_images_when_asked():
     page = LexborHTMLParser(await reader.safe_html(raw, remote_images=False))
     assert page.css_first("a").attributes == {
         "href": "https://example.com",
-        "style": "color:rgb(1, 2, 3);font-family:'open sans'",
+        "style": 'color:rgb(1, 2, 3);font-family:"open sans"',
         "target": "_blank",
         "rel": "noopener noreferrer",
     }

@@ -169,11 +169,16 @@ def test_mail_arrives_byte_for_byte_with_its_envelope(serve):
     ]
 
 
-def test_a_mail_with_bare_line_feeds_keeps_its_leading_dots(serve):
+def test_dots_after_a_bare_line_feed_are_kept_as_they_came(serve):
     server = serve()
-    raw = b"Subject: Dots\n\nwww.example=\n.com\n.\n...\nend\r\n"
+    raw = b"Subject: Dots\n\nSee\n../manual\n...\nend\r\n"
     with server.client() as client:
-        client.sendmail(SENDER, [AGENT], raw)
+        client.ehlo()
+        client.mail(SENDER)
+        client.rcpt(AGENT)
+        client.docmd("DATA")
+        client.send(raw + b".\r\n")
+        assert client.getreply()[0] == 250
     assert server.received() == [raw]
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import nh3
 
-from mailward.adapters.mail.html.style import declarations
+from mailward.adapters.mail.html.css import declarations
 from mailward.adapters.mail.html.text import check_nesting
 from mailward.adapters.mail.reading import body
 from mailward.adapters.mail.reading.mime import Part

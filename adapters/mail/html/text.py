@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from attrs import frozen
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from mailward.adapters.mail.html.style import Look, Styles, is_removed, look_of
+from mailward.adapters.mail.html.css import Styles
+from mailward.adapters.mail.html.style import Look, is_removed, look_of
 from mailward.domain.mail import UnreadableMail
 from mailward.domain.mail.quoting import is_forward_marker
 from mailward.domain.shared.text import quote_prefix, storable

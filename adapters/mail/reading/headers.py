@@ -200,7 +200,7 @@ def _strictly_written(entry: re.Match[str]) -> str:
 def _words_before(address: str, entry: re.Match[str]) -> str:
     """The name of an address that has no angle brackets."""
     words, found, _ = entry["name"].rpartition(address)
-    return _name(re.split("[,;:]", words)[-1]) if found and not entry["angle"] else ""
+    return _name(re.split("[,;:]", words)[-1]) if found and not entry["angle"] and "@" not in words else ""
 
 
 def _unquoted(name: str) -> str:

@@ -142,5 +142,5 @@ class Discovery:
         except UnreadableMail as error:
             raise conflict(f"The attachment cannot be read: {error}") from error
         if text is None:
-            raise conflict("Only text, HTML, PDF, office documents, mails and zips of these can be read.")
+            raise conflict("Only plain text, HTML, PDF, office documents, mails and zips can be read.")
         return text
