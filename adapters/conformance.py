@@ -6,6 +6,7 @@ These are tuples because mypy lets a misfit through in a long list.
 from mailward.adapters.callbacks import HttpCallbacks
 from mailward.adapters.clock import SystemClock
 from mailward.adapters.mail.archives import FileArchives
+from mailward.adapters.mail.auth.arc_check import ArcCheck
 from mailward.adapters.mail.auth.sender_check import DnsSenderCheck
 from mailward.adapters.mail.reading.reader import MimeReader
 from mailward.adapters.memory.callbacks import MemoryCallbacks
@@ -41,6 +42,7 @@ from mailward.ports.mail import MailReader, SenderCheck
 from mailward.ports.mail_index import MailIndex
 from mailward.ports.model import Model
 from mailward.ports.passwords import Passwords
+from mailward.ports.seals import SealCheck
 from mailward.ports.sources import PollingSource, Sink, WebhookSource
 from mailward.ports.store import Store, StoreReader, Transaction
 from mailward.ports.transport import StagedTransport, Transport
@@ -55,6 +57,7 @@ MAIL_READER: tuple[type[MailReader], ...] = (MimeReader,)
 MODEL: tuple[type[Model], ...] = (RemoteModel, MemoryModel)
 PASSWORDS: tuple[type[Passwords], ...] = (Argon2Passwords,)
 POLLING_SOURCE: tuple[type[PollingSource], ...] = (ImapSource, SesQueue)
+SEAL_CHECK: tuple[type[SealCheck], ...] = (ArcCheck,)
 SENDER_CHECK: tuple[type[SenderCheck], ...] = (DnsSenderCheck, MemorySenderCheck)
 SINK: tuple[type[Sink], ...] = (MemorySink,)
 STORE: tuple[type[Store], ...] = (PostgresStore, MemoryStore)

@@ -19,6 +19,7 @@ from mailward.entrypoints.settings.values import (
     read_database_url,
     read_dollars,
     read_domain,
+    read_domains,
     read_networks,
     read_origin,
     read_path,
@@ -91,6 +92,9 @@ class Settings:
     trusted_relays: tuple[tuple[Network, str], ...] = field(
         default=(),
         metadata=_about("`NETWORK=AUTHSERV-ID` for relays whose Authentication-Results count.", read_relays),
+    )
+    trusted_sealers: tuple[str, ...] = field(
+        default=(), metadata=_about("Domains whose ARC seals are believed, such as google.com.", read_domains)
     )
     sources: tuple[str, ...] = field(
         default=(),

@@ -91,6 +91,10 @@ def read_domain(text: str) -> str:
     raise ValueError(f"must be a domain name such as agents.example.com, not {text!r}")
 
 
+def read_domains(text: str) -> tuple[str, ...]:
+    return tuple(map(read_domain, read_words(text)))
+
+
 def read_origin(text: str) -> str:
     url = urlsplit(text)
     more = url.path.strip("/") or url.query or url.fragment or "@" in url.netloc

@@ -11,6 +11,7 @@ from dependency_injector.providers import Dependency, Object, Provider
 from mailward.adapters.callbacks import HttpCallbacks
 from mailward.adapters.clock import SystemClock
 from mailward.adapters.mail.archives import FileArchives
+from mailward.adapters.mail.auth.arc_check import ArcCheck
 from mailward.adapters.mail.auth.resolver import Resolver
 from mailward.adapters.mail.auth.sender_check import DnsSenderCheck
 from mailward.adapters.mail.auth.signing import DkimSigner
@@ -59,6 +60,7 @@ from mailward.ports.mail import MailReader, SenderCheck
 from mailward.ports.mail_index import MailIndex
 from mailward.ports.model import Model
 from mailward.ports.passwords import Passwords
+from mailward.ports.seals import SealCheck
 from mailward.ports.store import Store
 
 
@@ -110,6 +112,7 @@ class Container(containers.DeclarativeContainer):
     mail_reader: Provider[MailReader] = single(MimeReader, setting.environment)
     resolver = single(Resolver, setting.dns_server)
     sender_check: Provider[SenderCheck] = single(DnsSenderCheck, use(resolver))
+    seals: Provider[SealCheck] = single(ArcCheck, use(resolver), setting.trusted_sealers)
     callbacks: Provider[Callbacks] = single(HttpCallbacks, setting.allowed_networks)
     passwords: Provider[Passwords] = single(Argon2Passwords)
     model = single(_model, use(settings))
@@ -127,7 +130,7 @@ class Container(containers.DeclarativeContainer):
         setting.default_limits,
         use(single(_usual_reservation, use(model))),
     )
-    intake = single(Intake, use(core), use(mail_reader), use(sender_check))
+    intake = single(Intake, use(core), use(mail_reader), use(sender_check), use(seals))
     sending = single(Sending, use(core), use(transport))
     replies = single(Replies, use(core), use(sending))
     lookups = single(Lookups, use(core), use(callbacks))

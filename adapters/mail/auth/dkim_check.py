@@ -28,6 +28,7 @@ MAX_SIGNATURE_BYTES, MAX_TAGS = 8 * 1024, 50
 MAX_SIGNED_HEADER_BYTES = 64 * 1024
 MIN_RSA_BITS, MAX_RSA_BITS = 1024, 8192
 MAX_KEY_RECORDS, MAX_KEY_CHARS = 3, 2048
+_SIGNATURE_TAGS = [b"a", b"b", b"bh", b"d", b"h", b"s"]
 _KEY_TYPES = {b"rsa-sha256": b"rsa", b"ed25519-sha256": b"ed25519"}
 # dkimpy's patterns backtrack over white space, which no signer writes at this length.
 _LONG_GAP = b" " * 65
@@ -63,32 +64,33 @@ class SignedMail:
         self._raw = raw
         self._headers = headers
         self._body_hashes: dict[bool, tuple[bytes, int]] = {}
-        fields = headers.fields[b"dkim-signature"][:MAX_SIGNATURES_READ] if headers.well_formed else []
-        self.signatures = [signature for field in fields if (signature := _read_signature(field))]
+        fields = (
+            headers.fields.get(b"dkim-signature", [])[:MAX_SIGNATURES_READ] if headers.well_formed else []
+        )
+        self.signatures = [signature for field in fields if (signature := read_signature(field))]
 
     @classmethod
     def read(cls, raw: bytes) -> "SignedMail | None":
         headers = read_headers(raw, b"dkim-signature")
         return cls(raw, headers) if headers and b"dkim-signature" in headers.fields else None
 
-    async def verify(self, signature: Signature, resolver: Resolver, deadline: float) -> str:
+    async def verify(
+        self, signature: Signature, resolver: Resolver, deadline: float, *, arc: bool = False
+    ) -> str:
         """A result of RFC 8601 2.7.1, where `policy` is a signature too weak to count. Raises TryLater."""
         tags = signature.tags
         try:
-            dkim.validate_signature_fields(tags)
+            dkim.validate_signature_fields(tags, _SIGNATURE_TAGS if arc else [b"v", *_SIGNATURE_TAGS], arc)
             form = CanonicalizationPolicy.from_c_value(tags.get(b"c"))
             signed, signed_body = b64decode(tags[b"b"]), b64decode(tags[b"bh"])
             signed_length = int(tags[b"l"]) if b"l" in tags else None
-            key_name = f"{tags[b's'].decode()}._domainkey.{signature.domain}"
+            selector = tags[b"s"].decode()
         except _MALFORMED:
             return "permerror"
         names = [name.strip() for name in tags[b"h"].lower().split(b":")]
         if tags[b"a"] not in _KEY_TYPES or b"from" not in names:
             return "policy"
-        records = (await resolver.lookup(key_name, "TXT", deadline)).records[:MAX_KEY_RECORDS]
-        found = (_read_key(record) for record in records if len(record) <= MAX_KEY_CHARS)
-        keys = [key for key in found if key and key.kind == _KEY_TYPES[tags[b"a"]]]
-        if not keys:
+        if not (keys := await _keys(signature, selector, resolver, deadline)):
             return "permerror"
         fields = self._signed_fields(names)
         if sum(len(name) + len(value) for name, value in fields) > MAX_SIGNED_HEADER_BYTES:
@@ -111,13 +113,33 @@ class SignedMail:
         return [unused[name].pop() for name in asked if unused[name]]
 
 
+async def seal_holds(seal: Signature, fields: list[Field], resolver: Resolver, deadline: float) -> bool:
+    """An ARC seal signs these fields and no body (RFC 8617 4.1.3). Raises TryLater."""
+    try:
+        dkim.validate_signature_fields(seal.tags, [b"a", b"b", b"d", b"s"], arc=True)
+        signed, selector = b64decode(seal.tags[b"b"]), seal.tags[b"s"].decode()
+    except _MALFORMED:
+        return False
+    size = sum(len(value) for _, value in fields)
+    if seal.tags[b"a"] not in _KEY_TYPES or size > MAX_SIGNED_HEADER_BYTES:
+        return False
+    digest = _header_hash(fields, seal, CanonicalizationPolicy.from_c_value(b"relaxed/relaxed"))
+    return any(_verifies(key, signed, digest) for key in await _keys(seal, selector, resolver, deadline))
+
+
+async def _keys(signature: Signature, selector: str, resolver: Resolver, deadline: float) -> list[_Key]:
+    answer = await resolver.lookup(f"{selector}._domainkey.{signature.domain}", "TXT", deadline)
+    found = (_read_key(record) for record in answer.records[:MAX_KEY_RECORDS] if len(record) <= MAX_KEY_CHARS)
+    return [key for key in found if key and key.kind == _KEY_TYPES[signature.tags[b"a"]]]
+
+
 def _header_hash(fields: list[Field], signature: Signature, form: CanonicalizationPolicy) -> bytes:
     digest = hashlib.sha256(b"".join(map(b":".join, form.canonicalize_headers(fields))))
     dkim.hash_headers(digest, form, [], [], signature.field, signature.tags)
     return digest.digest()
 
 
-def _read_signature(field: Field) -> Signature | None:
+def read_signature(field: Field) -> Signature | None:
     text = field[1]
     if len(text) > MAX_SIGNATURE_BYTES or text.count(b";") > MAX_TAGS or _LONG_GAP in text.translate(_SPACES):
         return None

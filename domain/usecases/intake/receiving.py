@@ -36,6 +36,7 @@ from mailward.domain.usecases.replies.suppressions import apply_report
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.domain.workflows.workflow import Trigger
 from mailward.ports.mail import MailReader, SenderCheck
+from mailward.ports.seals import SealCheck
 from mailward.ports.store import OneOf, StoreReader, by_key
 
 
@@ -51,10 +52,10 @@ class _Parcel:
 
 
 class Intake:
-    def __init__(self, core: Core, reader: MailReader, sender_check: SenderCheck) -> None:
+    def __init__(self, core: Core, reader: MailReader, sender_check: SenderCheck, seals: SealCheck) -> None:
         self._core = core
         self._reader = reader
-        self._proofs = SenderProofs(sender_check)
+        self._proofs = SenderProofs(sender_check, seals)
         self.routes = Routes(core)
         self._batcher: Batcher[_Parcel, InboundEmail | TryLater] = Batcher(self._store)
 

@@ -4,9 +4,10 @@ from attrs import evolve, frozen
 
 from mailward.domain.addresses.spelling import domain_of, normal_address
 from mailward.domain.inboxes.inbound import Arrival
-from mailward.domain.mail import Authentication, Delivery, Forwarding, ParsedMail
+from mailward.domain.mail import Authentication, Delivery, Forwarding, ParsedMail, Proof
 from mailward.domain.mail.dmarc import could_align
 from mailward.ports.mail import SenderCheck
+from mailward.ports.seals import SealCheck
 
 
 @frozen
@@ -14,10 +15,13 @@ class SenderProofs:
     """It checks whether or not a forwarder is named, since the connection is gone by the time that one is."""
 
     senders: SenderCheck
+    seals: SealCheck
 
     async def check(self, delivery: Delivery, parsed: ParsedMail, sender: str) -> Arrival:
         """`sender` is the single From address. Raises TryLater."""
         found = await self.senders.check(delivery, sender)
+        if found.proof is None and await self.seals.vouch_for(delivery.raw, sender, whole_address=False):
+            found = evolve(found, proof=Proof.ARC)
         said = parsed.forwarding
         return Arrival(
             delivery, parsed, found, forwarding=said and await self._fill(said, delivery, sender, found)
@@ -39,4 +43,5 @@ class SenderProofs:
         # A group signs whatever it passes on, so its signature says nothing of a writer in its own domain.
         if author == sender and not could_align(domain_of(author), domain_of(said.group)):
             return evolve(said, group_proved=group_proved, author_proof=found.proof)
-        return evolve(said, group_proved=group_proved)
+        sealed = await self.seals.vouch_for(delivery.raw, author, whole_address=author != sender)
+        return evolve(said, group_proved=group_proved, author_proof=Proof.ARC if sealed else None)
