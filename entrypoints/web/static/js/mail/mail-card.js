@@ -9,6 +9,7 @@ const PROOFS = {
   spf: "SPF",
   provider: "the mail provider",
   trusted_receiver: "a trusted receiver",
+  arc: "a trusted ARC seal",
 };
 
 export function mailCard(mail, inbox) {
@@ -19,7 +20,13 @@ export function mailCard(mail, inbox) {
     : badge("Unverified", "bad", "shield");
   const from = h(
     ".letter-from",
-    h("p", h("strong", h("bdi", name)), trust, mail.automatic && badge(words(mail.automatic))),
+    h(
+      "p",
+      h("strong", h("bdi", name)),
+      trust,
+      mail.forwarder && badge(`via ${straight(mail.forwarder)}`),
+      mail.automatic && badge(words(mail.automatic)),
+    ),
     h(
       "details",
       h("summary.address", { title: "Details" }, mail.from.name ? straight(mail.from.address) : "Details"),
@@ -41,18 +48,21 @@ export function mailCard(mail, inbox) {
 
 function details(mail, path) {
   const list = (mailboxes) => mailboxes.map(mailbox).join(", ");
-  const { proof, spf, dkim, dmarc } = mail.authentication;
+  const { spf, dkim, dmarc } = mail.authentication;
+  const { proof, forwarder } = mail;
+  const ignored = forwarder ? "" : " (ignored: replies go to From)";
   const verdict =
     mail.source === "test" ? "A test mail of your own" : proof ? `Proved by ${PROOFS[proof]}` : "Not proved";
   return facts([
     ["From", list(mail.authors)],
+    ["Written by", forwarder && mailbox(mail.from)],
     ["To", list(mail.to) || mail.recipient],
     ["Cc", list(mail.cc)],
-    ["Reply-To", mail.replyTo.length > 0 && `${list(mail.replyTo)} (ignored: replies go to From)`],
+    ["Reply-To", mail.replyTo.length > 0 && list(mail.replyTo) + ignored],
     ["Sender", mail.onBehalf && mailbox(mail.onBehalf)],
     ["Subject", mail.subject],
     ["Received", fullTime(mail.createdAt)],
-    ["Checks", `${verdict}. SPF ${spf}, DKIM ${dkim}, DMARC ${dmarc}.`],
+    ["Checks", `${verdict}. ${forwarder ? "For the From address: " : ""}SPF ${spf}, DKIM ${dkim}, DMARC ${dmarc}.`],
     ["Allowed by", mail.matchedPattern],
     ["Original", h("a", { href: `${path}/raw`, download: true }, `Download (${size(mail.size)})`)],
   ]);

@@ -6,6 +6,7 @@ import { coalesced } from "../lib/timing.js";
 import { button, failure, skeleton } from "../lib/widgets.js";
 import { onMailbox } from "../shell/events.js";
 import { concerns } from "../shell/inboxes.js";
+import { forwarderNotice, isNamed } from "./forwarder-notice.js";
 import { mailCard } from "./mail-card.js";
 import { reasonNotice } from "./remedies.js";
 import { replyCard } from "./reply-card.js";
@@ -57,8 +58,14 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
     const why = mail.reason &&
       !explained &&
       !shared && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
-    const card = [mail.id, mail.status, () => mailCard(mail, inbox)];
-    return mail.status === "dispatched" ? [card, ...replies, why] : [why, card];
+    const card = [mail.id, [mail.status, mail.forwarder], () => mailCard(mail, inbox)];
+    const looks = mail.suggestedForwarder &&
+      mail.status !== "discarded" && [
+        `forwarder-${mail.id}`,
+        [mail.suggestedForwarder, mail.answered, isNamed(mail, inbox)],
+        () => forwarderNotice(mail, inbox),
+      ];
+    return mail.status === "dispatched" ? [looks, card, ...replies, why] : [looks, why, card];
   }
 
   // An escalation outlasts its mail's own reason, which a waiting draft can take over.

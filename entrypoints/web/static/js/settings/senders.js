@@ -6,6 +6,7 @@ import { toast } from "../lib/toasts.js";
 import { actInBulk } from "../mail/bulk.js";
 import { changeInbox, inbox } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
+import { forwarders } from "./forwarders.js";
 
 export function allowlistForm(rows, onSaved) {
   const box = h("textarea.mono", {
@@ -36,12 +37,9 @@ async function offerRelease() {
     await actInBulk("release", { reason }, "released");
 }
 
-export function senders() {
+export function senders(reload) {
   const about =
     "The agent sees a mail only if its sender is verified and is on this list. All other mail waits in Quarantine.";
-  return card(
-    "Who may write to the agent",
-    about,
-    allowlistForm(10, () => toast("Senders saved")),
-  );
+  const allowlist = allowlistForm(10, () => toast("Senders saved"));
+  return [card("Who may write to the agent", about, allowlist), forwarders(reload)];
 }
