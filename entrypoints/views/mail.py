@@ -138,7 +138,7 @@ def _suggested(mail: InboundEmail) -> SuggestedForwarder | None:
         return None
     words = (
         f"This looks like mail that {_LOOKS_LIKE[seen.kind]} {seen.address} sent for {seen.writer.address}. "
-        "A reply can go to the writer only through a forwarder that you have named."
+        "If that address is yours, name it as a forwarder, and replies will go to its writers."
     )
     return view(SuggestedForwarder, seen, explanation=words)
 
