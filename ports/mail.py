@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Protocol
 
 from mailward.domain.mail import Authentication, Delivery, ParsedMail
@@ -16,6 +17,12 @@ class MailReader(Protocol):
 
         Bounded in time and size. Raises UnreadableMail.
         """
+
+    async def pictured_pages(self, raw: bytes, attachment_id: str) -> tuple[int, ...]:
+        """Page 1 of a photo, or a PDF's pages that are scans or hold pictures. Raises UnreadableMail."""
+
+    async def pictures(self, raw: bytes, attachment_id: str, pages: Sequence[int]) -> tuple[bytes, ...]:
+        """Those pages as JPEG: upright, scaled down, and without metadata. Raises UnreadableMail."""
 
     async def safe_html(self, raw: bytes, *, remote_images: bool) -> str | None:
         """The HTML body with nothing active left in it, and its inline images embedded."""

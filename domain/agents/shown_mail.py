@@ -60,9 +60,18 @@ class Redraft:
 
 
 @frozen
+class ShownImage:
+    """A photo, or one page of a PDF."""
+
+    attachment_id: str
+    page: int
+
+
+@frozen
 class MailPage(AgentMail):
     next_offset: int | None
     redraft: Redraft | None
+    images: tuple[ShownImage, ...] = ()
     notice: str = NOTICE
 
 

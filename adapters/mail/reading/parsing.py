@@ -1,6 +1,6 @@
 """The reader's jobs, as plain functions of a raw mail that can run here or in a child process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import ParamSpec, TypeVar
 
@@ -172,6 +172,20 @@ def attachment_text(raw: bytes, attachment_id: str) -> str | None:
     message = _Message(raw)
     file = message.attached(attachment_id)
     return None if file is None else document_text(file, message.unpacker)
+
+
+@_job
+def pictured_pages(raw: bytes, attachment_id: str) -> tuple[int, ...]:
+    from mailward.adapters.mail import pictures
+
+    return pictures.pictured_pages(attachment(raw, attachment_id) or b"")
+
+
+@_job
+def pictures(raw: bytes, attachment_id: str, pages: Sequence[int]) -> tuple[bytes, ...]:
+    from mailward.adapters.mail.pictures import drawn
+
+    return drawn(attachment(raw, attachment_id) or b"", pages)
 
 
 @_job

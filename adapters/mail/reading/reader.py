@@ -1,7 +1,7 @@
 """The MailReader: small plain mail is read on the spot, everything else in a child process."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from mailward.adapters.mail.reading import parsing
@@ -35,14 +35,20 @@ class MimeReader:
     async def attachment_text(self, raw: bytes, attachment_id: str) -> str | None:
         return await self._in_child(DOCUMENT_SECONDS, parsing.attachment_text, raw, attachment_id)
 
+    async def pictured_pages(self, raw: bytes, attachment_id: str) -> tuple[int, ...]:
+        return await self._in_child(DOCUMENT_SECONDS, parsing.pictured_pages, raw, attachment_id)
+
+    async def pictures(self, raw: bytes, attachment_id: str, pages: Sequence[int]) -> tuple[bytes, ...]:
+        return await self._in_child(DOCUMENT_SECONDS, parsing.pictures, raw, attachment_id, pages)
+
     async def safe_html(self, raw: bytes, *, remote_images: bool) -> str | None:
         return await self._in_child(MAIL_SECONDS, parsing.safe_html, raw, remote_images)
 
     async def _in_child(
-        self, seconds: int, job: Callable[..., _Result], raw: bytes, detail: object
+        self, seconds: int, job: Callable[..., _Result], raw: bytes, *details: object
     ) -> _Result:
         if len(raw) > MAX_MAIL_BYTES:
             raise UnreadableMail(f"The mail is larger than {MAX_MAIL_BYTES // 1024**2} MiB.")
         workers = self._quick if seconds == MAIL_SECONDS and len(raw) <= _SMALL_BYTES else self._slow
         allowed = seconds + SECONDS_PER_MEGABYTE * len(raw) / 1024**2
-        return await asyncio.wrap_future(workers.submit(allowed, job, raw, detail))
+        return await asyncio.wrap_future(workers.submit(allowed, job, raw, *details))
