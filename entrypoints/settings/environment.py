@@ -106,7 +106,9 @@ class Settings:
     dkim_key: Path | None = field(default=None, metadata=_about("A PEM key to sign replies with.", read_path))
     dkim_selector: str = field(default="mailward", metadata=_about("The key's name in DNS."))
 
-    model: str | None = field(default=None, metadata=_about("`openai:NAME` or `anthropic:NAME`."))
+    model: str | None = field(
+        default=None, metadata=_about("`openai:NAME`, `openai-responses:NAME` or `anthropic:NAME`.")
+    )
     model_url: str | None = field(default=None, metadata=_about("A server other than the vendor's."))
     model_key: str | None = field(default=None, metadata=_about("The model server's API key."))
     model_price: str | None = field(
