@@ -43,12 +43,14 @@ from mailward.ports.mail_index import MailIndex
 from mailward.ports.model import Model
 from mailward.ports.passwords import Passwords
 from mailward.ports.seals import SealCheck
-from mailward.ports.sources import PollingSource, Sink, WebhookSource
+from mailward.ports.sources import CheckedSource, Checkpoints, PollingSource, Sink, WebhookSource
 from mailward.ports.store import Store, StoreReader, Transaction
-from mailward.ports.transport import StagedTransport, Transport
+from mailward.ports.transport import RememberingTransport, StagedTransport, Transport
 
 ARCHIVES: tuple[type[Archives], ...] = (FileArchives,)
 CALLBACKS: tuple[type[Callbacks], ...] = (HttpCallbacks, MemoryCallbacks)
+CHECKED_SOURCE: tuple[type[CheckedSource], ...] = (ImapSource, SesQueue)
+CHECKPOINTS: tuple[type[Checkpoints], ...] = (MemorySink,)
 CLOCK: tuple[type[Clock], ...] = (SystemClock, MemoryClock)
 EVENTS: tuple[type[Events], ...] = (PostgresEvents, MemoryEvents)
 JOB_RUNNER: tuple[type[JobRunner], ...] = (PostgresJobs, MemoryJobs)
@@ -58,6 +60,7 @@ MODEL: tuple[type[Model], ...] = (RemoteModel, MemoryModel)
 PASSWORDS: tuple[type[Passwords], ...] = (Argon2Passwords,)
 POLLING_SOURCE: tuple[type[PollingSource], ...] = (ImapSource, SesQueue)
 SEAL_CHECK: tuple[type[SealCheck], ...] = (ArcCheck,)
+REMEMBERING_TRANSPORT: tuple[type[RememberingTransport], ...] = (SmtpTransport,)
 SENDER_CHECK: tuple[type[SenderCheck], ...] = (DnsSenderCheck, MemorySenderCheck)
 SINK: tuple[type[Sink], ...] = (MemorySink,)
 STORE: tuple[type[Store], ...] = (PostgresStore, MemoryStore)

@@ -37,8 +37,9 @@ COMMANDS = {
         "settings": ("cli.limits.settings", "Prices and limits, changed without a restart."),
     },
     "Operations": {
-        "doctor": ("cli.doctor.doctor", "Check the database, transport, model and DNS."),
+        "doctor": ("cli.doctor.doctor", "Check the database, sources, transport, model and DNS."),
         "model": ("cli.backlogs.model", "Whether the model is paused, and lifting that."),
+        "oauth": ("cli.oauth.oauth", "Get a token for a Google or Microsoft 365 mailbox."),
         "dkim": ("cli.doctor.dkim", "Make a signing key, and print its DNS record."),
         "backup": ("cli.data.backup", "Write the database to a file."),
         "restore": ("cli.data.restore", "Fill an empty database from a backup."),

@@ -9,7 +9,15 @@ from attrs import field, frozen
 from mailward.domain.mail import Delivery, DeliveryReport
 
 
-class Sink(Protocol):
+class Checkpoints(Protocol):
+    """What a source or a transport must still know after a restart."""
+
+    async def recall(self, key: str) -> str | None: ...
+
+    async def remember(self, key: str, value: str) -> None: ...
+
+
+class Sink(Checkpoints, Protocol):
     """Where a source puts what it gets. Each call is durable on return, and may raise TryLater."""
 
     async def deliver(self, delivery: Delivery) -> object:
@@ -17,10 +25,11 @@ class Sink(Protocol):
 
     async def report(self, report: DeliveryReport) -> None: ...
 
-    async def recall(self, key: str) -> str | None: ...
+    async def hosts(self, address: str) -> bool:
+        """Whether an inbox has this address."""
 
-    async def remember(self, key: str, value: str) -> None:
-        """Keeps a checkpoint."""
+    async def note(self, source: str, problem: str | None = None) -> None:
+        """Tells the operator how a polling source's last look for mail went. It never raises."""
 
     async def bind(self, key: str, value: str, until: datetime) -> bool:
         """Ties a key to the first value seen with it. False when it is tied to another."""
@@ -51,6 +60,17 @@ class PollingSource(Protocol):
 
     async def run(self, sink: Sink) -> None:
         """Fetches until cancelled, and reconnects by itself. Several processes may run it at once."""
+
+
+@runtime_checkable
+class CheckedSource(Protocol):
+    """A source that `doctor` can try."""
+
+    async def check(self, sink: Sink | None) -> str:
+        """Logs in, takes no mail, and says what it found. Without a database there is no sink.
+
+        Raises Refusal.
+        """
 
 
 Sources = list[WebhookSource | PollingSource]

@@ -2,6 +2,7 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol, runtime_checkable
 
 from mailward.domain.outgoing import OutgoingMail, SendResult
+from mailward.ports.sources import Checkpoints
 
 # Every send ends within this time, so a longer silence means that the sender died.
 SEND_TIMEOUT_SECONDS = 30.0
@@ -34,3 +35,11 @@ class StagedTransport(Protocol):
 
     async def send_staged(self, mail: OutgoingMail, may_leave: Callable[[], Awaitable[bool]]) -> SendResult:
         """As `send`. It asks `may_leave` just before the step that cannot be undone, and stops if refused."""
+
+
+@runtime_checkable
+class RememberingTransport(Protocol):
+    """A transport whose login renews itself, and so has something to keep."""
+
+    def remember_in(self, checkpoints: Checkpoints) -> None:
+        """Called once the database is open."""

@@ -15,6 +15,8 @@ class MemorySink:
     reports: list[DeliveryReport] = field(factory=list)
     checkpoints: dict[str, str] = field(factory=dict)
     bindings: dict[str, tuple[str, datetime]] = field(factory=dict)
+    # By source: the problem of its last look, or None.
+    notes: dict[str, str | None] = field(factory=dict)
 
     def _reach(self) -> None:
         if self.down:
@@ -27,6 +29,13 @@ class MemorySink:
     async def report(self, report: DeliveryReport) -> None:
         self._reach()
         self.reports.append(report)
+
+    async def hosts(self, address: str) -> bool:
+        self._reach()
+        return True
+
+    async def note(self, source: str, problem: str | None = None) -> None:
+        self.notes[source] = problem
 
     async def recall(self, key: str) -> str | None:
         self._reach()

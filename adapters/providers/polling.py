@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from mailward.domain.errors import Refusal
+from mailward.ports.sources import Sink
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ def cause(error: Exception) -> str:
     return f"{type(error).__name__}: {error}" if isinstance(error, OSError) else type(error).__name__
 
 
-async def keep_running(name: str, session: Callable[[], Awaitable[None]]) -> None:
+async def keep_running(name: str, sink: Sink, session: Callable[[], Awaitable[None]]) -> None:
     """Starts the session again whenever it fails, more slowly while it keeps failing."""
     pause = _FIRST_PAUSE
     while True:
@@ -31,5 +32,6 @@ async def keep_running(name: str, session: Callable[[], Awaitable[None]]) -> Non
             if time.monotonic() - started > _LONGEST_PAUSE:
                 pause = _FIRST_PAUSE
             log.warning("Source %s tries again in %g s: %s", name, pause, cause(error))
+            await sink.note(name, cause(error))
         await asyncio.sleep(pause)
         pause = min(pause * 2, _LONGEST_PAUSE)

@@ -8,7 +8,7 @@ import click
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.agents.model_health import ModelHealth, Pause
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.usecases.mailbox.backlogs import QUARANTINE_FULL, Backlog, backlogs_of
+from mailward.domain.usecases.mailbox.backlogs import FAILING, QUARANTINE_FULL, Backlog, backlogs_of
 from mailward.domain.usecases.runs import model_gate
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.cli.lookup import as_operator
@@ -27,6 +27,7 @@ _COMMANDS: Mapping[str, str] = {
     Reason.PAUSED: "mailward inbox resume",
     Reason.RESTORED: "mailward mail bulk retry --reason restored",
     Reason.NOW_ALLOWED: "mailward mail bulk release --reason sender_now_allowed",
+    **dict.fromkeys(FAILING, "mailward doctor"),
     QUARANTINE_FULL: "mailward mail bulk discard --reason REASON",
 }
 

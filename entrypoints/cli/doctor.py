@@ -12,10 +12,12 @@ from attrs import frozen
 
 from mailward.domain.agents.model_health import Pause
 from mailward.domain.errors import Refusal
-from mailward.domain.usecases.intake.receiving import Intake
-from mailward.domain.usecases.mailbox.backlogs import all_backlogs
+from mailward.domain.shared.channels import is_failing
+from mailward.domain.usecases.intake.source_sink import SourceSink
+from mailward.domain.usecases.mailbox.backlogs import FAILING, all_backlogs
 from mailward.domain.usecases.operations.restores import count_restored
 from mailward.domain.usecases.runs.model_gate import current_health
+from mailward.domain.usecases.shared.channel_health import current_channels
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.cli.backlogs import described
 from mailward.entrypoints.cli.running import Answer, asynchronous, call_wired, json_option
@@ -25,6 +27,8 @@ from mailward.entrypoints.settings.tls import tls_context
 from mailward.entrypoints.settings.values import read_domain
 from mailward.entrypoints.wiring import set_up
 from mailward.ports.jobs import JobRunner
+from mailward.ports.sources import CheckedSource, Sink
+from mailward.ports.transport import RememberingTransport
 
 # A worker takes a due job within moments.
 _STUCK_SECONDS = 60
@@ -54,9 +58,9 @@ async def doctor(mail_host: str | None, as_json: bool) -> None:
     settings = load_settings()
     # First and alone: starting the embedded database would stall the others' clocks.
     checks = await _apart("Database", _database(settings))
+    if checks[0].result is Result.FAILED:
+        checks += await _mail(settings, None)
     for more in await asyncio.gather(
-        _apart("Transport", _transport(settings)),
-        _apart("Receiving", _receiving(settings)),
         _apart("Model", _model(settings)),
         _apart("DNS", _dns(settings, mail_host or _public_name(settings))),
     ):
@@ -101,7 +105,8 @@ async def _apart(name: str, checking: Awaitable[list[Check]]) -> list[Check]:
 
 async def _database(settings: Settings) -> list[Check]:
     postmaster = f"postmaster@{settings.domain}"
-    waited, answered, waiting = await call_wired(settings.database_only, _look_inside, postmaster=postmaster)
+    looking = call_wired(settings.database_only, _look_inside, postmaster=postmaster, whole=settings)
+    waited, answered, waiting = await looking
     which = "MAILWARD_DATABASE_URL" if settings.database_url else f"The embedded one in {settings.data_dir}"
     checks = [Check("Database", Result.OK, f"{which} answers, and its schema is current.")]
     if waited > _STUCK_SECONDS:
@@ -114,11 +119,17 @@ async def _database(settings: Settings) -> list[Check]:
 
 
 async def _look_inside(
-    core: Core, jobs: JobRunner, intake: Intake, postmaster: str
+    core: Core, jobs: JobRunner, sink: SourceSink, postmaster: str, whole: Settings
 ) -> tuple[float, bool, list[Check]]:
     waiting = [
         Check("Backlog", Result.WARNING, f"{inbox.address(core.domain)}: {described(backlog)}")
         for inbox, backlog in await all_backlogs(core)
+        if backlog.cause not in FAILING
+    ]
+    waiting += [
+        Check("Lately", Result.WARNING, f"The {each.kind} {each.name} has kept failing: {each.problem}")
+        for each in await current_channels(core)
+        if is_failing(each, core.clock.now())
     ]
     if (health := await current_health(core)).pause:
         result = Result.WARNING if health.pause is Pause.DOWN else Result.FAILED
@@ -129,11 +140,19 @@ async def _look_inside(
         waiting.append(
             Check("Restore", Result.WARNING, f"Mails that wait for a person since a restore: {restored:,}.")
         )
-    return await jobs.oldest_wait_seconds(), await intake.hosts(postmaster), waiting
+    return await jobs.oldest_wait_seconds(), await sink.hosts(postmaster), waiting + await _mail(whole, sink)
 
 
-async def _transport(settings: Settings) -> list[Check]:
+async def _mail(settings: Settings, sink: Sink | None) -> list[Check]:
+    """With the database where there is one, since a renewed OAuth token is kept there."""
+    sending = await _apart("Transport", _transport(settings, sink))
+    return sending + await _apart("Receiving", _receiving(settings, sink))
+
+
+async def _transport(settings: Settings, sink: Sink | None) -> list[Check]:
     transport = set_up.transport_of(settings)
+    if sink and isinstance(transport, RememberingTransport):
+        transport.remember_in(sink)
     try:
         return [
             Check("Transport", Result.OK if transport.delivers else Result.WARNING, await transport.check())
@@ -153,14 +172,24 @@ async def _model(settings: Settings) -> list[Check]:
         await model.close()
 
 
-async def _receiving(settings: Settings) -> list[Check]:
-    """Only reads the settings. Asking a source for mail would take it."""
+async def _receiving(settings: Settings, sink: Sink | None) -> list[Check]:
     sources, tls = set_up.sources_of(settings), tls_context(settings)
     smtp = f"SMTP on {settings.smtp_host}:{settings.smtp_port} {'with' if tls else 'without'} STARTTLS"
     found = ", ".join([smtp, *(f"the source {source.name}" for source in sources)])
     if not sources and settings.smtp_host == Settings().smtp_host:
         return [Check("Receiving", Result.WARNING, f"{found}, which only this machine can reach.")]
-    return [Check("Receiving", Result.OK, f"Set up for {found}.")]
+    logins = [_login(each.name, each, sink) for each in sources if isinstance(each, CheckedSource)]
+    tried = [check for checks in await asyncio.gather(*logins) for check in checks]
+    if failed := [each.name for each in tried if each.result is Result.FAILED]:
+        return [Check("Receiving", Result.FAILED, f"No mail arrives through: {', '.join(failed)}."), *tried]
+    return [Check("Receiving", Result.OK, f"Set up for {found}."), *tried]
+
+
+async def _login(name: str, source: CheckedSource, sink: Sink | None) -> list[Check]:
+    async def logging_in() -> list[Check]:
+        return [Check(f"Source {name}", Result.OK, await source.check(sink))]
+
+    return await _apart(f"Source {name}", logging_in())
 
 
 async def _dns(settings: Settings, mail_host: str | None) -> list[Check]:

@@ -16,12 +16,14 @@ from mailward.domain.usecases.inboxes.address_changes import Addresses
 from mailward.domain.usecases.money import points, spending
 from mailward.domain.usecases.operations import limit_settings
 from mailward.domain.usecases.runs import model_gate
+from mailward.domain.usecases.shared.channel_health import current_channels
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.access import Operator
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.accounts import AddedOwner, OwnerView
 from mailward.entrypoints.views.backlogs import ModelStatus
+from mailward.entrypoints.views.channels import ChannelView, channel_view
 from mailward.entrypoints.views.money import AMOUNT, Grant, Note, TaskView, TaskWithAttempts, task_view
 from mailward.entrypoints.views.projection import page_of, view
 
@@ -141,6 +143,12 @@ async def get_model(core: Core, caller: Operator) -> ModelStatus:
 async def resume_model(core: Core, caller: Operator) -> ModelStatus:
     """Lift the model's pause. One for passing the output cap ends in no other way."""
     return view(ModelStatus, await model_gate.resume_model(core, caller))
+
+
+@route("GET", "/api/admin/channels")
+async def list_channels(core: Core, caller: Operator) -> Page[ChannelView]:
+    """Each source and the transport, with its last success."""
+    return Page(tuple(channel_view(each, core.clock.now()) for each in await current_channels(core)))
 
 
 @route("GET", "/api/admin/aliases")

@@ -6,10 +6,12 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from mailward.domain.errors import Refusal, TryLater, not_found
+from mailward.domain.errors import Code, QuarantineFull, Refusal, TryLater, not_found
+from mailward.domain.shared.channels import ChannelKind
+from mailward.domain.usecases.shared.channel_health import note_attempt
+from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.http.routing import read_body
 from mailward.entrypoints.telemetry.meters import METERS, Deferral
-from mailward.ports.clock import Clock
 from mailward.ports.sources import Sink, Sources, WebhookRequest, WebhookSource
 
 log = logging.getLogger(__name__)
@@ -22,10 +24,10 @@ _READ_SECONDS = 120
 
 
 class Webhooks:
-    def __init__(self, sources: Sources, sink: Sink, clock: Clock) -> None:
+    def __init__(self, sources: Sources, sink: Sink, core: Core) -> None:
         self._sources = {each.name: each for each in sources if isinstance(each, WebhookSource)}
         self._sink = sink
-        self._clock = clock
+        self._core = core
         # A body is read before it is proved, so large ones share a limit on the bytes that have come.
         self._buffered = 0
 
@@ -56,9 +58,15 @@ class Webhooks:
             raise web.HTTPServiceUnavailable(reason="The body came too slowly") from None
         headers = {name.lower(): value for name, value in request.headers.items()}
         try:
-            await source.receive(WebhookRequest(headers, body, self._clock.now()), self._sink)
+            await source.receive(WebhookRequest(headers, body, self._core.clock.now()), self._sink)
         except Refusal as refusal:
-            # Only the provider sees our answer, so this is the operator's one hint.
+            # Only the provider sees our answer.
             log.warning("refused a webhook of %s: %s", source.name, refusal.message)
+            if not isinstance(refusal, QuarantineFull):
+                proved = refusal.code is not Code.UNAUTHORIZED
+                await note_attempt(
+                    self._core, ChannelKind.SOURCE, source.name, refusal.message, proved=proved
+                )
             raise
+        await self._sink.note(source.name)
         return web.Response(text="OK")

@@ -43,7 +43,7 @@ def make_app(services: Services) -> web.Application:
     app, parts = web.Application(middlewares=[as_json]), services.by_type()
     app[CORE], app[SETTINGS] = services.core, services.settings
     sockets = EventSockets(services.events)
-    webhooks = Webhooks(services.sources, services.sink, services.core.clock)
+    webhooks = Webhooks(services.sources, services.sink, services.core)
     app.add_routes(route for group in API for route in group.served(parts))
     app.router.add_get("/openapi.json", _openapi)
     app.router.add_get("/api/events", sockets.connect)

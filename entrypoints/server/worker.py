@@ -12,6 +12,7 @@ from mailward.domain.errors import Code, Refusal
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.operations import housekeeping
 from mailward.domain.usecases.operations.rechecks import recheck_everybody
+from mailward.domain.usecases.shared.channel_health import declare_channels
 from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.entrypoints.background import every
 from mailward.entrypoints.wiring.services import Services
@@ -47,9 +48,11 @@ async def _handle(handler: JobHandler, owner_id: UUID, subject_id: UUID) -> None
 
 def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
     """Each runs until it is cancelled."""
+    sources = [source.name for source in services.sources]
     running = [
         _keep_index_current(services),
         retry_on_outage(partial(recheck_everybody, services.core)),
+        retry_on_outage(partial(declare_channels, services.core, services.transport.name, sources)),
         every(_RECOVER_SECONDS, partial(housekeeping.recover, services.core)),
         every(_EXPIRE_SECONDS, partial(housekeeping.expire, services.core)),
         *(

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from mailward.domain.agents.model_health import Pause
 from mailward.domain.agents.run import LIVE, RunState
+from mailward.domain.shared.channels import Channel
 from mailward.domain.shared.limits import DOLLAR
 from mailward.domain.usecases.operations.figures import Figures
 from mailward.entrypoints.telemetry.meters import METERS, Deferral
@@ -58,12 +59,28 @@ def _of_the_database(figures: Figures, oldest_wait: float) -> Iterator[Metric]:
     yield _gauge("backlog", "Mails that wait for one cause, or fill a quarantine.", "cause", figures.backlogs)
     pauses = {pause.value: int(pause is figures.model_pause) for pause in Pause}
     yield _gauge("model_paused", "Whether the model is paused, by cause.", "cause", pauses)
+    yield from _of_the_channels(figures.channels)
     yield _gauge("runs_live", "Runs that have not ended.", "state", figures.live_runs)
     yield _gauge(
         "replies", "Open replies, and finished ones written in the last 24 hours.", "state", figures.replies
     )
     dollars = {kind: amount / DOLLAR for kind, amount in figures.spending.items()}
     yield _gauge("spending_today_dollars", "Model spending of all owners in this UTC day.", "kind", dollars)
+
+
+def _of_the_channels(channels: Mapping[Channel, bool]) -> Iterator[Metric]:
+    labels = ("kind", "name")
+    failing = GaugeMetricFamily(
+        "mailward_channel_failing", "Whether a source or the transport keeps failing.", labels=labels
+    )
+    succeeded = GaugeMetricFamily(
+        "mailward_channel_last_success_timestamp_seconds", "When it last worked, or 0.", labels=labels
+    )
+    for channel, fails in channels.items():
+        key, moment = (channel.kind.value, channel.name), channel.last_success_at
+        failing.add_metric(key, fails)
+        succeeded.add_metric(key, moment.timestamp() if moment else 0)
+    yield from (failing, succeeded)
 
 
 def _counter(name: str, meaning: str, labels: Sequence[str], counts: Mapping[Any, int]) -> Metric:

@@ -9,7 +9,7 @@ from mailward.domain.agents.model_health import Pause
 from mailward.domain.inboxes.quarantine import Quota
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.wire import spec
-from mailward.domain.usecases.mailbox.backlogs import Backlog
+from mailward.domain.usecases.mailbox.backlogs import SOURCE_FAILING, TRANSPORT_FAILING, Backlog
 from mailward.entrypoints.views.projection import view
 
 _WAITS_FOR: Mapping[str, tuple[str, str]] = {
@@ -41,6 +41,10 @@ _PAUSES = {
     Pause.SETUP: "Mail goes on once the operator has mended the key, the account or the model's name.",
     Pause.OVERRUN: "The operator has to make the server obey its output cap, and then resume the model.",
 }
+_FAILING = {
+    SOURCE_FAILING: "A source of mail keeps failing, so new mail may not arrive.",
+    TRANSPORT_FAILING: "The mail relay keeps failing, so replies do not leave.",
+}
 _QUOTAS = {
     Quota.UNPROVED: "unverified mail",
     Quota.STRANGERS: "verified mail from senders who are not allowed",
@@ -50,7 +54,9 @@ _QUOTAS = {
 
 @frozen
 class BacklogView:
-    cause: str = field(metadata=spec("The `reason` of its mail, or `quarantine_full`."))
+    cause: str = field(
+        metadata=spec("The `reason` of its mail, `quarantine_full`, `source_failing` or `transport_failing`.")
+    )
     count: int
     summary: str
     detail: str | None
@@ -65,6 +71,8 @@ def backlog_view(backlog: Backlog) -> BacklogView:
     if backlog.quota:
         summary = f"The quarantine is full of {_QUOTAS[backlog.quota]}, so more of it is put off."
         remedy = "Release or discard held mail, or raise the quota."
+    elif backlog.cause in _FAILING:
+        summary, remedy = _FAILING[backlog.cause], "Mail goes on by itself once the operator has mended it."
     else:
         waits_for, remedy = _WAITS_FOR[backlog.cause]
         summary = f"{backlog.count:,} {'mail waits' if backlog.count == 1 else 'mails wait'} {waits_for}."

@@ -62,6 +62,7 @@ from mailward.ports.model import Model
 from mailward.ports.passwords import Passwords
 from mailward.ports.seals import SealCheck
 from mailward.ports.store import Store
+from mailward.ports.transport import RememberingTransport
 
 
 def _model(settings: Settings) -> Model | None:
@@ -185,6 +186,8 @@ async def open_services(settings: Settings, **adapters: object) -> AsyncIterator
             if close := getattr(adapter, "close", None):
                 stack.push_async_callback(close)
         services = container.services()
+        if isinstance(services.transport, RememberingTransport):
+            services.transport.remember_in(services.sink)
         stack.enter_context(services.events.subscribe(None, services.intake.routes.notice))
         await restores.hold_open_work(services.core)
         yield services

@@ -6,6 +6,8 @@ from pathlib import Path
 from mailward.adapters.mail.auth.domain_check import Finding, check_domain
 from mailward.adapters.mail.auth.signing import DkimSigner, generate_dkim_key
 from mailward.adapters.providers.registry import spf_include
+from mailward.adapters.providers.services.oauth_consent import SERVICES, Consent
+from mailward.domain.addresses.spelling import domain_of
 from mailward.domain.errors import Refusal
 from mailward.entrypoints.settings.environment import Settings
 from mailward.entrypoints.wiring.container import Container
@@ -24,6 +26,12 @@ def model_of(settings: Settings) -> Model | None:
 
 def sources_of(settings: Settings) -> Sources:
     return Container(settings=settings).sources()
+
+
+def consent_of(
+    service: str, address: str, tenant: str | None, client_id: str, secret: str, token_url: str | None
+) -> Consent:
+    return Consent(SERVICES[service], address, tenant or domain_of(address), client_id, secret, token_url)
 
 
 def dkim_record(settings: Settings, key_file: Path) -> tuple[str, str]:

@@ -24,6 +24,7 @@ from mailward.ports.sources import Sink
 log = logging.getLogger(__name__)
 
 _BATCH = 200
+_NO_INBOX_PAUSE = 3
 _LONGEST_IDLE = 25 * 60  # RFC 2177
 # These put a verdict of their own on top of all mail from outside.
 _RECEIVERS = {
@@ -41,9 +42,7 @@ class ImapSource:
         self._server = server = url.server()
         if not server.user:
             raise url.error("needs USER:PASSWORD@ before the host.")
-        if server.password and url.options.keys() & Tokens.OPTIONS:
-            raise url.error("takes a password or the OAuth options, not both.")
-        self._tokens = None if server.password else Tokens(url)
+        self._tokens = Tokens.of(url, server)
         self._tls = Tls(url, server)
         inbox = normal_address(url.required("inbox", "the address of the inbox that gets the mail"))
         if inbox is None:
@@ -62,17 +61,44 @@ class ImapSource:
         self.name = url.name(f"imap-{place[:8]}")
 
     async def run(self, sink: Sink) -> None:
-        await keep_running(self.name, lambda: self._session(sink))
+        await keep_running(self.name, sink, lambda: self._session(sink))
+
+    async def check(self, sink: Sink | None) -> str:
+        folder = Folder(self._server, self._tls, self._folder)
+        try:
+            await self._open(folder, sink)
+            await folder.examine()
+        except BROKEN as error:
+            raise TryLater(f"The connection to {self._server.host} broke: {cause(error)}") from None
+        finally:
+            folder.close()
+        if sink and not await sink.hosts(self._inbox):
+            raise TryLater(self._no_inbox)
+        proof = f"the verdict of {self._receiver} or DKIM" if self._receiver else "DKIM alone"
+        return f"{self._server.host} takes the login and opens {self._folder}. Senders are proved by {proof}."
+
+    @property
+    def _no_inbox(self) -> str:
+        return f"No inbox has {self._inbox}, the address in inbox=. Give it to one with `mailward alias add`."
+
+    async def _open(self, folder: Folder, sink: Sink | None) -> None:
+        await folder.open(await self._tokens.fresh(sink) if self._tokens else None)
 
     async def _session(self, sink: Sink) -> None:
         folder = Folder(self._server, self._tls, self._folder)
         try:
-            await folder.open(await self._tokens.current(sink) if self._tokens else None)
+            await self._open(folder, sink)
             while True:
                 checkpoint = await self._checkpoint(folder, sink)
+                if not await sink.hosts(self._inbox):
+                    await sink.note(self.name, self._no_inbox)
+                    await asyncio.sleep(min(self._poll, _NO_INBOX_PAUSE))
+                    continue
                 uids = [*await folder.after(checkpoint.uid), *checkpoint.due(time.time())]
                 for uid in uids:
                     checkpoint = await self._take(folder, uid, checkpoint, sink)
+                # Only now, so that a mail that breaks each connection does not look like a recovery.
+                await sink.note(self.name)
                 if not uids:
                     await folder.wait(self._poll)
         finally:
@@ -146,4 +172,4 @@ class ImapSource:
         )
         # All of the folder is for one address, so dropping its mail would lose every one unseen.
         if await sink.deliver(delivery) == []:
-            raise TryLater("No inbox has the address in inbox=. Give it to one with `mailward alias add`.")
+            raise TryLater(self._no_inbox)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from imapclient import IMAPClient, SocketTimeout, exceptions  # type: ignore[import-untyped]
 
+from mailward.adapters.providers.polling import cause
 from mailward.adapters.providers.services.imap_checkpoint import MAX_HEAD_BYTES, Summary
 from mailward.adapters.providers.tls import Tls
 from mailward.adapters.providers.urls import Server
@@ -35,7 +36,12 @@ class Folder:
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
 
     async def open(self, token: str | None) -> None:
-        await self._call(self._connect)
+        try:
+            await self._call(self._connect)
+        except (OSError, exceptions.IMAPClientError) as error:
+            raise TryLater(
+                f"Cannot connect to the IMAP server {self._server.host} ({cause(error)})."
+            ) from None
         await self._call(self._log_in, token)
 
     def _connect(self) -> None:

@@ -5,6 +5,7 @@ import logging
 import re
 from base64 import b64decode, b64encode
 from datetime import datetime, timedelta
+from time import monotonic
 from urllib.parse import quote
 
 import orjson
@@ -18,7 +19,7 @@ from mailward.adapters.providers.registry import Origin
 from mailward.adapters.providers.services.aws import Aws
 from mailward.adapters.providers.services.sns import Topics
 from mailward.adapters.providers.urls import ProviderUrl
-from mailward.adapters.providers.web import Answer, Call, fetch
+from mailward.adapters.providers.web import Answer, Call, exchange, fetch
 from mailward.domain.errors import TryLater, invalid
 from mailward.domain.mail import Delivery, DeliveryReport, SourceVerdict, Trouble
 from mailward.domain.outgoing import Outcome, OutgoingMail
@@ -29,6 +30,9 @@ log = logging.getLogger(__name__)
 _OPTIONS = ("topic", "events", "queue", "api")
 # SNS signs once, and retries for an hour at most.
 _WINDOW = timedelta(hours=2)
+_QUEUE_SECONDS = 60.0
+# How long a message that we could not take stays out of sight.
+_HIDDEN_SECONDS = 120
 
 
 def _error_type(answer: Answer) -> str:
@@ -175,34 +179,55 @@ class SesQueue:
         self.name = url.name(url.scheme)
         self._aws = Aws.of(url, needs_key=True)
         self._queue = url.endpoint("queue", "")
+        self._stuck_until = 0.0
         self._notifications = _Notifications(url, self.name, self._aws)
 
     async def run(self, sink: Sink) -> None:
-        await keep_running(self.name, lambda: self._drain(sink))
+        await keep_running(self.name, sink, lambda: self._drain(sink))
+
+    async def check(self, sink: Sink | None) -> str:
+        """A message that this sees stays visible to the server."""
+        await self._ask("ReceiveMessage", MaxNumberOfMessages=1, WaitTimeSeconds=1, VisibilityTimeout=0)
+        return "SQS takes the key for this queue."
 
     async def _ask(self, action: str, **arguments: object) -> Json:
         headers = {"Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": f"AmazonSQS.{action}"}
         body = orjson.dumps({"QueueUrl": self._queue, **arguments})
         call = self._aws.sign(Call("POST", f"{self._aws.endpoint('sqs')}/", headers, body), "sqs")
-        return (await fetch(call, f"SQS {action}")).json
+        answer = await exchange(call, _QUEUE_SECONDS)
+        if not answer.ok:
+            raise TryLater(f"SQS answered {action} with HTTP {answer.status} {_error_type(answer)[:100]}.")
+        return answer.json
 
     async def _drain(self, sink: Sink) -> None:
         while True:
             batch = await self._ask(
-                "ReceiveMessage", MaxNumberOfMessages=10, WaitTimeSeconds=20, VisibilityTimeout=120
+                "ReceiveMessage",
+                MaxNumberOfMessages=10,
+                WaitTimeSeconds=20,
+                VisibilityTimeout=_HIDDEN_SECONDS,
             )
             for item in batch["Messages"].items:
                 await self._take(item, sink)
+            # An empty queue is no recovery while a message that failed is only hidden.
+            if monotonic() > self._stuck_until:
+                await sink.note(self.name)
             if not batch["Messages"].items:
                 await asyncio.sleep(0.1)
 
     async def _take(self, item: Json, sink: Sink) -> None:
         message = Json.parse(item["Body"].utf8)
         try:
+            if message["TopicArn"].value is None:
+                raise TryLater(
+                    "It has no SNS envelope. Switch off raw message delivery for the subscription."
+                )
             await self._notifications.topics.prove(message)
             await self._notifications.handle(message, sink)
         except Exception as error:
             log.warning("Source %s left a message in its queue: %s", self.name, cause(error))
+            self._stuck_until = monotonic() + _HIDDEN_SECONDS + _QUEUE_SECONDS
+            await sink.note(self.name, f"A message stays in the queue. {cause(error)}")
         else:
             await self._ask("DeleteMessage", ReceiptHandle=item["ReceiptHandle"].text)
 

@@ -10,12 +10,14 @@ from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
 from mailward.adapters.mail.compose import Unsendable, compose, wire_address
 from mailward.adapters.providers.deadline import send_timeout
 from mailward.adapters.providers.registry import Origin
+from mailward.adapters.providers.services.oauth import Tokens
 from mailward.adapters.providers.tls import Tls
 from mailward.adapters.providers.urls import ProviderUrl
 from mailward.domain.addresses.spelling import normal_domain
 from mailward.domain.errors import Refusal, TryLater
 from mailward.domain.outgoing import Outcome, OutgoingMail, SendResult
 from mailward.domain.shared.text import one_line, storable
+from mailward.ports.sources import Checkpoints
 
 _FAILURES = (SMTPException, OSError, ValueError, Refusal)
 _QUIT_SECONDS = 1.0
@@ -24,14 +26,22 @@ _LOGIN_CODES = (530, 534, 535, 538)  # RFC 4954
 # Relays report these with a 5xx at any step, though they pass once the operator has acted.
 _OPERATOR_FAULT = re.compile(
     r"relay(ing)? (access )?(denied|not permitted)|unable to relay|sender address rejected"
-    r"|authentication (is )?required|^5\.4\.5 |SendAsDenied|address is not verified",
+    r"|authentication (is )?required|^5\.4\.5 |SendAsDenied|address is not verified"
+    r"|^5\.1\.[78] |^5\.7\.(30|57|60|139) |not authori[sz]ed to send|not allowed to send|sender identity"
+    r"|sender signature|domain is not verified|not owned by"
+    r"|(sender|from)( address)? (is )?not (allowed|permitted)",
     re.IGNORECASE,
 )
+# Microsoft 365, where password login is switched off.
+_NO_PASSWORDS = re.compile(r"5\.7\.(30|139) ")
 
 
 def _describe(error: Exception) -> str:
     if isinstance(error, SMTPResponseException):
-        return one_line(storable(f"The relay answered {error.code} {error.message}"), 400)
+        said = one_line(storable(f"The relay answered {error.code} {error.message}"), 340)
+        return (
+            f"{said} `mailward oauth` gets a token instead." if _NO_PASSWORDS.match(error.message) else said
+        )
     if isinstance(error, Refusal):
         return error.message
     if isinstance(error, TimeoutError):
@@ -40,8 +50,10 @@ def _describe(error: Exception) -> str:
 
 
 def _refusal(response: SMTPResponse) -> SendResult:
+    # This is how Fastmail refuses a sender address that the account does not have.
+    foreign_sender = response.code == 551 and response.message.startswith("5.7.1")
     final = response.code >= 500 and not (
-        response.code in _LOGIN_CODES or _OPERATOR_FAULT.search(response.message)
+        response.code in _LOGIN_CODES or foreign_sender or _OPERATOR_FAULT.search(response.message)
     )
     detail = _describe(SMTPResponseException(response.code, response.message))
     return SendResult(Outcome.PERMANENT if final else Outcome.TRANSIENT, detail)
@@ -53,14 +65,19 @@ class SmtpTransport:
     deduplicates = False
 
     def __init__(self, url: ProviderUrl, origin: Origin) -> None:
-        url.allow(*Tls.OPTIONS, "timeout")
+        url.allow(*Tls.OPTIONS, *Tokens.OPTIONS, "timeout")
         self._server = url.server()
-        if bool(self._server.user) != bool(self._server.password):
+        if self._server.password and not self._server.user:
             raise url.error("needs both USER and PASSWORD, or neither.")
+        self._tokens = Tokens.of(url, self._server)
+        self._checkpoints: Checkpoints | None = None
         self._tls = Tls(url, self._server)
         self._port = self._server.port or (465 if self._tls.implicit else 587 if self._server.user else 25)
         self._timeout = send_timeout(url)
         self._origin = origin
+
+    def remember_in(self, checkpoints: Checkpoints) -> None:
+        self._checkpoints = checkpoints
 
     def _client(self) -> SMTP:
         return SMTP(
@@ -78,7 +95,13 @@ class SmtpTransport:
         if self._tls.upgrades(offered=client.supports_extension("starttls")):
             await client.starttls(tls_context=self._tls.context)
             await client.ehlo()
-        if self._server.user:
+        if self._tokens:
+            try:
+                await client.auth_xoauth2(self._server.user, await self._tokens.recent(self._checkpoints))
+            except SMTPResponseException:
+                self._tokens.forget()
+                raise
+        elif self._server.user:
             await client.login(self._server.user, self._server.password)
 
     async def _offer(self, client: SMTP, mail: OutgoingMail, message: bytes) -> SendResult | None:

@@ -5,9 +5,11 @@ from datetime import datetime
 from attrs import frozen
 
 from mailward.domain.mail import Delivery, DeliveryReport
+from mailward.domain.shared.channels import ChannelKind
 from mailward.domain.shared.memos import Memo
 from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.replies.suppressions import apply_report
+from mailward.domain.usecases.shared.channel_health import note_attempt
 from mailward.domain.usecases.shared.core import Core
 
 
@@ -21,6 +23,12 @@ class SourceSink:
 
     async def report(self, report: DeliveryReport) -> None:
         await apply_report(self.core, report)
+
+    async def hosts(self, address: str) -> bool:
+        return await self.intake.hosts(address)
+
+    async def note(self, source: str, problem: str | None = None) -> None:
+        await note_attempt(self.core, ChannelKind.SOURCE, source, problem)
 
     async def recall(self, key: str) -> str | None:
         async with self.core.store.read() as reader:

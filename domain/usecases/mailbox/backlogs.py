@@ -5,6 +5,7 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
+from mailward.domain.accounts.identities import Owner
 from mailward.domain.agents.conversations import Conversation
 from mailward.domain.agents.model_health import ModelHealth, Pause
 from mailward.domain.inboxes import quarantine
@@ -15,10 +16,12 @@ from mailward.domain.inboxes.quarantine import Quota
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
 from mailward.domain.money.budget import MONTH, SpendingHour
+from mailward.domain.shared.channels import ChannelKind, is_failing
 from mailward.domain.shared.limits import Limits
 from mailward.domain.shared.windows import HOUR
 from mailward.domain.usecases.money.spending import read_budget
 from mailward.domain.usecases.runs.model_gate import read_health
+from mailward.domain.usecases.shared.channel_health import read_channels
 from mailward.domain.usecases.shared.core import Core, inbox_of
 from mailward.ports.store import Between, Not, OneOf, StoreReader, Where, oldest, ordered_by, where
 
@@ -27,11 +30,12 @@ _AGENT_AWAY = timedelta(minutes=15)
 # A quota that cannot take a mail of this size is as good as full.
 _ORDINARY_BYTES = 100_000
 QUARANTINE_FULL = "quarantine_full"
+SOURCE_FAILING, TRANSPORT_FAILING = FAILING = ("source_failing", "transport_failing")
 
 
 @frozen
 class Backlog:
-    # A mail's reason, or QUARANTINE_FULL.
+    # A mail's reason, QUARANTINE_FULL, or one of FAILING, which count no mail.
     cause: str
     count: int
     # When the last of it is expected to go on, where that is known.
@@ -56,12 +60,16 @@ async def all_backlogs(core: Core) -> list[tuple[Inbox, Backlog]]:
         waiting = await reader.ids(InboundEmail, "inbox_id", reason=OneOf(BACKLOGS))
         limits = await core.limits(reader)
         full = [tally.inbox_id for tally in await tallies if _full_quotas(tally, limits)]
-        inboxes = sorted(await reader.find(Inbox, id=OneOf({*waiting, *full})), key=lambda inbox: inbox.id)
+        failing = await _failing_channels(reader, core.clock.now())
+        operators = await reader.ids(Owner, "id", is_operator=True) if failing else []
+        theirs = await reader.ids(Inbox, "id", owner_id=OneOf(operators))
+        found = await reader.find(Inbox, id=OneOf({*waiting, *full, *theirs}))
+        inboxes = sorted(found, key=lambda inbox: inbox.id)
         return [
             (inbox, backlog)
             for inbox in inboxes
             for backlog in await _backlogs(core, reader, inbox)
-            if backlog.cause in (*BACKLOGS, QUARANTINE_FULL)
+            if backlog.cause in (*BACKLOGS, QUARANTINE_FULL, *FAILING)
         ]
 
 
@@ -84,7 +92,21 @@ async def _backlogs(core: Core, reader: StoreReader, inbox: Inbox) -> list[Backl
         backlogs.append(
             Backlog(Reason.AWAITING_AGENT, await reader.count(mails, reason=Reason.AWAITING_AGENT))
         )
-    return [*backlogs, *_full_quotas(await tally or Tally(inbox.id, inbox.owner_id), limits)]
+    failing = await _failing_channels(reader, now)
+    # The words of a failure may name another owner's correspondent.
+    if failing and not await reader.count(Owner, id=inbox.owner_id, is_operator=True):
+        failing = [evolve(each, detail=None) for each in failing]
+    return [*failing, *backlogs, *_full_quotas(await tally or Tally(inbox.id, inbox.owner_id), limits)]
+
+
+async def _failing_channels(reader: StoreReader, now: datetime) -> list[Backlog]:
+    failing = [each for each in await read_channels(reader) if is_failing(each, now)]
+    causes = {ChannelKind.SOURCE: SOURCE_FAILING, ChannelKind.TRANSPORT: TRANSPORT_FAILING}
+    return [
+        Backlog(cause, 0, needs_person=True, detail=" ".join(problems))
+        for kind, cause in causes.items()
+        if (problems := [f"{each.name}: {each.problem}" for each in failing if each.kind is kind])
+    ]
 
 
 async def _backlog(

@@ -12,9 +12,11 @@ from mailward.domain.inboxes.mail_states import BACKLOGS
 from mailward.domain.money.budget import SpendingHour, Task, day_of
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import UNSETTLED, ReplyState
+from mailward.domain.shared.channels import Channel, is_failing
 from mailward.domain.shared.windows import DAY
 from mailward.domain.usecases.mailbox.backlogs import QUARANTINE_FULL, all_backlogs
 from mailward.domain.usecases.runs.model_gate import current_health
+from mailward.domain.usecases.shared.channel_health import current_channels
 from mailward.domain.usecases.shared.core import Core
 from mailward.ports.store import Between, OneOf
 
@@ -31,6 +33,8 @@ class Figures:
     # Mails, by what they wait for.
     backlogs: Mapping[str, int]
     model_pause: Pause | None
+    # Each source and the transport, and whether it is failing.
+    channels: Mapping[Channel, bool]
 
 
 async def figures(core: Core) -> Figures:
@@ -38,7 +42,9 @@ async def figures(core: Core) -> Figures:
     today, recent = Between(day_of(now)), Between(now - DAY)
     backlogs: dict[str, int] = dict.fromkeys((*BACKLOGS, QUARANTINE_FULL), 0)
     for _, backlog in await all_backlogs(core):
-        backlogs[backlog.cause] += backlog.count
+        if backlog.cause in backlogs:
+            backlogs[backlog.cause] += backlog.count
+    channels = {each: is_failing(each, now) for each in await current_channels(core)}
     model_pause = (await current_health(core)).pause
     async with core.store.read() as reader:
         # The indexes start with the owner.
@@ -71,6 +77,7 @@ async def figures(core: Core) -> Figures:
             spending=await _all(spending),
             backlogs=backlogs,
             model_pause=model_pause,
+            channels=channels,
         )
 
 

@@ -28,9 +28,11 @@ from mailward.domain.replies.reply_states import (
     safe_to_repeat,
     under_policy,
 )
+from mailward.domain.shared.channels import ChannelKind
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.replies.reply_limits import Wait, wait_for_limits
 from mailward.domain.usecases.replies.reply_records import remember_ids, save_reply
+from mailward.domain.usecases.shared.channel_health import note_attempt
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.ports.store import where
@@ -122,9 +124,13 @@ class Sending:
             result = await self.transport.send(as_outgoing(reply))
         # If the result is lost, the outcome counts as unknown, so it is worth waiting for the database.
         try:
-            return await retry_on_outage(lambda: self._record(reply, result))
+            recorded = await retry_on_outage(lambda: self._record(reply, result))
         except TryLater:
             return reply
+        if result.outcome is not Outcome.PERMANENT:  # which is about the one mail
+            problem = None if result.outcome is Outcome.ACCEPTED else result.detail or "It took no mail."
+            await note_attempt(self.core, ChannelKind.TRANSPORT, self.transport.name, problem)
+        return recorded
 
     async def _hand_over(self, attempt: Reply) -> bool:
         """Commits that the mail may be leaving. False if a job has taken this attempt for dead."""

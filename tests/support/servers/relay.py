@@ -6,6 +6,7 @@ import email.policy
 import logging
 import threading
 import time
+from base64 import b64decode
 from urllib.parse import quote
 
 from aiosmtpd.smtp import SMTP, AuthResult
@@ -44,6 +45,7 @@ class Relay:
         self.received = []
         self.attempts = 0
         self.logins = []
+        self.takes_token, self.login_refusal = lambda user, token: False, None
         self.faults, self.sender_faults, self.recipient_faults, self.data_faults = [], [], [], []
         self.login, self._tls, self._implicit_tls, self._smtputf8 = login, tls, implicit_tls, smtputf8
 
@@ -93,7 +95,17 @@ class Relay:
 
     def _authenticate(self, server, session, envelope, mechanism, given):
         self.logins.append((given.login.decode(), given.password.decode()))
+        if self.login_refusal:
+            return AuthResult(success=False, handled=False, message=self.login_refusal)
         return AuthResult(success=self.logins[-1] == self.login, handled=False)
+
+    async def auth_XOAUTH2(self, server, arguments):
+        """As Google answers: a refusal comes after a challenge. `takes_token(user, token)` decides."""
+        user, bearer = b64decode(arguments[1]).decode().removesuffix("\x01\x01").split("\x01")
+        if self.takes_token(user.removeprefix("user="), bearer.removeprefix("auth=Bearer ")):
+            return AuthResult(success=True)
+        await server.challenge_auth('{"status":"400","schemes":"Bearer"}')
+        return AuthResult(success=False, handled=False)
 
     async def handle_MAIL(self, server, session, envelope, address, options):
         if self.login and not session.authenticated:

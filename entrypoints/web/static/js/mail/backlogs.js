@@ -51,7 +51,7 @@ function banner(backlog) {
     : nextTryAt && `Next try: ${fullTime(nextTryAt)}.`;
   const text = [h("strong", summary), " ", [detail, when, remedy].filter(Boolean).join(" ")];
   const place = cause === "quarantine_full" ? { tab: "quarantine" } : { tab: "all", reason: cause };
-  const show = linkButton("Show them", urlOf({ ...NO_FILTERS, email: "", ...place }), "quiet");
+  const show = backlog.count > 0 && linkButton("Show them", urlOf({ ...NO_FILTERS, email: "", ...place }), "quiet");
   return notice("warn", needsPerson ? "alert" : "clock", text, [...remedies(backlog), show]);
 }
 
@@ -72,6 +72,9 @@ function remedies({ cause, count, pause }) {
       return [all("Try now", "retry", "tried again"), settings("Check the webhook", "agents")];
     case "delivery_delayed":
       return [all("Try now", "retry", "tried again")];
+    case "source_failing":
+    case "transport_failing":
+      return [isOperator && settings("See mail in and out", "channels")];
     case "budget":
       return [limits || linkButton("See spending", "/spending")];
     case "insufficient_credit":

@@ -5,6 +5,7 @@ import { account } from "../settings/account.js";
 import { address } from "../settings/address.js";
 import { agents } from "../settings/agents.js";
 import { behaviour } from "../settings/behaviour.js";
+import { channels } from "../settings/channels.js";
 import { keys, tokens } from "../settings/keys.js";
 import { limits } from "../settings/limits.js";
 import { audit, suppressions } from "../settings/records.js";
@@ -36,7 +37,7 @@ const GROUPS = [
       audit: ["Audit trail", audit],
     },
   ],
-  boot.me.isOperator && ["Server", { limits: ["Prices and limits", limits] }],
+  boot.me.isOperator && ["Server", { limits: ["Prices and limits", limits], channels: ["Mail in and out", channels] }],
 ].filter(Boolean);
 
 const sections = new Map(GROUPS.flatMap(([, group]) => Object.entries(group)));

@@ -64,6 +64,12 @@ async def test_a_local_relay_with_a_certificate_of_its_own_making_works(certific
         ("data_faults", STALL, Outcome.TRANSIENT),
         ("faults", "421 4.3.2 Shutting down", Outcome.TRANSIENT),
         ("faults", "550 5.4.5 Daily user sending limit exceeded", Outcome.TRANSIENT),
+        ("recipient_faults", "551 5.7.1 Not authorised to send from this header address", Outcome.TRANSIENT),
+        ("faults", "551 5.7.1 Not authorised to send from this header address", Outcome.TRANSIENT),
+        ("faults", "554 5.2.252 SendAsDenied; me@example.com not allowed to send as x", Outcome.TRANSIENT),
+        ("faults", "550 The from address does not match a verified Sender Identity.", Outcome.TRANSIENT),
+        ("recipient_faults", "553 5.1.8 Domain of sender address does not exist", Outcome.TRANSIENT),
+        ("faults", "550 5.7.1 Message rejected as spam", Outcome.PERMANENT),
         ("faults", "gibberish", Outcome.UNKNOWN),
     ],
 )
@@ -90,3 +96,17 @@ async def test_the_signature_survives_the_wire(tmp_path):
     [relayed] = relay.received
     assert relayed.raw.endswith(b"\r\n\r\nOne\r\n.\r\nTwo\r\n.\r\n..three\r\n")
     assert dkim.verify(relayed.raw, dnsfunc=lambda name, timeout: signer.record.encode())
+
+
+async def test_microsofts_refusal_of_a_password_keeps_the_reply_and_names_the_remedy():
+    with Relay(login=LOGIN) as relay:
+        relay.login_refusal = "550 5.7.30 Basic authentication is not supported for Client Submission."
+        result = await send(relay.url)
+    assert result.outcome is Outcome.TRANSIENT
+    assert "5.7.30" in result.detail and "mailward oauth" in result.detail
+
+
+async def test_a_reply_asks_exchange_for_no_automatic_answer_but_a_bounce():
+    with Relay() as relay:
+        await send(relay.url)
+    assert relay.received[0].message["X-Auto-Response-Suppress"] == "DR, RN, NRN, OOF, AutoReply"

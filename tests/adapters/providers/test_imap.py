@@ -8,6 +8,7 @@ import pytest
 from aiohttp import web
 
 from mailward.adapters.memory.sink import MemorySink
+from mailward.adapters.providers.registry import make_sources
 from mailward.adapters.providers.services import imap
 from mailward.domain.errors import TryLater
 from tests.support.polling import running, until
@@ -249,17 +250,41 @@ async def test_oauth_logs_in_again_with_a_new_token(sink, tmp_path, way):
     assert "refresh-" not in str(sink.checkpoints)
 
 
-async def test_mail_waits_until_an_inbox_has_the_address(mailbox, caplog):
+async def test_mail_waits_until_an_inbox_has_the_address(mailbox):
     class NoInboxYet(MemorySink):
         hosted = False
 
-        async def deliver(self, delivery):
-            return await super().deliver(delivery) if self.hosted else []
+        async def hosts(self, address):
+            return self.hosted
 
     sink = NoInboxYet()
     await first_start(mailbox.url(FAST), sink)
     mailbox.add(mail("early"))
-    async with running(mailbox.url(FAST), sink):
-        await until(lambda: "No inbox has" in caplog.text)
+    async with running(mailbox.url(FAST), sink) as source:
+        await until(lambda: "No inbox has" in str(sink.notes))
+        with pytest.raises(TryLater, match="No inbox has"):
+            await source.check(sink)
         sink.hosted = True
-        await until(lambda: subjects(sink) == ["early"])
+        await until(lambda: subjects(sink) == ["early"] and sink.notes == {source.name: None})
+
+
+async def test_the_check_logs_in_and_takes_no_mail(mailbox, sink):
+    mailbox.add(mail("unread"))
+    assert "takes the login" in await make_sources([mailbox.url()])[0].check(sink)
+    assert (sink.deliveries, sink.checkpoints) == ([], {})
+    with pytest.raises(TryLater, match="Check folder="):
+        await make_sources([mailbox.url("folder=Missing")])[0].check(sink)
+
+
+@pytest.mark.parametrize(
+    ("place", "receiver"),
+    [
+        ("IMAP.gmail.com?", "google"),
+        ("outlook.office365.com:993?", "microsoft"),
+        ("imap.fastmail.com?", "fastmail"),
+        ("imap.gmail.com?trust=none&", None),
+        ("imap.gmail.com.example.org?", None),
+    ],
+)
+def test_only_a_known_services_own_host_is_trusted_by_default(place, receiver):
+    assert make_sources([f"imaps://me:password@{place}inbox=help@example.com"])[0]._receiver == receiver
