@@ -10,8 +10,11 @@ from urllib.parse import urlsplit
 import click
 from attrs import frozen
 
+from mailward.domain.agents.model import ModelFailure
 from mailward.domain.agents.model_health import Pause
+from mailward.domain.agents.model_trial import TRIAL_OUTPUT_TOKENS, TRIAL_PROMPT, called_the_tool
 from mailward.domain.errors import Refusal
+from mailward.domain.money.budget import dollars
 from mailward.domain.shared.channels import is_failing
 from mailward.domain.usecases.intake.source_sink import SourceSink
 from mailward.domain.usecases.mailbox.backlogs import FAILING, all_backlogs
@@ -27,6 +30,7 @@ from mailward.entrypoints.settings.tls import tls_context
 from mailward.entrypoints.settings.values import read_domain
 from mailward.entrypoints.wiring import set_up
 from mailward.ports.jobs import JobRunner
+from mailward.ports.model import Model
 from mailward.ports.sources import CheckedSource, Sink
 from mailward.ports.transport import RememberingTransport
 
@@ -54,7 +58,7 @@ class Check:
 @json_option
 @asynchronous
 async def doctor(mail_host: str | None, as_json: bool) -> None:
-    """Check the set-up, and print the DNS records to add. It sends no mail, and generates nothing."""
+    """Check the set-up, and print the DNS records to add. It sends no mail, and calls the model once."""
     settings = load_settings()
     # First and alone: starting the embedded database would stall the others' clocks.
     checks = await _apart("Database", _database(settings))
@@ -167,9 +171,34 @@ async def _model(settings: Settings) -> list[Check]:
             Check("Model", Result.WARNING, "MAILWARD_MODEL is not set, so only your own agents can answer.")
         ]
     try:
-        return [Check("Model", Result.OK, await model.check())]
+        (listing,) = await _apart("Model", _listing(model))
+        trial = await _trial(model)
     finally:
         await model.close()
+    if listing.result is Result.FAILED and trial.result is not Result.FAILED:
+        # A deployment can work without being listed.
+        return [Check("Model", Result.WARNING, f"{listing.found} {trial.found}")]
+    return [Check("Model", trial.result, f"{listing.found} {trial.found}")]
+
+
+async def _listing(model: Model) -> list[Check]:
+    return [Check("Model", Result.OK, await model.check())]
+
+
+async def _trial(model: Model) -> Check:
+    answer = await model.generate(TRIAL_PROMPT, TRIAL_OUTPUT_TOKENS, lambda text: None)
+    if isinstance(answer, ModelFailure):
+        return Check("Model", Result.FAILED, f"A test call failed. {answer.detail}")
+    usage, problems = answer.usage, []
+    if usage.input_tokens and usage.output_tokens:
+        tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+        found = f"A test call cost {dollars(model.cost(usage))} ({tokens})."
+    else:
+        found = "A test call's cost is unknown."
+        problems.append("The server counts no tokens, so every run is charged its whole reservation.")
+    if not called_the_tool(answer):
+        problems.append(answer.flaw or "The model did not call the tool, and cannot reply to mail without.")
+    return Check("Model", Result.WARNING if problems else Result.OK, " ".join([found, *problems]))
 
 
 async def _receiving(settings: Settings, sink: Sink | None) -> list[Check]:

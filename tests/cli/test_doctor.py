@@ -7,15 +7,17 @@ import pytest
 from tests.support.cli import Cli
 from tests.support.product import Product, free_port
 from tests.support.servers.dns import DnsServer
-from tests.support.servers.model_server import ModelServer
+from tests.support.servers.model_server import Answer, ModelServer
 from tests.support.servers.relay import Relay
 from tests.support.world import DOMAIN
+
+CONFIRMS = Answer(tool_calls=[("confirm", {"word": "ok"})])
 
 
 @pytest.fixture
 def product(tmp_path, database_url):
     """Set up, and not running."""
-    with DnsServer(fallback=False) as names, Relay() as relay, ModelServer() as model:
+    with DnsServer(fallback=False) as names, Relay() as relay, ModelServer(lambda body: CONFIRMS) as model:
         settings = {
             "model": "openai:test",
             "model_url": model.url,
@@ -72,6 +74,25 @@ def test_one_failure_hides_no_other_result_and_no_secret_is_shown(product, tmp_p
     failed = dict.fromkeys(("Database", "Transport", "Receiving", "MX", "SPF"), "failed")
     assert (done.exit_code, results(done)) == (1, {**failed, "Model": "ok", "DKIM": "warning", "DMARC": "ok"})
     assert "hunter2" not in done.output
+
+
+@pytest.mark.parametrize(
+    ("answer", "result", "words"),
+    [
+        (CONFIRMS, "ok", "cost $0.0006 (100 tokens in, 20 out)"),
+        (Answer("ok"), "warning", "did not call the tool"),
+        (Answer(tool_calls=CONFIRMS.tool_calls, usage=None), "warning", "cost is unknown"),
+        (Answer("Your credit balance is too low.", status=400), "failed", "It said: Your credit balance"),
+    ],
+    ids=["works", "no tools", "no counts", "no credit"],
+)
+def test_it_calls_the_model_once_with_a_tool_and_says_what_that_cost(product, answer, result, words):
+    product.model.respond = lambda body: answer
+    done = Cli(product, model="openai-responses:test", domain=None)("doctor", "--json")
+    (check,) = [check for check in json.loads(done.stdout)["checks"] if check["name"] == "Model"]
+    (request,) = product.model.requests
+    assert (check["result"], len(request.body["tools"])) == (result, 1)
+    assert words in check["found"]
 
 
 def test_a_setting_that_cannot_be_used_fails_only_its_own_check(product):
