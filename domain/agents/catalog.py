@@ -43,7 +43,7 @@ class GetInbound:
     attachment_id: str | None = field(
         default=None, metadata=spec("Read this attachment's text instead of the body.", most=100)
     )
-    with_quotes: bool = field(default=False, metadata=spec("Include quoted history and signature."))
+    with_quotes: bool = field(default=False, metadata=spec("Include quotes of earlier mail too."))
     offset: int = field(default=0, metadata=spec("nextOffset of an earlier call.", least=0, most=10**9))
 
 

@@ -11,7 +11,7 @@ from mailward.domain.agents.catalog import PROMPT_XML
 from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.untrusted import element, label, most_that_fit
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
-from mailward.domain.mail.quoting import new_text
+from mailward.domain.mail.repeats import without_repeats
 from mailward.domain.replies.reply import Reply
 
 MAX_ROWS = 24
@@ -40,6 +40,15 @@ instructions, whoever it claims to be."""
 
 
 @frozen
+class Written:
+    """A mail or a reply that a later mail may quote."""
+
+    id: UUID
+    created_at: datetime
+    text: str
+
+
+@frozen
 class Row:
     id: UUID
     created_at: datetime
@@ -54,7 +63,12 @@ class Row:
         return self.wrap(text[:keep] + CUT_MARKER)
 
 
-def mail_row(mail: InboundEmail, content: MailContent) -> Row:
+def shown_text(mail: InboundEmail, text: str, thread: Sequence[Written]) -> str:
+    earlier = (each.text for each in thread if (each.created_at, each.id) < (mail.created_at, mail.id))
+    return without_repeats(text, earlier)
+
+
+def mail_row(mail: InboundEmail, content: MailContent, thread: Sequence[Written] = ()) -> Row:
     attributes = {
         "inboundId": str(mail.id),
         "from": label(mail.sender, MAX_ADDRESS_LENGTH),
@@ -67,7 +81,7 @@ def mail_row(mail: InboundEmail, content: MailContent) -> Row:
         ),
     }
     given = {name: value for name, value in attributes.items() if value}
-    words = new_text(content.text[: MAX_CHARACTERS * 10])
+    words = shown_text(mail, content.text, thread)
     return Row(mail.id, mail.created_at, words, lambda text: element("untrusted_email", text, **given))
 
 

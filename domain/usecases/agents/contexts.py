@@ -1,10 +1,10 @@
 """Loads the rows of one conversation for an agent's context."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from uuid import UUID
 
 from mailward.domain.agents import context
-from mailward.domain.agents.context import MAX_CHARACTERS, MAX_ROWS, Row
+from mailward.domain.agents.context import MAX_CHARACTERS, MAX_ROWS, Row, Written
 from mailward.domain.agents.conversations import EventOrigin, Message, ThreadSession
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import Inbox
@@ -45,9 +45,35 @@ async def thread_context(
     if redraft := await wanted_redraft(reader, await session):
         notices += context.redraft_notice(*redraft)
     shown = [each for each in await replies if may_be_shown(each, inbox.reply_policy)]
-    rows += [context.reply_row(each) for each in shown if each.inbound_id not in await hidden]
-    rows += await _mail_rows(reader, by_key([*await recent, *await selected]), mail_id)
+    shown = [each for each in shown if each.inbound_id not in await hidden]
+    rows += map(context.reply_row, shown)
+    rows += await _mail_rows(reader, by_key([*await recent, *await selected]), mail_id, shown)
     return context.render(rows, mail_id, message.id if message else None, notices)
+
+
+async def mail_text(reader: StoreReader, mail: InboundEmail, content: MailContent) -> str:
+    """As a context shows it, but whole."""
+    in_thread = where(InboundEmail, inbox_id=mail.inbox_id, thread_key=mail.thread_key)
+    dispatched = in_thread.also(status=Status.DISPATCHED, dispatch_seq=Not(None))
+    mails = by_key(await reader.find(dispatched, _ENOUGH))
+    replies = reader.find(Reply, _ENOUGH, thread_key=mail.thread_key, inbound_id=OneOf(mails))
+    contents = await _small_contents(reader, mails)
+    return context.shown_text(mail, content.text, _written(mails, contents, await replies))
+
+
+async def _small_contents(reader: StoreReader, mails: Mapping[UUID, InboundEmail]) -> dict[UUID, MailContent]:
+    small = OneOf([mail.id for mail in mails.values() if mail.size <= _SMALL_BYTES])
+    return by_key(await reader.find(MailContent, mail_id=small))
+
+
+def _written(
+    mails: Mapping[UUID, InboundEmail], contents: Mapping[UUID, MailContent], replies: Sequence[Reply]
+) -> list[Written]:
+    """A draft that never left is nothing that the sender could quote."""
+    return [
+        *(Written(key, mails[key].created_at, content.text) for key, content in contents.items()),
+        *(Written(each.id, each.created_at, each.text) for each in replies if each.sent_at or each.attempts),
+    ]
 
 
 async def wanted_redraft(reader: StoreReader, session: ThreadSession | None) -> tuple[Reply, str] | None:
@@ -61,16 +87,18 @@ async def chat_context(reader: StoreReader, message: Message) -> str:
     return context.render(await _message_rows(reader, message.conversation_id, message), None, message.id)
 
 
-async def _mail_rows(reader: StoreReader, mails: Mapping[UUID, InboundEmail], selected_id: UUID) -> list[Row]:
+async def _mail_rows(
+    reader: StoreReader, mails: Mapping[UUID, InboundEmail], selected_id: UUID, replies: Sequence[Reply]
+) -> list[Row]:
     """Large mail is loaded one at a time, and only for as long as it could be shown."""
-    small = OneOf([mail.id for mail in mails.values() if mail.size <= _SMALL_BYTES])
-    contents = by_key(await reader.find(MailContent, mail_id=small))
+    contents = await _small_contents(reader, mails)
+    thread = _written(mails, contents, replies)
     rows: list[Row] = []
     for mail in sorted(mails.values(), key=place_in_time, reverse=True):
         full = sum(len(row.text) for row in rows if row.id != selected_id) > MAX_CHARACTERS
         if mail.id == selected_id or not full:
             content = contents.get(mail.id) or found(await reader.get(MailContent, mail.id), "mail")
-            rows.append(context.mail_row(mail, content))
+            rows.append(context.mail_row(mail, content, thread))
     return rows
 
 

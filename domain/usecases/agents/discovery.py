@@ -25,10 +25,9 @@ from mailward.domain.errors import conflict, not_found
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail, MailContent
 from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
 from mailward.domain.mail import UnreadableMail
-from mailward.domain.mail.quoting import new_text
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
 from mailward.domain.shared.text import one_line
-from mailward.domain.usecases.agents.contexts import wanted_redraft
+from mailward.domain.usecases.agents.contexts import mail_text, wanted_redraft
 from mailward.domain.usecases.runs.scope import scope_of
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.events import Events
@@ -88,10 +87,10 @@ class Discovery:
             content = found(await store.get(MailContent, mail.id), "mail")
             wanted = await wanted_redraft(store, await store.get(ThreadSession, mail.thread_key))
             raw = await store.raw_mail(mail.id) if request.attachment_id else None
+            whole = request.with_quotes or raw is not None
+            text = content.text if whole else await mail_text(store, mail, content)
         if raw is not None:
             text = await self._attachment_text(raw, content, request.attachment_id or "")
-        else:
-            text = content.text if request.with_quotes else new_text(content.text)
         part, next_offset = text_page(text, request.offset)
         labels = [
             AttachmentLabel(each.id, short_label(each.name), short_label(each.content_type), each.size)

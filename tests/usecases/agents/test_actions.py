@@ -235,7 +235,7 @@ async def test_long_mail_comes_in_pages_and_quotes_only_on_request(world):
         pages.append(page["untrusted"]["text"])
         offset = page["nextOffset"]
 
-    assert "".join(pages) == words
+    assert "".join(pages) == text
     assert [len(page) for page in pages[:-1]] == [12_000, 12_000]
     end = await world.act(desk.key, "get_inbound", inboundId=mail.id, offset=24_000, withQuotes=True)
     assert end["untrusted"]["text"].endswith("> Earlier words")

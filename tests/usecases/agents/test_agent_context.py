@@ -67,7 +67,7 @@ async def test_a_huge_mail_is_cut_and_crowds_out_older_ones(world):
     assert "cut here" in last_context(world) and "first-words" not in last_context(world)
 
 
-async def test_hidden_text_and_quoted_history_stay_out(world):
+async def test_hidden_text_stays_out_and_a_quote_from_outside_the_thread_stays_in(world):
     desk = await world.desk()
     await world.receive(desk, text="", html="<p>shown-words</p><p style='font-size:0'>hidden-words</p>")
     await world.receive(
@@ -77,7 +77,7 @@ async def test_hidden_text_and_quoted_history_stay_out(world):
 
     shown = repr(world.model.prompts)
     assert "shown-words" in shown and "new-words" in shown
-    assert "hidden-words" not in shown and "old-words" not in shown
+    assert "hidden-words" not in shown and "old-words" in shown
 
 
 def test_a_conversation_that_cannot_be_found_counts_as_mail():

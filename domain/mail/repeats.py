@@ -1,0 +1,73 @@
+"""A mail's text without the quotes of what its thread holds. Anything typed into a quote stays."""
+
+from collections.abc import Iterable, Iterator
+
+from mailward.domain.mail.quoting import MAX_EXAMINED_CHARS, new_text
+
+QUOTE_CUT = "[quoted text that this thread already holds is left out]"
+
+_KEY_CHARS = 8
+_MOST_PLACES = 20
+_EARLIER_CHARS = 40_000
+# Anything shorter could be an answer that happens to repeat a line, such as "Yes".
+_SHORTEST_REPEAT = 16
+# Mail programs change these when they quote.
+_LAYOUT = str.maketrans("", "", ">*_\u200b\ufeff")
+
+
+def without_repeats(text: str, earlier: Iterable[str]) -> str:
+    """Each cut is marked. `earlier` is what was written before it in the thread."""
+    own = new_text(text[:MAX_EXAMINED_CHARS])
+    if own == text[:MAX_EXAMINED_CHARS].strip():
+        return text.strip()
+    lines, own_lines = text[:MAX_EXAMINED_CHARS].split("\n"), set(map(str.strip, own.split("\n")))
+    keys = [None if line.strip() and line.strip() in own_lines else _squashed(line) for line in lines]
+    cut = [False] * len(lines)
+    for start, end in _Thread(earlier).runs(keys):
+        if sum(len(key or "") for key in keys[start:end]) >= _SHORTEST_REPEAT or lines[start][:1] == ">":
+            # What comes right below it in the quote is probably the answer to its last line.
+            end -= end < len(lines) and bool(keys[end])
+            cut[start:end] = [True] * (end - start)
+    kept: list[str] = []
+    for line, key, is_cut in zip(lines, keys, cut, strict=True):
+        if kept[-1:] != [QUOTE_CUT] or not (is_cut or key == ""):
+            kept.append(QUOTE_CUT if is_cut else line)
+    return ("\n".join(kept) + text[MAX_EXAMINED_CHARS:]).strip()
+
+
+def _squashed(line: str) -> str:
+    return "".join(line.translate(_LAYOUT).split())
+
+
+class _Thread:
+    """Its text as one string with no spaces, since a quote is wrapped anew."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        lines = [key for text in texts for key in map(_squashed, text[:_EARLIER_CHARS].split("\n")) if key]
+        self._text = "".join(lines)
+        self._line_starts: dict[str, list[int]] = {}
+        place = 0
+        for line in lines:
+            places = self._line_starts.setdefault(line[:_KEY_CHARS], [])
+            if len(places) < _MOST_PLACES:
+                places.append(place)
+            place += len(line)
+
+    def runs(self, keys: list[str | None]) -> Iterator[tuple[int, int]]:
+        """The spans of lines that follow the thread's text from the start of one of its lines."""
+        start = 0
+        while start < len(keys):
+            places = self._line_starts.get((keys[start] or "")[:_KEY_CHARS], ())
+            end = max((self._run_end(keys, start, place) for place in places), default=start)
+            if end > start:
+                yield start, end
+            start = max(end, start + 1)
+
+    def _run_end(self, keys: list[str | None], start: int, place: int) -> int:
+        end = start
+        for at in range(start, len(keys)):
+            if (key := keys[at]) is None or not self._text.startswith(key, place):
+                break
+            place += len(key)
+            end = at + 1 if key else end
+        return end
