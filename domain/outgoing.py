@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from attrs import field, frozen
 
-from mailward.domain.mail import Mailbox
+from mailward.domain.mail import Mailbox, OutlookThread
 
 # RFC 3834; the second one keeps Exchange from answering. Its value "All" would stop bounces too.
 AUTOMATIC_REPLY_HEADERS = {
@@ -28,6 +28,7 @@ class OutgoingMail:
     in_reply_to: str | None
     # Includes an id of ours, which survives a provider that replaces Message-ID.
     references: tuple[str, ...]
+    outlook_thread: OutlookThread | None = None
 
 
 class Outcome(StrEnum):

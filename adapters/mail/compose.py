@@ -15,6 +15,7 @@ _MAX_LINE = 998  # RFC 5322 2.1.1
 _MAX_SUBJECT = 600
 _MAX_NAME = 200
 _MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,900}>")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]{1,900}")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # Left to itself, the library would decode encoded words in our values, and encode a long message id.
 _POLICY = SMTPUTF8.clone(refold_source="none")
@@ -77,6 +78,9 @@ def reply_headers(mail: OutgoingMail) -> dict[str, str]:
         "References": mail.references,
     }
     headers = {name: " ".join(filter(_usable, values)) for name, values in ids.items()}
+    if thread := mail.outlook_thread:
+        headers["Thread-Index"] = thread.index if _BASE64.fullmatch(thread.index) else ""
+        headers["Thread-Topic"] = _literal(thread.topic, _MAX_SUBJECT)
     return {name: value for name, value in headers.items() if value} | AUTOMATIC_REPLY_HEADERS
 
 

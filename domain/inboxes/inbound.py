@@ -16,6 +16,7 @@ from mailward.domain.mail import (
     Delivery,
     Forwarding,
     Mailbox,
+    OutlookThread,
     ParsedMail,
 )
 from mailward.domain.mail.quoting import new_text
@@ -74,6 +75,7 @@ class InboundEmail:
     imported: bool = False
     discarded_at: datetime | None = None
     forwarding: Forwarding | None = None
+    encrypted: bool = False
 
 
 @frozen
@@ -94,6 +96,9 @@ class MailContent:
     sent_at: datetime | None
     has_html: bool
     attachments: tuple[Attachment, ...]
+    outlook_thread: OutlookThread | None = None
+    # An earlier release read it, and might have missed something.
+    outdated: bool = False
 
 
 @frozen
@@ -186,6 +191,27 @@ def new_mail(
         automatic=parsed.automatic,
         authenticated=arrival.authentication.proof is not None,
         forwarding=arrival.forwarding,
+        encrypted=parsed.encrypted,
+    )
+
+
+def read_again(
+    mail: InboundEmail, content: MailContent, parsed: ParsedMail
+) -> tuple[InboundEmail, MailContent]:
+    """Only what is shown changes. Its sender, thread and state stay as they were decided."""
+    shown = evolve(
+        mail,
+        subject=parsed.subject,
+        preview=_preview(parsed),
+        attachment_count=len(parsed.attachments),
+        encrypted=parsed.encrypted,
+    )
+    return shown, evolve(
+        content,
+        text=parsed.text,
+        has_html=parsed.has_html,
+        attachments=parsed.attachments,
+        outlook_thread=parsed.outlook_thread,
     )
 
 
@@ -212,4 +238,5 @@ def content_of(arrival: Arrival, mail_id: UUID, envelope_recipient: str) -> Mail
         sent_at=parsed.sent_at,
         has_html=parsed.has_html,
         attachments=parsed.attachments,
+        outlook_thread=parsed.outlook_thread,
     )

@@ -64,6 +64,7 @@ CAN_RETRY = (
     *WORKFLOW_SKIPPED,
     Reason.WORKFLOW_FAILED,
     Reason.RESTORED,
+    Reason.ENCRYPTED,
     Reason.DISMISSED,
     Reason.WEBHOOK_DOWN,
 )
@@ -81,7 +82,13 @@ _REASONS: Mapping[MailState, tuple[Reason | None, ...]] = {
     MailState.RUNNING: (Reason.RUNNING,),
     MailState.WITH_AGENT: (Reason.AWAITING_AGENT,),
     MailState.IN_WORKFLOW: (Reason.WORKFLOW_RUNNING,),
-    MailState.STOPPED: (*RUN_FAILED, *WORKFLOW_SKIPPED, Reason.WORKFLOW_FAILED, Reason.RESTORED),
+    MailState.STOPPED: (
+        *RUN_FAILED,
+        *WORKFLOW_SKIPPED,
+        Reason.WORKFLOW_FAILED,
+        Reason.RESTORED,
+        Reason.ENCRYPTED,
+    ),
     MailState.ESCALATED: (Reason.ESCALATED,),
     MailState.REPLYING: (
         Reason.PENDING_APPROVAL,
@@ -176,6 +183,7 @@ NEEDS_PERSON = (
     Reason.WORKFLOW_FAILED,
     *WORKFLOW_SKIPPED,
     Reason.RESTORED,
+    Reason.ENCRYPTED,
     Reason.NOT_DELIVERED,
     Reason.ESCALATED,
     Reason.REPLY_OVERTAKEN,

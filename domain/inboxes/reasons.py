@@ -32,6 +32,7 @@ class Reason(StrEnum):
     CANCELLED = "cancelled"
     INTERRUPTED = "interrupted"
     RESTORED = "restored"
+    ENCRYPTED = "encrypted"
     DISMISSED = "dismissed"
     IMPORTED = "imported"
 
@@ -83,6 +84,7 @@ EXPLANATIONS = {
     Reason.CANCELLED: "The run was cancelled.",
     Reason.INTERRUPTED: "The run was interrupted.",
     Reason.RESTORED: "A backup was restored, and this may have been answered since that was made.",
+    Reason.ENCRYPTED: "This mail is encrypted, so the agent cannot read it. Open the original with its key.",
     Reason.DISMISSED: "You closed this without an answer.",
     Reason.IMPORTED: "This is imported history, which wakes nobody.",
     Reason.PENDING_APPROVAL: "A draft waits for your approval.",

@@ -23,6 +23,9 @@ class PlainPart(Enum):
 
 
 def judge_plain(plain: str, html_words: str) -> PlainPart:
+    first_words = html_words.split(None, _COMPARED_WORDS)[:_COMPARED_WORDS]
+    if first_words == plain.split(None, _COMPARED_WORDS)[:_COMPARED_WORDS]:
+        return PlainPart.FAITHFUL
     plain, html_words = plain[:_COMPARED_CHARS].casefold(), html_words[:_COMPARED_CHARS].casefold()
     total, missing = _missing(html_words, plain)
     if missing * 2 <= total or missing < _FEWEST_MISSING_CHARS:

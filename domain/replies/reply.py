@@ -10,10 +10,11 @@ from attrs import field, frozen
 from mailward.domain.addresses.spelling import without_tag
 from mailward.domain.inboxes.inbound import InboundEmail, digest
 from mailward.domain.inboxes.inbox import ReplyPolicy
-from mailward.domain.mail import Mailbox, Trouble
+from mailward.domain.mail import Mailbox, OutlookThread, Trouble
+from mailward.domain.mail.conventions import continued
+from mailward.domain.mail.conventions import reply_subject as reply_subject
 from mailward.domain.outgoing import OutgoingMail
 from mailward.domain.replies.reply_states import UNSETTLED, Hold, ReplyState
-from mailward.domain.shared.text import one_line
 from mailward.domain.shared.windows import DAY
 
 MAX_REPLY_LENGTH = 20_000
@@ -64,6 +65,8 @@ class Reply:
     replaced: bool = False
     # It was open in a restored backup, and stays still until its owner says to go on.
     restored: bool = False
+    # As the mail that it answers had it.
+    outlook_thread: OutlookThread | None = None
 
 
 @frozen
@@ -157,11 +160,6 @@ def may_be_shown(reply: Reply, policy: ReplyPolicy) -> bool:
     return not withheld or policy is ReplyPolicy.REVIEW or reply.hold is Hold.PRIVATE_NOTES
 
 
-def reply_subject(subject: str) -> str:
-    line = one_line(subject, 500)
-    return line if line.lower().startswith("re:") else f"Re: {line}".strip()
-
-
 def own_id(token: str, domain: str) -> str:
     return f"<mailward.{token}@{domain}>"
 
@@ -186,4 +184,5 @@ def as_outgoing(reply: Reply) -> OutgoingMail:
         header_id=reply.header_id,
         in_reply_to=reply.in_reply_to,
         references=reply.reference_ids,
+        outlook_thread=continued(reply.outlook_thread, reply.created_at, reply.id.int),
     )

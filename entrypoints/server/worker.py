@@ -12,6 +12,7 @@ from mailward.domain.errors import Code, Refusal
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.operations import housekeeping
 from mailward.domain.usecases.operations.rechecks import recheck_everybody
+from mailward.domain.usecases.operations.rereading import reread_outdated
 from mailward.domain.usecases.shared.channel_health import declare_channels
 from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.entrypoints.background import every
@@ -55,6 +56,7 @@ def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
         retry_on_outage(partial(declare_channels, services.core, services.transport.name, sources)),
         every(_RECOVER_SECONDS, partial(housekeeping.recover, services.core)),
         every(_EXPIRE_SECONDS, partial(housekeeping.expire, services.core)),
+        every(_EXPIRE_SECONDS, partial(reread_outdated, services.core, services.mail_reader)),
         *(
             every(_RESTART_SECONDS, partial(source.run, services.sink))
             for source in services.sources

@@ -3,6 +3,7 @@
 import binascii
 import codecs
 import re
+from contextlib import suppress
 
 import webencodings
 
@@ -33,6 +34,9 @@ _NOT_BASE64 = bytes(
 
 
 def decoded(content: bytes, label: str = "", *, html: bool = False) -> str:
+    if label.lower() in _DEFAULT_LABELS and b"\x1b" not in content:
+        with suppress(UnicodeDecodeError):
+            return content.decode().removeprefix("\ufeff")
     charset = _charset(content, label.lower(), html)
     return content.decode(charset or "utf-8", "replace" if charset else _WESTERN).removeprefix("\ufeff")
 

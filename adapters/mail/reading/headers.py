@@ -49,7 +49,8 @@ _TRACE_FIELD = re.compile(
     rb":[^\n]*+(?:\n[ \t][^\n]*+)*"
 )
 _WORD_START = re.compile(rb"=\?(?=[\w.:*-]{1,60}\?[bBqQ]\?)")
-_BARE_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,189}")
+# Nearly all mail has this form, which needs no parser.
+_SIMPLE_MAILBOX = re.compile(r"(?:(\w[\w .'-]{0,100}) <)?([\w.+-]{1,64}@[\w.-]{1,189})(?(1)>)")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.){0,998}+)"')
 _NAME_AND_ADDRESS = re.compile(
     rf"[\s,;]*+(?P<name>(?:{_QUOTED.pattern}|{ENCODED_WORD}|[^<>@])*+(?P<at>@[^<>,;]*+)?)(?P<angle><[^<>]*+>?)?"
@@ -85,9 +86,9 @@ def without_stray_lines(head: bytes) -> bytes:
     )
 
 
-def for_parser(head: bytes) -> bytes:
+def for_parser(head: bytes, fields: Headers) -> bytes:
     """Stray lines are the start of the text, unless the Content-Type is still to come."""
-    stray = _STRAY_LINE.search(head)
+    stray = _STRAY_LINE.search(head) if fields["content-type"] else None
     hides_type = stray is not None and _TYPE_FIELD.search(head, stray.start())
     return _with_words_hidden(without_stray_lines(head) if hides_type else head)
 
@@ -105,7 +106,7 @@ def as_utf8(head: bytes, charset: str) -> bytes:
 
 def _with_words_hidden(head: bytes) -> bytes:
     """A NUL keeps the parser from decoding a word, and goes again with all the others."""
-    return _WORD_START.sub(b"=\0?", head)
+    return _WORD_START.sub(b"=\0?", head) if b"=?" in head else head
 
 
 def read_headers(head: bytes) -> Headers:
@@ -170,8 +171,8 @@ def mailboxes(headers: Headers, name: str) -> tuple[Mailbox, ...]:
 
 def _mailboxes(value: str) -> Iterator[Mailbox]:
     """AddressList is what email.utils.getaddresses runs, without its refusal of a list with one slip."""
-    if _BARE_ADDRESS.fullmatch(value):
-        yield Mailbox(value)
+    if simple := _SIMPLE_MAILBOX.fullmatch(value):
+        yield Mailbox(simple[2], " ".join((simple[1] or "").split()))
         return
     # Each escaped quote could make the pattern read to the end. No address survives this stand-in.
     value = _ESCAPE.sub("\x7f", value) if value.count("\\") > _MOST_ESCAPES else value

@@ -20,7 +20,7 @@ from mailward.domain.shared.text import storable
 
 MAX_PARTS = 1_000
 MAX_NESTING = 50
-_MOST_BOUNDARIES = 20
+_MOST_BOUNDARIES = 100
 # Within these, the parser's worst case is a few milliseconds and a shallow stack.
 _LIGHT_DOUBLE_DASHES = 200
 _LIGHT_WORD_MARKS = 24
@@ -56,6 +56,8 @@ class Part:
         kind = node.content_type
         self.type = kind.split(None, 1)[0] if "/" in kind else "text/plain"
         self.children = [Part(source, child, (*path, at)) for at, child in enumerate(node.children)]
+        if not self.children and kind.startswith("multipart/"):
+            source.has_empty_multipart = True
 
     @property
     def headers(self) -> headers.Headers:
@@ -110,6 +112,7 @@ class _Source:
     def __init__(self, message: bytes, light: bool, depth: int) -> None:
         self.message = message
         self.depth = depth
+        self.has_empty_multipart = False
         self.nodes: dict[tuple[int, ...], PyLazyMimePart] = {}
         self._parameters: dict[tuple[int, ...], dict[str, str]] = {}
         self._light = light
@@ -149,6 +152,12 @@ class _Source:
 
 def root_part(message: bytes, *, light: bool, depth: int = 0) -> Part:
     """With `light`, raises NotLight rather than take any risk."""
+    source = _Source(message, light, depth)
+    root = source.root()
+    if not source.has_empty_multipart:
+        return root
+    if light:
+        raise NotLight
     return _Source(_with_clear_boundaries(message), light, depth).root()
 
 
@@ -170,9 +179,8 @@ def _is_light(message: bytes) -> bool:
 
 
 def _with_clear_boundaries(message: bytes) -> bytes:
-    """The parser takes a boundary that begins with an outer one for the outer one, so that gets an ending."""
-    if b"\nboundary=" in message:
-        message = _UNFOLDED_BOUNDARY.sub(rb"\1 ", message)
+    """The parser misses a boundary that is not folded, or that begins with an outer one."""
+    message = _UNFOLDED_BOUNDARY.sub(rb"\1 ", message)
     found = islice(_BOUNDARY.finditer(message), _MOST_BOUNDARIES)
     names = list(dict.fromkeys(each[1] or each[2] for each in found))
     for at, outer in enumerate(names):

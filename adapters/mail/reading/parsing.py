@@ -62,7 +62,7 @@ class _Message:
         if light and len(self.head) > _LIGHT_HEADER_BYTES:
             raise NotLight
         self.fields = headers.read_headers(self.head)
-        self.root = root_part(self._under(headers.for_parser(self.head)), light=light)
+        self.root = root_part(self._under(headers.for_parser(self.head, self.fields)), light=light)
         self.files = attached_files(self.root)
         if light and any(file.is_container or file.type == body.CALENDAR for file in self.files):
             raise NotLight

@@ -21,7 +21,7 @@ SIGNED, TNEF, MSG, SAVED = (
 )
 
 _SYNONYMS = {"application/x-pkcs7-mime": SIGNED, "application/vnd.ms-tnef": TNEF, "message/x-rfc822": SAVED}
-_ENDINGS = {".p7m": SIGNED, "winmail.dat": TNEF, ".msg": MSG, ".eml": SAVED}
+_ENDINGS = {".p7m": SIGNED, ".msg": MSG, ".eml": SAVED}
 _SEALED_TYPES = ("multipart/encrypted", "application/x-microsoft-rpmsg-message")
 _ARMOURED = re.compile(r"(?m)^-----BEGIN PGP MESSAGE-----")
 _MIME_ENTITY = re.compile(rb"(?im)^content-type:")
@@ -38,7 +38,8 @@ def wrapper_kind(content_type: str, name: str) -> str | None:
     kind = _SYNONYMS.get(content_type, content_type)
     if kind in _OPENERS:
         return kind
-    return next((kind for ending, kind in _ENDINGS.items() if name.lower().endswith(ending)), None)
+    name = name.lower()
+    return TNEF if name.endswith("winmail.dat") else _ENDINGS.get(name[-4:])
 
 
 def kind_of(part: Part) -> str | None:
@@ -67,6 +68,8 @@ def unwrapped(kind: str, name: str, content: bytes, depth: int) -> Part | None:
 def is_encrypted(message: Part, text: str) -> bool:
     """A signature may lie around the encryption."""
     for part in message.own_parts():
+        if part.type in ("text/plain", "text/html"):
+            continue
         if part.type in _SEALED_TYPES or part.node.filename.lower().endswith(".rpmsg"):
             return True
         if kind_of(part) == SIGNED:

@@ -84,6 +84,8 @@ class Dispatcher:
             message_id=anchor_id,
             runtime_message_id=anchor_id,
         )
+        if mail.encrypted and not mail.automatic:
+            return mail_states.dispatch(mail, Reason.ENCRYPTED)
         return mail_states.dispatch(mail, self.route(work, inbox, mail, attachments))
 
     def route(

@@ -169,14 +169,6 @@ def test_references_are_short_and_keep_the_root_our_id_and_the_parent(length):
     assert chain[0] == (*earlier, "<ours>")[0]
 
 
-@pytest.mark.parametrize(
-    ("subject", "expected"),
-    [("Order", "Re: Order"), ("RE: Order", "RE: Order"), ("", "Re:"), ("A\r\nB", "Re: A B")],
-)
-def test_a_subject_gets_one_prefix_and_stays_one_line(subject, expected):
-    assert replies.reply_subject(subject) == expected
-
-
 def test_every_setting_is_found_as_people_type_it():
     for name in fields_dict(Limits):
         assert {

@@ -30,6 +30,7 @@ export const REASONS = {
   cancelled: ["Cancelled", "", "retry"],
   interrupted: ["Interrupted", "bad", "retry"],
   restored: ["Restored", "warn", "goOn", "discard"],
+  encrypted: ["Encrypted", "warn", "original", "retry"],
   dismissed: ["Dismissed", "", "retry", "discuss"],
   imported: ["Imported", "", "discuss"],
 
