@@ -144,6 +144,26 @@ async def test_a_forward_to_somebody_else_is_no_answer(world, bring):
     assert await world.all(Reply) == []
 
 
+@pytest.mark.parametrize("subject", ["Fwd: My order", "FW: My order", "WG: My order"])
+async def test_a_forward_is_no_answer_even_with_the_sender_among_its_recipients(world, bring, subject):
+    remark = {"text": "A difficult one.", "In_Reply_To": "<q@example.com>", "Cc": CUSTOMER}
+
+    await bring(await world.desk(), QUESTION, compose("colleague@shop.example", OLD, subject, **remark))
+
+    assert await world.all(Reply) == []
+
+
+async def test_a_reply_in_a_thread_with_imported_history_waits(world, bring):
+    desk = await world.desk()
+    await bring(desk, QUESTION, ANSWER)
+
+    mail = await world.receive(desk, In_Reply_To="<a@shop.example>")
+    await world.run_jobs()
+
+    (draft,) = await world.all(Reply, inbound_id=mail.id)
+    assert (draft.state, draft.hold, world.transport.sent) == ("pending_approval", "imported_history", [])
+
+
 async def test_an_answer_to_a_reply_to_address_finds_its_mail(world, bring):
     desk = await world.desk()
     form = compose(OLD, "form@example.com", Message_ID="<f@example.com>", Reply_To="visitor@example.net")
