@@ -69,6 +69,7 @@ class Hold(StrEnum):
     PRIVATE_NOTES = "private_notes"
     IMPORTED_HISTORY = "imported_history"
     REDRAFT = "redraft"
+    OVERTAKEN = "overtaken"
 
 
 class ReplyAction(StrEnum):
@@ -100,7 +101,7 @@ TRANSITIONS: Mapping[ReplyState, set[ReplyState]] = {
     ReplyState.SENT: {ReplyState.PERMANENT_ERROR},
     ReplyState.UNRESOLVED: {*_OUTCOMES, ReplyState.SENDING},
     ReplyState.REJECTED: set(),
-    ReplyState.SUPERSEDED: set(),
+    ReplyState.SUPERSEDED: {ReplyState.PENDING_APPROVAL},
 }
 STUCK = (ReplyState.LIMITED, ReplyState.INSUFFICIENT_CREDIT, ReplyState.TRANSIENT_ERROR)
 _ENDED_UNSENT = (ReplyState.NOT_DELIVERED, ReplyState.PERMANENT_ERROR)
@@ -137,7 +138,8 @@ def risk_of_sending(reply: Reply) -> Risk | None:
     """What its owner should confirm before it is approved or tried again."""
     if reply.outcome_unknown and reply.state is not ReplyState.SENDING:
         return Risk.DUPLICATE
-    return Risk.STALE if reply.state is ReplyState.PENDING_APPROVAL and reply.stale else None
+    needs_leave = reply.state in (ReplyState.PENDING_APPROVAL, ReplyState.PERMANENT_ERROR)
+    return Risk.STALE if needs_leave and reply.stale else None
 
 
 def reject(reply: Reply) -> Reply:
@@ -150,6 +152,12 @@ def replace(reply: Reply) -> Reply:
     if can_withdraw(reply):
         return _move(reply, ReplyState.SUPERSEDED, due_at=None, detail=None, replaced=True, restored=False)
     return evolve(reply, replaced=True) if reply.state in _ENDED_UNSENT else reply
+
+
+def offer_again(withheld: Reply) -> Reply:
+    """No later reply came after all. The newer mail may have changed the question, so a person decides."""
+    hold = withheld.hold or Hold.OVERTAKEN
+    return _move(withheld, ReplyState.PENDING_APPROVAL, hold=hold, stale=True, replaced=False, detail=None)
 
 
 def overtake(reply: Reply) -> Reply:
@@ -286,6 +294,10 @@ def reason_given_by(reply: Reply) -> Reason | None:
     if reply.state in (ReplyState.LIMITED, ReplyState.INSUFFICIENT_CREDIT) and reply.stale:
         return Reason.REPLY_OVERTAKEN
     return _REASONS.get(reply.state)
+
+
+def answers_to(mail: InboundEmail, replies: Sequence[Reply]) -> list[Reply]:
+    return [each for each in replies if mail.id == each.inbound_id or mail.answered_with == each.id]
 
 
 def follow_replies(mail: InboundEmail, replies: Sequence[Reply], escalation: str | None) -> InboundEmail:

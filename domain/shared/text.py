@@ -24,3 +24,7 @@ def tidy(text: str) -> str:
 
 def quote_prefix(depth: int) -> str:
     return ">" * depth + " " if depth else ""
+
+
+def quantity(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -197,7 +197,7 @@ def described_reply(reply: ReplyView) -> str:
         "To": reply.recipient,
         "State": reply.state,
         "Held because": reply.hold if reply.attempts == 0 else None,
-        "Stale": "Newer mail has arrived in the thread." if reply.stale else None,
+        "Stale": "The thread has had newer mail or another reply." if reply.stale else None,
         "Detail": reply.detail,
         "Next attempt": reply.next_attempt_at,
     }

@@ -91,7 +91,7 @@ class ReplyView:
     subject: str
     text: str
     hold: Hold | None = field(metadata=spec("Why it needed approval."))
-    stale: bool = field(metadata=spec("Newer mail arrived before it went out."))
+    stale: bool = field(metadata=spec("Newer mail or another reply came before it went out."))
     outcome_unknown: bool
     refunded: bool
     replaced: bool = field(metadata=spec("A later reply took its place."))

@@ -22,7 +22,7 @@ from mailward.domain.usecases.intake.second_tries import go_on, let_in
 from mailward.domain.usecases.replies.reply_records import replies_to, save_reply
 from mailward.domain.usecases.runs.scope import require_active
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.ports.store import Not, OneOf
+from mailward.ports.store import Not, OneOf, place_in_time
 
 
 async def release(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, allow_sender: bool) -> None:
@@ -89,13 +89,19 @@ async def dismiss(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
 
 
 async def dismiss_mail(work: Work, caller: OwnerCaller, mail: InboundEmail) -> None:
-    for reply in await replies_to(work.tx, [mail]):
+    """With the thread's earlier mail that stopped in the same way, since one answer covers a turn."""
+    same = await work.tx.find(
+        InboundEmail, thread_key=mail.thread_key, status=mail.status, reason=mail.reason
+    )
+    turn = [each for each in same if place_in_time(each) <= place_in_time(mail)]
+    for reply in await replies_to(work.tx, turn):
         if reply.restored:
             await save_reply(work, reply_states.reject(reply))
     for session in await work.tx.find(ThreadSession, thread_key=mail.thread_key, redraft_of=Not(None)):
         work.tx.save(evolve(session, redraft_of=None, redraft_note=""))
-    work.save_mail(set_state(mail, Reason.DISMISSED))
-    work.audit(caller, "mail.dismissed", mail.id)
+    for each in turn:
+        work.save_mail(set_state(each, Reason.DISMISSED))
+        work.audit(caller, "mail.dismissed", each.id)
 
 
 async def mark_read(

@@ -38,7 +38,7 @@ class Replies:
                 return reply
             await _require(work, inbox, reply, ReplyAction.APPROVE, "approved")
             if reply.stale and not even_if_stale:
-                raise Unconfirmed(Risk.STALE, "Newer mail arrived after this draft.")
+                raise Unconfirmed(Risk.STALE, "The thread has moved on since this draft.")
             plan = await self.let_go(work, caller, reply, "reply.approved")
         return await self._carry_out(plan)
 

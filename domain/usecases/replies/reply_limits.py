@@ -6,6 +6,7 @@ from attrs import frozen
 
 from mailward.domain.replies.reply import Reply, ReplySlot, recipient_key
 from mailward.domain.replies.reply_states import ReplyState
+from mailward.domain.shared.text import quantity
 from mailward.domain.shared.windows import DAY, HOUR, next_opening
 from mailward.domain.usecases.shared import rolling_limits
 from mailward.domain.usecases.shared.core import Work
@@ -29,9 +30,15 @@ async def wait_for_limits(work: Work, reply: Reply, *, queued: bool) -> Wait | N
     if for_inbox and queued:
         for_inbox = await _turn_in_queue(work, reply, from_inbox, hourly) or for_inbox
     if for_recipient and for_recipient >= (for_inbox or for_recipient):
-        return Wait(for_recipient, f"The limit is {daily} replies to one recipient in 24 hours.", False)
+        return Wait(
+            for_recipient,
+            f"The limit is {quantity(daily, 'reply', 'replies')} to one recipient in 24 hours.",
+            False,
+        )
     return (
-        Wait(for_inbox, f"The limit is {hourly} replies from an inbox in an hour.", True)
+        Wait(
+            for_inbox, f"The limit is {quantity(hourly, 'reply', 'replies')} from an inbox in an hour.", True
+        )
         if for_inbox
         else None
     )

@@ -12,7 +12,7 @@ from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import ThreadLink, link_ids
 from mailward.domain.money.ledger import Entry, EntryKind
 from mailward.domain.replies.reply import Reply, SentId, debit_key
-from mailward.domain.replies.reply_states import DROPPED, follow_replies, is_owed_refund
+from mailward.domain.replies.reply_states import DROPPED, answers_to, follow_replies, is_owed_refund
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.money.points import undo
 from mailward.domain.usecases.shared.core import Work
@@ -55,9 +55,8 @@ async def refresh_mail_states(work: Work, mails: Sequence[InboundEmail]) -> None
     asked = work.tx.first(ThreadSession, thread_key=OneOf([mail.thread_key for mail in mails[:1]]))
     replies, session = await replies_to(work.tx, mails), await asked
     for mail in mails:
-        its_own = [each for each in replies if mail.id == each.inbound_id or mail.answered_with == each.id]
         escalation = session.escalation_reason if session and session.escalated_mail_id == mail.id else None
-        work.save_mail(follow_replies(mail, its_own, escalation))
+        work.save_mail(follow_replies(mail, answers_to(mail, replies), escalation))
 
 
 async def refresh_mail_state(work: Work, mail_id: UUID) -> None:

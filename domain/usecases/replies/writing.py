@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import Agent, AgentCaller
 from mailward.domain.addresses.spelling import without_tag
-from mailward.domain.agents.conversations import ThreadSession
+from mailward.domain.agents.conversations import Message, ThreadSession
 from mailward.domain.agents.run import MAX_WITHHELD, Run
 from mailward.domain.archive import history
 from mailward.domain.errors import Refusal, Risk, Unconfirmed, conflict, invalid
@@ -58,6 +58,8 @@ class _Turn:
     # What the sender wrote while the run worked.
     unseen: tuple[InboundEmail, ...]
     session: ThreadSession
+    # The thread's replies that were refused, and could still be tried again.
+    failed: tuple[Reply, ...]
 
 
 @frozen
@@ -124,6 +126,7 @@ async def _load_turn(work: Work, scope: Scope, mail_id: UUID) -> _Turn:
     unseen = [each for each in waiting if (each.dispatch_seq or 0) > seen_seq]
     mails = tuple(sorted(by_key([mail, *seen]).values(), key=place_in_time))
     session = tx.get(ThreadSession, mail.thread_key)
+    failed = tx.find(Reply, thread_key=mail.thread_key, state=ReplyState.PERMANENT_ERROR, stale=False)
     replies = await replies_to(tx, mails)
     # Whatever a replaced reply answered, its successor answers too.
     replaceable = OneOf([each.id for each in replies if reply_states.can_withdraw(each)])
@@ -132,7 +135,9 @@ async def _load_turn(work: Work, scope: Scope, mail_id: UUID) -> _Turn:
         InboundEmail, id=OneOf({each.inbound_id for each in replies if each.id in replaceable.values})
     )
     mails = tuple(sorted(by_key([*mails, *await along, *leads]).values(), key=place_in_time))
-    return _Turn(scope, mail, mails, tuple(replies), tuple(unseen), found(await session, "mail"))
+    return _Turn(
+        scope, mail, mails, tuple(replies), tuple(unseen), found(await session, "mail"), tuple(await failed)
+    )
 
 
 def _repeated(turn: _Turn, text: str, now: datetime) -> Reply | None:
@@ -158,6 +163,19 @@ async def _refuse_second_answer(work: Work, turn: _Turn, follow_up: bool) -> Non
         raise Unconfirmed(Risk.SECOND_ANSWER, "This mail is answered already.")
 
 
+async def _answered_meanwhile(work: Work, turn: _Turn) -> bool:
+    """Whether somebody let a reply go after the owner had asked for this one."""
+    run = turn.scope.run
+    if (
+        run is None
+        or run.message_id is None
+        or (message := await work.tx.get(Message, run.message_id)) is None
+    ):
+        return False
+    answers = filter(reply_states.counts_as_answer, turn.replies)
+    return any((each.first_attempt_at or each.sent_at or work.now) > message.created_at for each in answers)
+
+
 async def _withhold(work: Work, turn: _Turn, run: Run, reply: Reply) -> Reply:
     """The sender wrote again meanwhile, so one more run covers everything. This one spares their cap."""
     work.tx.save(
@@ -174,7 +192,8 @@ async def _take_the_turn(work: Work, turn: _Turn, reply: Reply, follow_up: bool)
     if turn.session.redraft_of:
         work.tx.save(evolve(turn.session, redraft_of=None, redraft_note=""))
     others = [evolve(mail, answered_with=reply.id) for mail in turn.mails if mail.id != turn.mail.id]
-    work.tx.save(*others)
+    outdated = [evolve(each, stale=True) for each in turn.failed if each.id != reply.id]
+    work.tx.save(*others, *outdated)
     for earlier in turn.replies:
         stays = earlier.id == reply.id or (follow_up and reply_states.counts_as_answer(earlier))
         if not stays and (replaced := reply_states.replace(earlier)) != earlier:
@@ -232,6 +251,6 @@ async def _draft(work: Work, turn: _Turn, text: str) -> Reply:
         in_reply_to=mail.header_id,
         reference_ids=references_for(found(await content, "mail").reference_ids, mail.header_id, thread_id),
         hold=hold_for(inbox.reply_policy, facts),
-        stale=bool(turn.unseen),
+        stale=bool(turn.unseen) or await _answered_meanwhile(work, turn),
         run_id=run.id if run else None,
     )

@@ -11,7 +11,8 @@ from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.money.spending import close_task
-from mailward.domain.usecases.runs.subjects import Obstacle, close_unanswered, set_reason, subjects_of
+from mailward.domain.usecases.runs.closing import close_unanswered
+from mailward.domain.usecases.runs.subjects import Obstacle, set_reason, subjects_of
 from mailward.domain.usecases.runs.waiting import take_up
 from mailward.domain.usecases.shared.core import Work
 from mailward.domain.workflows.workflow import Workflow, WorkflowRun, WorkflowState

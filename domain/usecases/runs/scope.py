@@ -8,7 +8,7 @@ from attrs import frozen
 from mailward.domain.accounts.identities import AgentCaller
 from mailward.domain.agents.conversations import Surface
 from mailward.domain.agents.run import Run, may_act
-from mailward.domain.errors import Code, Refusal, conflict, not_found
+from mailward.domain.errors import Code, Refusal, not_found
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.usecases.shared.core import found
@@ -55,6 +55,11 @@ async def scope_of(reader: StoreReader, caller: AgentCaller, now: datetime) -> S
     return Scope(inbox, run)
 
 
+class InboxPaused(Refusal):
+    def __init__(self) -> None:
+        super().__init__(Code.CONFLICT, "The inbox is paused.")
+
+
 def require_active(inbox: Inbox) -> None:
     if inbox.paused:
-        raise conflict("The inbox is paused.")
+        raise InboxPaused

@@ -6,16 +6,14 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
-from mailward.domain.agents.conversations import Message, Surface, ThreadSession
+from mailward.domain.agents.conversations import Message, Surface
 from mailward.domain.agents.run import ACTING, Run
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.mail_states import AWAITS_RUN, set_state
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.replies.reply import Reply
-from mailward.domain.replies.reply_states import follow_replies
 from mailward.domain.shared.jobs import JobKind, fair_priority
 from mailward.domain.usecases.shared.core import Work
-from mailward.ports.store import Between, Not, OneOf
+from mailward.ports.store import Between, OneOf
 
 Subject = InboundEmail | Message
 
@@ -50,22 +48,6 @@ async def subjects_of(work: Work, run: Run) -> list[Subject]:
     return [
         *await work.tx.find(InboundEmail, thread_key=run.conversation_id, dispatch_seq=seen, reason=reasons)
     ]
-
-
-async def close_unanswered(work: Work, run: Run, subjects: Sequence[Subject]) -> None:
-    """The run has finished with these, and wrote no reply to them."""
-    for subject in subjects:
-        if isinstance(subject, Message):
-            work.save_message(evolve(subject, reason=None, detail=None), run.surface)
-        elif subject.automatic:
-            work.save_mail(set_state(subject, Reason.AUTOMATIC))
-        else:
-            replies = work.tx.find(Reply, inbound_id=subject.id)
-            shared = work.tx.find(Reply, id=OneOf([subject.answered_with] if subject.answered_with else []))
-            if await work.tx.count(ThreadSession, thread_key=subject.thread_key, redraft_of=Not(None)):
-                work.save_mail(set_state(subject, Reason.NO_NEW_DRAFT))
-            else:
-                work.save_mail(follow_replies(subject, [*await replies, *await shared], None))
 
 
 def queue(work: Work, subjects: Sequence[Subject], ahead: int = 0) -> None:

@@ -14,11 +14,12 @@ const HOLDS = {
   unauthenticated_sender: "The sender is not verified.",
   agent_wide_key: "Its writer can read the whole inbox.",
   private_notes: "This thread has your private notes.",
+  overtaken: "The agent wrote this before the last mail came, and nothing after it.",
   imported_history: "This thread has imported history, which may hold private remarks.",
   redraft: "You asked for this draft.",
 };
 const RISKS = {
-  stale: ["Send an older draft?", "Newer mail arrived after the agent wrote this."],
+  stale: ["Send an older draft?", "The thread has had newer mail or another reply since."],
   duplicate: ["Send it again?", "It may have gone out already, so the recipient could get it twice."],
 };
 const TROUBLES = {
@@ -57,7 +58,7 @@ function details(reply, explanation) {
     !explanation && reply.detail,
     TROUBLES[reply.trouble],
     state === "pending_approval" && HOLDS[reply.hold],
-    state === "pending_approval" && reply.stale && "Newer mail has arrived since it was written.",
+    reply.risk === "stale" && "The thread has had newer mail or another reply since.",
     state === "permanent_error" &&
       (reply.refunded ? "Its points were refunded." : "Its points were not refunded."),
     state === "insufficient_credit" && "It has not been charged, and goes after a top-up.",
@@ -97,7 +98,7 @@ function actions(reply, inbox) {
     retry: () =>
       risk === "duplicate"
         ? act("Send again", "retry", { confirmDuplicate: true }, { ask })
-        : act("Try again", "retry", {}, { glyph: "retry" }),
+        : act("Try again", "retry", {}, { glyph: "retry", ask }),
     redraft: () =>
       button(
         "Redraft",
