@@ -87,7 +87,7 @@ INLINE_ANSWERS = re.compile(
 _DEVICE = (
     r"(?:iphone|ipad|ipod|android|blackberry|samsung|galaxy|huawei|xiaomi"
     r"|xperia|pixel|nokia|htc|windows|outlook"
-    r"|yahoo|aol|gmail|proton ?mail|mail|typeapp|bluemail|superhuman|spark|sparrow|mobile?|móvil|celular"
+    r"|yahoo|aol|gmail|proton ?mail|mail|typeapp|bluemail|superhuman|spark|mobile?|móvil|celular"
     r"|(?:smart|cell)?phone|tablet|device)"
 )
 _LINK = r"(?: ?[<(]https?://\S+)?"

@@ -99,6 +99,12 @@ def lenient_base64(encoded: bytes) -> bytes:
     return b"".join(binascii.a2b_base64(piece + b"==") for piece in readable)
 
 
+def _word_text(content: bytearray, label: str) -> str:
+    """A word is too short to guess its charset from, and a header can hold thousands."""
+    codec = None if label in _DEFAULT_LABELS else _codec(label)
+    return content.decode(codec or "utf-8", "replace" if codec else _WESTERN)
+
+
 def decoded_words(value: str) -> str:
     """Clients split a character over two words and leave out spaces; the parser loses those."""
     if "=?" not in value:
@@ -108,9 +114,9 @@ def decoded_words(value: str) -> str:
     for word in _ENCODED_WORD.finditer(value):
         between = value[end : word.start()]
         if between.strip() or word[1].lower() != pending_charset:
-            pieces += decoded(bytes(pending), pending_charset), between if between.strip() else ""
+            pieces += _word_text(pending, pending_charset), between if between.strip() else ""
             pending.clear()
         payload = word[3].encode()
         pending += lenient_base64(payload) if word[2] in "bB" else binascii.a2b_qp(payload, header=True)
         pending_charset, end = word[1].lower(), word.end()
-    return "".join((*pieces, decoded(bytes(pending), pending_charset), value[end:]))
+    return "".join((*pieces, _word_text(pending, pending_charset), value[end:]))

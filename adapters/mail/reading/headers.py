@@ -93,9 +93,13 @@ def for_parser(head: bytes, fields: Headers) -> bytes:
     return _with_words_hidden(without_stray_lines(head) if hides_type else head)
 
 
+def is_utf8(head: bytes) -> bool:
+    return head.isascii() or head.decode(errors="ignore").encode() == head
+
+
 def as_utf8(head: bytes, charset: str) -> bytes:
     """Older programs write headers in the charset of the text, with no encoded words."""
-    if head.isascii() or head.decode(errors="ignore").encode() == head:
+    if is_utf8(head):
         return head
     seven_bit = charset.lower().startswith(("utf", "iso-2022", "hz", "unicode"))
     return b"\n".join(

@@ -59,7 +59,7 @@ class _Message:
         if not self.raw:
             raise UnreadableMail("The mail is empty.")
         self.head = headers.head_of(self.raw)
-        if light and len(self.head) > _LIGHT_HEADER_BYTES:
+        if light and (len(self.head) > _LIGHT_HEADER_BYTES or not headers.is_utf8(self.head)):
             raise NotLight
         self.fields = headers.read_headers(self.head)
         self.root = root_part(self._under(headers.for_parser(self.head, self.fields)), light=light)
