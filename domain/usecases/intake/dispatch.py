@@ -147,7 +147,8 @@ def admission_facts(
     domain = work.core.domain
     own_addresses = (mail.recipient, inbox.address(domain))
     # Mail that names a forwarder without proof is held for that, and not for the forwarder's own marks.
-    claimed = forwarded(mail, inbox.forwarders, released=True)
+    named = inbox.forwarders
+    claimed = forwarded(mail, named, released=True) if named else mail
     return admission.Facts(
         readable=readable,
         from_itself=without_tag(claimed.sender) in own_addresses or is_own_id(mail.header_id, domain),
@@ -158,5 +159,5 @@ def admission_facts(
         paused=inbox.paused,
         affordable=balance(work.owner) >= work.limits.inbound_price,
         before_restore=before_restore,
-        forwarder_alone=kind_of(inbox.forwarders, mail.sender) is not None,
+        forwarder_alone=bool(named and kind_of(named, mail.sender)),
     )

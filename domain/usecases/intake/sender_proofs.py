@@ -3,9 +3,9 @@
 from attrs import evolve, frozen
 
 from mailward.domain.addresses.spelling import domain_of, normal_address
+from mailward.domain.agents.strangers import registered_domain
 from mailward.domain.inboxes.inbound import Arrival
 from mailward.domain.mail import Authentication, Delivery, Forwarding, ParsedMail, Proof
-from mailward.domain.mail.dmarc import could_align
 from mailward.ports.mail import SenderCheck
 from mailward.ports.seals import SealCheck
 
@@ -41,7 +41,8 @@ class SenderProofs:
             of_group = await self.senders.check(evolve(delivery, verdict=verdict), said.group)
             group_proved = of_group.proof is not None
         # A group signs whatever it passes on, so its signature says nothing of a writer in its own domain.
-        if author == sender and not could_align(domain_of(author), domain_of(said.group)):
+        in_house = registered_domain(domain_of(author)) == registered_domain(domain_of(said.group))
+        if author == sender and not in_house:
             return evolve(said, group_proved=group_proved, author_proof=found.proof)
         sealed = await self.seals.vouch_for(delivery.raw, author, whole_address=author != sender)
         return evolve(said, group_proved=group_proved, author_proof=Proof.ARC if sealed else None)

@@ -1,6 +1,7 @@
 import pytest
 from attrs import evolve
 
+from mailward.adapters.postgres.migrate import migrate
 from mailward.domain.agents.conversations import Conversation
 from mailward.domain.agents.run import Run
 from mailward.domain.errors import Refusal
@@ -17,6 +18,7 @@ from mailward.domain.usecases.intake.forwarded_mail import TakenUp, name_forward
 from mailward.domain.usecases.operations.bulk import BulkAction, BulkRequest
 from tests.support.forwarded import FORM, GROUP, from_form, from_group
 from tests.support.mails import CUSTOMER
+from tests.support.postgres import sql
 from tests.support.world import FORGED, answers_the_mail
 
 AS_FORM, AS_GROUP = Forwarder(FORM, ForwarderKind.FORM), Forwarder(GROUP, ForwarderKind.GROUP)
@@ -237,3 +239,45 @@ async def test_an_address_is_taken_as_people_paste_it(world):
     for wrong in ("", "shop.example", "*", f"{FORM}, {GROUP}"):
         with pytest.raises(Refusal, match="is not one email address"):
             await name(world, desk, Forwarder(wrong, ForwarderKind.FORM))
+
+
+async def test_a_form_that_sends_as_noreply_is_held_until_it_is_named_and_a_pause_only_delays_it(world):
+    desk, form = await world.desk(reply_policy=ReplyPolicy.AUTO), "noreply@shop.example"
+    mail = await arrive(world, desk, from_form(desk.address, CUSTOMER, form))
+    assert (mail.status, suggestion(mail).address) == (Status.QUARANTINED, form)
+    await world.change(desk, paused=True)
+    await name(world, desk, Forwarder(form, ForwarderKind.FORM))
+    assert (await world.fresh(mail)).reason is Reason.PAUSED
+    await world.change(desk, paused=False)
+    await world.run_jobs()
+    assert recipients(world) == [CUSTOMER]
+
+
+async def test_a_released_mail_with_no_writer_is_not_answered_to_the_form_unasked(world):
+    desk = await world.desk(forwarders=(AS_FORM,))
+    mail = await arrive(world, desk, from_form(desk.address, None))
+    await triage.release(world.core, desk.owner, desk.agent.id, mail.id, allow_sender=False)
+    await world.run_jobs()
+    assert ([each.hold for each in await world.all(Reply)], recipients(world)) == ([Hold.REPLY_TO], [])
+
+
+async def test_waiting_mail_from_before_forwarders_existed_reaches_its_writers(postgres_world):
+    world = postgres_world
+    desk = await world.desk(allowlist=("*",), reply_policy=ReplyPolicy.AUTO)
+    for raw in (from_form(desk.address, CUSTOMER), from_group(OTHER, rewritten=True)):
+        await arrive(world, desk, raw)
+    plain = await world.receive(desk, "plain@example.com", Reply_To="Plain@example.com")
+    sql(
+        world.database_url,
+        """DROP FUNCTION index_again CASCADE;
+        ALTER TABLE inbound_emails DROP forwarding; ALTER TABLE agent_email_inboxes DROP forwarders;
+        DELETE FROM schema_migrations WHERE name = '0005_forwarders.sql'""",
+    )
+    migrate(world.database_url)
+
+    *seen, nothing = map(suggestion, await world.all(InboundEmail))
+    assert [Forwarder(each.address, each.kind) for each in seen] == [AS_FORM, AS_GROUP] and nothing is None
+    for forwarder in (AS_FORM, AS_GROUP):
+        await name(world, desk, forwarder)
+    await world.run_jobs()
+    assert recipients(world) == [CUSTOMER, OTHER, plain.sender]
