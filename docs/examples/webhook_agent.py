@@ -1,5 +1,6 @@
 """A webhook agent. Set WEBHOOK_SECRET, MODEL and OPENAI_API_KEY, and OPENAI_BASE_URL for a local server."""
 
+import base64
 import json
 import os
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,18 +14,27 @@ def work(wakeup):
     with httpx2.Client(base_url=wakeup["apiUrl"], timeout=60) as mailward:
         mailward.headers["Authorization"] = f"Bearer {wakeup['token']}"
         run = mailward.get("/api/run").raise_for_status().json()
-        tools = [{"type": "function", "function": tool} for tool in run["tools"]]
+        tools = [{"type": "function", "strict": False, **tool} for tool in run["tools"]]
         talk = [{"role": "system", "content": run["system"]}, {"role": "user", "content": run["context"]}]
         for _ in range(10):
-            answer = OpenAI().chat.completions.create(model=os.environ["MODEL"], messages=talk, tools=tools)
-            talk.append(said := answer.choices[0].message)
-            if not said.tool_calls:
+            answer = OpenAI().responses.create(
+                model=os.environ["MODEL"], input=talk, tools=tools, store=False
+            )
+            talk += answer.output
+            if not (calls := [item for item in answer.output if item.type == "function_call"]):
                 break
-            for call in said.tool_calls:
-                action = f"/api/actions/{call.function.name}"
-                result = mailward.post(action, json=json.loads(call.function.arguments))
-                talk.append({"role": "tool", "tool_call_id": call.id, "content": result.text})
-        mailward.post("/api/run/finish", json={"note": said.content or ""})
+            for call in calls:
+                result = mailward.post(f"/api/actions/{call.name}", json=json.loads(call.arguments))
+                output = [{"type": "input_text", "text": result.text}, *images(mailward, result.json())]
+                talk.append({"type": "function_call_output", "call_id": call.call_id, "output": output})
+        mailward.post("/api/run/finish", json={"note": answer.output_text})
+
+
+def images(mailward, result):
+    for image in result.get("images", ()):
+        if (fetched := mailward.get(image["url"])).is_success:
+            data = base64.b64encode(fetched.content).decode()
+            yield {"type": "input_image", "image_url": f"data:image/jpeg;base64,{data}"}
 
 
 class Wakeups(BaseHTTPRequestHandler):

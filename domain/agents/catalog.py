@@ -41,7 +41,7 @@ class ListInbound:
 class GetInbound:
     inbound_id: UUID
     attachment_id: str | None = field(
-        default=None, metadata=spec("Read this attachment's text instead of the body.", most=100)
+        default=None, metadata=spec("Read this attachment, or see it if it is a photo or a scan.", most=100)
     )
     with_quotes: bool = field(default=False, metadata=spec("Include quotes of earlier mail too."))
     offset: int = field(default=0, metadata=spec("nextOffset of an earlier call.", least=0, most=10**9))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 from uuid import UUID
 
 from aiohttp import web
@@ -14,6 +15,7 @@ from mailward.domain.agents.model import Tool
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.agents.actions import Actions
+from mailward.domain.usecases.agents.attachments import IMAGE_TYPE
 from mailward.domain.usecases.agents.webhook_agent import WebhookAgent
 from mailward.entrypoints.http.access import agent_caller
 from mailward.entrypoints.http.routing import Routes
@@ -42,6 +44,11 @@ class Finish:
     note: str = field(default="", metadata=spec("For the owner only.", most=MAX_MESSAGE_LENGTH))
 
 
+@frozen
+class ImageChoice:
+    page: int = field(default=1, metadata=spec("Of a PDF.", least=1, most=10**6))
+
+
 async def act(
     actions: Actions,
     request: web.Request,
@@ -67,9 +74,21 @@ async def call_action(
     actions: Actions, caller: AgentCaller, request: web.Request, name: str, body: Mapping[str, object]
 ) -> Mapping[str, object]:
     """Call an action, with its arguments as the body. An Idempotency-Key header makes a repeat safe."""
-    return await act(
-        actions, request, caller, name, body, storable(request.headers.get("Idempotency-Key", ""))
-    )
+    key = storable(request.headers.get("Idempotency-Key", ""))
+    result = await act(actions, request, caller, name, body, key)
+    for image in result.get("images", ()):
+        attachment = quote(image["attachmentId"], safe="")
+        image["url"] = f"/api/images/{result['id']}/{attachment}?page={image['page']}"
+    return result
+
+
+@route("GET", "/api/images/{mail_id}/{attachment_id}", produces=IMAGE_TYPE)
+async def get_image(
+    actions: Actions, caller: AgentCaller, mail_id: UUID, attachment_id: str, query: ImageChoice
+) -> web.Response:
+    """A photo or a PDF's page that get_inbound listed: upright, scaled down, and without metadata."""
+    (image,) = await actions.discovery.attachments.images(caller, mail_id, attachment_id, [query.page])
+    return web.Response(body=image, content_type=IMAGE_TYPE)
 
 
 @route("GET", "/api/run")

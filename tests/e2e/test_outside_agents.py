@@ -9,9 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from mcp.shared.exceptions import MCPError
 
 from mailward.domain.agents.catalog import TOOLS
 from tests.support.mails import CUSTOMER
+from tests.support.pictures import photo
 from tests.support.product import Api, Product, free_port, wait_for
 from tests.support.servers.outside import Endpoint, mcp_client
 from tests.support.world import selected_id
@@ -80,6 +82,18 @@ async def test_a_bad_call_is_a_tool_error_that_names_its_cause(product, mode):
             result = await client.call_tool(name, arguments)
             assert result.is_error and cause in result.structured_content["error"]["message"]
     assert desk.mail(mail_id)["replies"] == []
+
+
+async def test_a_client_that_gives_up_on_a_long_poll_misses_no_mail(product):
+    """As the OpenAI Agents SDK does after five seconds."""
+    desk, poll = product.desk("mcp"), {"unanswered": True, "waitSeconds": 50}
+    async with mcp_client(product.url, desk.key().token) as client:
+        with pytest.raises(MCPError, match="imed out"):
+            await client.call_tool(LIST, poll, read_timeout_seconds=0.3)
+        mail = await asyncio.to_thread(product.send, desk)
+        assert [item["id"] for item in (await client.call_tool(LIST, poll)).structured_content["items"]] == [
+            mail["id"]
+        ]
 
 
 def test_mcp_needs_an_agents_token_and_our_own_origin(product):
@@ -176,19 +190,20 @@ def test_a_wakeup_is_signed_and_repeated_until_it_is_taken(product):
 
 
 def looks_up_then_replies(body):
-    """A model behind OpenAI's API, without streaming."""
-    talk = body["messages"]
-    about = {"inboundId": selected_id(talk[1]["content"])}
-    message = {"role": "assistant", "content": "Answered."}
-    if len(talk) < 6:
-        name, more = ("lookup_orders", {}) if len(talk) == 2 else (REPLY, {"text": talk[-1]["content"]})
-        assert name in [tool["function"]["name"] for tool in body["tools"]]
-        function = {"name": name, "arguments": json.dumps(about | more)}
-        message = {
-            "role": "assistant",
-            "tool_calls": [{"id": name, "type": "function", "function": function}],
-        }
-    return {"choices": [{"index": 0, "message": message}]}
+    """A model behind OpenAI's Responses API, without streaming."""
+    about = {"inboundId": selected_id(body["input"][1]["content"])}
+    results = [item["output"] for item in body["input"] if item.get("type") == "function_call_output"]
+    if len(results) == 3:
+        text = {"type": "output_text", "text": "Answered.", "annotations": []}
+        return {"output": [{"type": "message", "role": "assistant", "content": [text]}]}
+    if len(results) == 2:
+        assert results[0][1]["image_url"].startswith("data:image/jpeg;base64,/9j/")
+        name, more = REPLY, {"text": results[1][0]["text"]}
+    else:
+        name, more = ("lookup_orders", {}) if results else (GET, {"attachmentId": "1"})
+    assert name in [tool["name"] for tool in body["tools"]]
+    call = {"type": "function_call", "call_id": name, "name": name, "arguments": json.dumps(about | more)}
+    return {"output": [call]}
 
 
 def listens(port):
@@ -208,7 +223,8 @@ def test_the_example_in_the_docs_looks_up_replies_and_finishes(product):
         with subprocess.Popen([sys.executable, example], env=settings) as agent:
             try:
                 wait_for(lambda: listens(port), 60)
-                discussion = f"{desk.path}/threads/{product.send(desk)['threadKey']}/agent-messages"
+                mail = product.send(desk, files=[("crack.jpg", "image/jpeg", photo())])
+                discussion = f"{desk.path}/threads/{mail['threadKey']}/agent-messages"
                 wait_for(lambda: "Answered." in desk.api.get(discussion).text, 60)
             finally:
                 agent.terminate()

@@ -21,12 +21,11 @@ from mailward.domain.agents.shown_mail import (
     short_label,
 )
 from mailward.domain.agents.untrusted import label
-from mailward.domain.errors import conflict, not_found
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail, MailContent
 from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
-from mailward.domain.mail import UnreadableMail
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
 from mailward.domain.shared.text import one_line
+from mailward.domain.usecases.agents.attachments import Attachments
 from mailward.domain.usecases.agents.contexts import mail_text, wanted_redraft
 from mailward.domain.usecases.runs.scope import scope_of
 from mailward.domain.usecases.shared.core import Core, found
@@ -48,6 +47,10 @@ class Discovery:
     events: Events
     _waiting: set[asyncio.Event] = field(factory=set, init=False)
     _closing: bool = field(default=False, init=False)
+
+    @property
+    def attachments(self) -> Attachments:
+        return Attachments(self.core, self.reader)
 
     def stop_waiting(self) -> None:
         """Long polls answer now, so that they do not hold up a shutdown."""
@@ -90,8 +93,12 @@ class Discovery:
             whole = request.with_quotes or raw is not None
             text = content.text if whole else await mail_text(store, mail, content)
         if raw is not None:
-            text = await self._attachment_text(raw, content, request.attachment_id or "")
-        part, next_offset = text_page(text, request.offset)
+            attachment_id = request.attachment_id or ""
+            part, images, next_offset = await self.attachments.read(
+                raw, content, attachment_id, request.offset
+            )
+        else:
+            (part, next_offset), images = text_page(text, request.offset), ()
         labels = [
             AttachmentLabel(each.id, short_label(each.name), short_label(each.content_type), each.size)
             for each in content.attachments[:_MOST_ATTACHMENTS]
@@ -103,7 +110,9 @@ class Discovery:
             if wanted and not scope.in_chat
             else None
         )
-        return MailPage(**asdict(shown, recurse=False), next_offset=next_offset, redraft=redraft)
+        return MailPage(
+            **asdict(shown, recurse=False), next_offset=next_offset, redraft=redraft, images=images
+        )
 
     async def _page(
         self, caller: AgentCaller, request: ListInbound, only: Sequence[UUID] | None
@@ -132,14 +141,3 @@ class Discovery:
                 more = bool(await store.first(wanted, evolve(order, after=(last,))))
         position = encode_cursor(filters, last)
         return InboundList(items, position if more else None, None if request.newest_first else position)
-
-    async def _attachment_text(self, raw: bytes, content: MailContent, attachment_id: str) -> str:
-        if all(each.id != attachment_id for each in content.attachments):
-            raise not_found("attachment")
-        try:
-            text = await self.reader.attachment_text(raw, attachment_id)
-        except UnreadableMail as error:
-            raise conflict(f"The attachment cannot be read: {error}") from error
-        if text is None:
-            raise conflict("Only plain text, HTML, PDF, office documents, mails and zips can be read.")
-        return text

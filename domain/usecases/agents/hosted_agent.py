@@ -127,13 +127,14 @@ class HostedAgent:
         caller = AgentCaller(run.owner_id, run.agent_id, run.id)
         try:
             result = await self.actions.call(caller, call.name, _arguments(call), hosted=True)
+            pictures = await self.actions.discovery.attachments.named_in(caller, result)
             settles = settles_mail(call.name)
         except TryLater:
             raise
         except Refusal as refusal:
             result = {"error": {"code": refusal.code.value, "message": refusal.message}}
-            settles = kept_its_reply(refusal)
-        return Turn(Role.TOOL, tool_result(result), answers_call=call.id), settles
+            pictures, settles = (), kept_its_reply(refusal)
+        return Turn(Role.TOOL, tool_result(result), answers_call=call.id, pictures=pictures), settles
 
     @asynccontextmanager
     async def _holding_lease(self, run: Run) -> AsyncIterator[asyncio.Task[None]]:
