@@ -10,6 +10,7 @@ from mailward.adapters.providers.urls import ProviderUrl
 from mailward.domain.addresses.spelling import domain_of, normal_address
 from mailward.domain.errors import Code, Refusal, TryLater, invalid
 from mailward.domain.mail import DeliveryReport, Trouble
+from mailward.domain.mail.bounces import checked_trouble
 from mailward.domain.shared.text import one_line
 from mailward.ports.sources import WebhookRequest
 
@@ -82,4 +83,9 @@ def message_id(text: str) -> str:
 
 def report(trouble: Trouble, ids: Iterable[str], detail: str, addresses: Iterable[str]) -> DeliveryReport:
     quoted = tuple(dict.fromkeys(filter(None, ids)))
-    return DeliveryReport(trouble, quoted, one_line(detail, 500), tuple(filter(None, map(bare, addresses))))
+    return DeliveryReport(
+        checked_trouble(trouble, detail),
+        quoted,
+        one_line(detail, 500),
+        tuple(filter(None, map(bare, addresses))),
+    )

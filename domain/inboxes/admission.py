@@ -22,10 +22,13 @@ class Facts:
     before_restore: bool = False
     # Its correspondent is a named forwarder, for want of a writer.
     forwarder_alone: bool = False
+    # It is here only because no inbox has the postmaster's address.
+    for_postmaster: bool = False
 
 
 CHECKS: tuple[tuple[Reason, Callable[[Facts], bool]], ...] = (
     (Reason.UNREADABLE, lambda mail: mail.readable),
+    (Reason.POSTMASTER, lambda mail: not mail.for_postmaster),
     (Reason.OWN_MAIL, lambda mail: not mail.from_itself),
     (Reason.AUTOMATIC, lambda mail: not mail.automatic or mail.matched_pattern == mail.sender),
     (Reason.UNAUTHENTICATED, lambda mail: mail.authenticated),

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 class Reason(StrEnum):
     UNREADABLE = "unreadable"
+    POSTMASTER = "postmaster"
     OWN_MAIL = "own_mail"
     AUTOMATIC = "automatic"
     UNAUTHENTICATED = "unauthenticated"
@@ -58,6 +59,7 @@ class Reason(StrEnum):
 
 EXPLANATIONS = {
     Reason.UNREADABLE: "This mail could not be read. What arrived of it is kept.",
+    Reason.POSTMASTER: "This is for the postmaster, who is the operator, so it wakes no agent.",
     Reason.OWN_MAIL: "This mail came from the inbox itself.",
     Reason.AUTOMATIC: "This is automatic mail, which is never answered.",
     Reason.UNAUTHENTICATED: "Nothing proves that this mail comes from its From address.",

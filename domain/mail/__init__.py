@@ -41,6 +41,8 @@ class Delivery:
     arrived_at: datetime | None = None
     # Why `raw` holds only the headers, where the source could not hand over the rest.
     left_behind: str | None = None
+    # Our own Received header. It goes on top of what is stored, and plays no part in reading the mail.
+    trace: bytes = field(default=b"", eq=False, repr=False)
 
 
 @frozen
@@ -68,6 +70,8 @@ class Automatic(StrEnum):
 class Trouble(StrEnum):
     HARD_BOUNCE = "hard_bounce"
     SOFT_BOUNCE = "soft_bounce"
+    # It will never arrive, for a cause that says nothing against the address.
+    UNDELIVERED = "undelivered"
     COMPLAINT = "complaint"
 
 

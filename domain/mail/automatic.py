@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from attrs import frozen
 
 from mailward.domain.mail import Automatic, Mailbox, Trouble
+from mailward.domain.mail.bounces import failure_trouble
 from mailward.domain.mail.phrases import FORWARD_SUBJECT
 
 STATUS_TYPES = frozenset({"message/delivery-status", "message/global-delivery-status"})
@@ -91,12 +92,9 @@ _DELAY = re.compile(
     r"(?i)\bdelayed\b|\(delay\)|warning (?:message )?only|will (?:be )?(?:retr|keep trying|continue)"
     r"|still (?:being retried|undelivered)|not yet been delivered|temporary (?:problem|error|failure)"
 )
-_FULL = re.compile(r"(?i)(?:mail|in)box (?:is )?full|over ?quota|quota exceeded|exceeded .{0,20}quota")
 _SUCCESS = re.compile(
     r"(?i)successful(?:ly)? (?:mail )?(?:deliver|relay)|\((?:success|relay)\)|^(?:delivered|relayed):"
 )
-# RFC 3463: a full mailbox or a mail too large says nothing against the address.
-_PASSING_STATUSES = ("4.", "5.2.2", "5.2.3", "5.3.4")
 _NOT_COMPLAINTS = ("not-spam", "auth-failure")
 
 
@@ -152,11 +150,10 @@ def bounce_trouble(action: str, status: str, words: str) -> Trouble | None:
     if not action and not status and _SUCCESS.search(words):
         return None
     delayed = action == "delayed" or (not action and _DELAY.search(words))
-    if delayed or status.startswith(_PASSING_STATUSES) or _FULL.search(words):
-        return Trouble.SOFT_BOUNCE
-    # A hard bounce stops all mail to the address, so it needs more than a notice we do not understand.
     stated = action == "failed" or status.startswith("5.") or _BOUNCE_WORDS.search(words)
-    return Trouble.HARD_BOUNCE if stated else Trouble.SOFT_BOUNCE
+    if delayed or not stated or (not action and status.startswith("4.")):
+        return Trouble.SOFT_BOUNCE
+    return failure_trouble(f"{status} {words}")
 
 
 def feedback_trouble(feedback_type: str) -> Trouble | None:

@@ -34,7 +34,7 @@ RETRY_WINDOW = timedelta(hours=23)
 _BACKOFF_SECONDS = (5, 20, 60, 300, 900, 3_600, 10_800)
 
 
-_SEVERITY = (None, Trouble.SOFT_BOUNCE, Trouble.HARD_BOUNCE, Trouble.COMPLAINT)
+_SEVERITY = (None, Trouble.SOFT_BOUNCE, Trouble.UNDELIVERED, Trouble.HARD_BOUNCE, Trouble.COMPLAINT)
 
 
 class ReplyState(StrEnum):
@@ -255,7 +255,7 @@ def after_report(reply: Reply, trouble: Trouble, detail: str, now: datetime) -> 
     """Reports repeat and overtake each other, and any order of them ends in the same state."""
     if _SEVERITY.index(trouble) > _SEVERITY.index(reply.trouble):
         reply = evolve(reply, trouble=trouble, detail=detail or None)
-    if trouble is Trouble.HARD_BOUNCE and reply.state not in DROPPED:
+    if trouble in (Trouble.HARD_BOUNCE, Trouble.UNDELIVERED) and reply.state not in DROPPED:
         return _move(reply, ReplyState.PERMANENT_ERROR, due_at=None, outcome_unknown=False)
     if reply.outcome_unknown or reply.state is ReplyState.SENDING:  # only mail that left is reported on
         return _move(reply, ReplyState.SENT, sent_at=now, due_at=None, outcome_unknown=False)

@@ -117,8 +117,8 @@ async def _database(settings: Settings) -> list[Check]:
         checks.append(Check("Jobs", Result.WARNING, f"One has waited {waited:.0f} s. Is a worker running?"))
     checks += waiting
     if answered:
-        return [*checks, Check("Postmaster", Result.OK, f"An inbox takes {postmaster}.")]
-    advice = f"No inbox takes {postmaster}. If your MX is this server, run `mailward alias add postmaster`."
+        return [*checks, Check("Postmaster", Result.OK, f"Mail for {postmaster} is taken.")]
+    advice = f"There is no operator yet to get mail for {postmaster}. The first `mailward serve` makes one."
     return [*checks, Check("Postmaster", Result.WARNING, advice)]  # RFC 5321 4.5.1
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import ssl
 from collections.abc import Callable, Coroutine, Sequence
+from datetime import UTC, datetime
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from time import monotonic
 from typing import ClassVar, cast
@@ -13,6 +14,7 @@ from mailward.domain.mail import Client, Delivery
 from mailward.entrypoints.smtp.arguments import MAIL_PARAMETER, printable, read_path
 from mailward.entrypoints.smtp.data import DataReader
 from mailward.entrypoints.smtp.shared import Shared
+from mailward.entrypoints.smtp.trace import received_header
 from mailward.entrypoints.telemetry.meters import METERS, Deferral
 
 log = logging.getLogger(__name__)
@@ -52,7 +54,7 @@ class Session(asyncio.Protocol):
         self._task: asyncio.Task[None] | None = None
         self._commands = self._errors = 0
         self._heard_at = self._phase_began = monotonic()
-        self._secure = self._closed = self._lost = self._input_ended = False
+        self._extended = self._secure = self._closed = self._lost = self._input_ended = False
         self._reading = self._writing = True
 
     # The connection
@@ -262,6 +264,7 @@ class Session(asyncio.Protocol):
             return _SYNTAX
         self._reset()
         self._client = Client(self._ip, name.split()[0])
+        self._extended = bool(extensions)
         *lines, last = self._shared.hostname, *extensions
         return "".join([*(f"250-{line}\r\n" for line in lines), f"250 {last}\r\n"]).encode()
 
@@ -323,6 +326,7 @@ class Session(asyncio.Protocol):
             return_path=self._return_path,
             client=self._client,
             trusted_receiver=self._trusted_receiver,
+            trace=self._trace(raw),
         )
         try:
             if not await self._shared.intake.deliver(delivery):
@@ -332,6 +336,13 @@ class Session(asyncio.Protocol):
             self._phase_began = monotonic()
         self._commands = 0
         return _OK
+
+    def _trace(self, raw: bytes) -> bytes:
+        assert self._client is not None
+        protocol = "ESMTPS" if self._secure else "ESMTP" if self._extended else "SMTP"  # RFC 3848
+        header = received_header(raw, self._client, self._shared.hostname, protocol, datetime.now(UTC))
+        # What is stored must be small enough to be read again.
+        return header if len(header) + len(raw) <= self._limits.mail_bytes else b""
 
     def _starttls(self, argument: str) -> bytes | None:
         if self._shared.tls is None or self._secure:

@@ -39,7 +39,7 @@ def test_publishing_what_it_prints_makes_it_pass(product):
     before = cli("doctor")
     assert before.exit_code == 1
     assert f"{DOMAIN}. IN MX 10 mail.example.com." in before.stdout
-    assert "mailward alias add postmaster" in before.stdout
+    assert "no operator yet" in before.stdout
 
     lines = before.stdout.partition("of its kind:\n")[2]
     zone = dns.zone.from_text(f"$TTL 60\n{lines}", ".", relativize=False, check_origin=False)
@@ -47,9 +47,7 @@ def test_publishing_what_it_prints_makes_it_pass(product):
         value = b"".join(record.strings).decode() if record.rdtype.name == "TXT" else record.to_text()
         product.dns.set(str(name).rstrip("."), record.rdtype.name, value)
     product.dns.set("mail.example.com", "A", "192.0.2.1")
-    cli.text("owner", "add", "owner@example.com")
-    cli.text("agent", "add", "Support")
-    cli.text("alias", "add", "postmaster")
+    cli.text("owner", "add", "owner@example.com", "--operator")
 
     after = cli("doctor", "--json")
     names = ("Database", "Postmaster", "Transport", "Receiving", "Model", "MX", "SPF", "DKIM", "DMARC")

@@ -187,6 +187,8 @@ class TestWebhooks(SourceContract):
 
     @pytest.mark.parametrize("trouble", Trouble)
     async def test_bounces_and_complaints_become_reports(self, provider, source, sink, trouble):
+        if trouble is Trouble.SOFT_BOUNCE and not provider.reports_delays:
+            pytest.skip("Only this provider's final failures become reports.")
         await source.receive(provider.event(trouble), sink)
         [report] = sink.reports
         assert (report.trouble, report.recipients) == (trouble, (CUSTOMER,))

@@ -8,6 +8,7 @@ import threading
 import time
 import tracemalloc
 from contextlib import ExitStack
+from email.utils import parsedate_to_datetime
 from ipaddress import ip_network
 from itertools import pairwise
 
@@ -496,3 +497,16 @@ def test_data_reads_the_same_however_it_is_cut(pieces, data):
     cuts = data.draw(st.lists(st.integers(0, len(stream))))
     assert read_in_chunks(stream, cuts) == read_line_by_line(stream)
     assert read_in_chunks(stream, range(len(stream))) == read_line_by_line(stream)
+
+
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\n"])
+def test_the_received_header_names_the_client_and_takes_no_structure_from_it(serve, line_end):
+    server = serve()
+    with smtplib.SMTP("127.0.0.1", server.port, local_hostname="mx(a);b.example") as client:
+        client.sendmail(SENDER, [AGENT], MAIL.replace(b"\r\n", line_end))
+        client.sendmail(SENDER, [AGENT], b" No header\r\n")
+    traced, headless = server.intake.deliveries
+    origin, receiver, moment, rest = traced.trace.split(line_end)
+    assert (origin, rest, headless.trace) == (b"Received: from mx?a??b.example ([127.0.0.1])", b"", b"")
+    assert receiver.endswith(b"(Mailward) with ESMTP;")
+    assert parsedate_to_datetime(moment.decode()).tzinfo

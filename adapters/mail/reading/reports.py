@@ -98,7 +98,7 @@ def _stated_bounce(statement: str, ids: tuple[str, ...]) -> DeliveryReport | Non
             failures.setdefault(bounce_trouble(action, status, diagnosis), []).append(
                 (recipient, diagnosis or status)
             )
-    for trouble in (Trouble.HARD_BOUNCE, Trouble.SOFT_BOUNCE):
+    for trouble in (Trouble.HARD_BOUNCE, Trouble.UNDELIVERED, Trouble.SOFT_BOUNCE):
         if failed := failures.get(trouble):
             recipients = _addresses(" ".join(recipient for recipient, _ in failed))
             return DeliveryReport(trouble, ids, one_line(failed[0][1], MAX_DETAIL_CHARS), recipients)

@@ -26,11 +26,15 @@ from mailward.ports.sources import Sink, WebhookRequest
 _APIS = {"us": "https://api.mailgun.net", "eu": "https://api.eu.mailgun.net"}
 # Mailgun retries for 8 hours, and does not promise to sign each try afresh.
 _WINDOW = timedelta(hours=9)
-_OPERATOR_FAULT = re.compile(r"sandbox|unverified|not verified|not allowed to send|activate", re.IGNORECASE)
+_OPERATOR_FAULT = re.compile(
+    r"sandbox|unverified|not verified|not allowed to send|activate|\bfrom'? parameter", re.IGNORECASE
+)
 # The reasons for a permanent failure that do not show the address to be dead.
 _REASONS = {
     "suppress-complaint": Trouble.COMPLAINT,
-    **dict.fromkeys(("old", "espblock", "blacklisted", "greylisted"), Trouble.SOFT_BOUNCE),
+    **dict.fromkeys(
+        ("old", "espblock", "blacklisted", "greylisted", "suppress-unsubscribe"), Trouble.UNDELIVERED
+    ),
 }
 
 
@@ -134,6 +138,10 @@ def _report(event: Json) -> DeliveryReport | None:
     else:
         return None
     status = event["delivery-status"]
-    detail = status["message"].text or status["description"].text
+    # Mailgun also calls it permanent when it gives up after soft bounces.
+    soft = status["bounce-type"].text == "soft" or str(status["code"].value).startswith("4")
+    if soft and trouble is Trouble.HARD_BOUNCE:
+        trouble = Trouble.UNDELIVERED
+    detail = f"{status['enhanced-code'].text} {status['message'].text or status['description'].text}"
     sent_as = webhooks.message_id(event["message"]["headers"]["message-id"].text)
     return webhooks.report(trouble, [sent_as], detail, [event["recipient"].text])

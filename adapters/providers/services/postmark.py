@@ -1,6 +1,7 @@
 """Postmark: a JSON API, and webhooks that carry a Basic login in place of a signature."""
 
 import asyncio
+import re
 from base64 import b64encode
 
 from mailward.adapters.mail.compose import body_text, reply_headers, sender_text, subject_text
@@ -16,12 +17,15 @@ from mailward.ports.sources import Sink, WebhookRequest
 
 # The token, the sender's signature, the account's credit or approval, the message stream.
 _OPERATOR_CODES = (10, 400, 401, 405, 412, 413, 1235, 1236)
+_SENDER = re.compile(r"(?i)'From'|sender signature")
 _TROUBLES = {
     **dict.fromkeys(("HardBounce", "BadEmailAddress", "ManuallyDeactivated"), Trouble.HARD_BOUNCE),
-    **dict.fromkeys(("SpamComplaint", "SpamNotification"), Trouble.COMPLAINT),
+    "SpamComplaint": Trouble.COMPLAINT,
+    "Transient": Trouble.SOFT_BOUNCE,
+    # A SpamNotification is a filter's doing, and no person's complaint.
     **dict.fromkeys(
-        ("SoftBounce", "Transient", "DnsError", "Blocked", "DMARCPolicy", "VirusNotification"),
-        Trouble.SOFT_BOUNCE,
+        ("SoftBounce", "DnsError", "Blocked", "DMARCPolicy", "VirusNotification", "SpamNotification"),
+        Trouble.UNDELIVERED,
     ),
 }
 
@@ -52,7 +56,11 @@ class PostmarkTransport(ApiTransport):
         return "" if answer.json["ErrorCode"].value else answer.json["MessageID"].text
 
     def refusal(self, answer: Answer) -> Outcome:
-        return Outcome.TRANSIENT if answer.json["ErrorCode"].value in _OPERATOR_CODES else Outcome.PERMANENT
+        # An unverified sender can also come as 300, the code for any invalid request.
+        ours = answer.json["ErrorCode"].value in _OPERATOR_CODES or _SENDER.search(
+            answer.json["Message"].text
+        )
+        return Outcome.TRANSIENT if ours else Outcome.PERMANENT
 
     def probe(self) -> Call:
         return Call("GET", f"{self.api}/server", self._login)

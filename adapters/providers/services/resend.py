@@ -1,5 +1,6 @@
 """Resend: a JSON API that deduplicates, and a signed notice after which we fetch the mail."""
 
+import re
 from datetime import UTC, datetime
 from urllib.parse import quote
 
@@ -19,9 +20,10 @@ from mailward.domain.outgoing import Outcome, OutgoingMail
 from mailward.ports.sources import Sink, WebhookRequest
 
 _API = "https://api.resend.com"
+_OPERATOR_FAULT = re.compile(r"(?i)api key|not verified|`from`")
 _TROUBLES = {
     "email.bounced": Trouble.SOFT_BOUNCE,
-    "email.failed": Trouble.SOFT_BOUNCE,
+    "email.failed": Trouble.UNDELIVERED,
     "email.suppressed": Trouble.HARD_BOUNCE,
     "email.complained": Trouble.COMPLAINT,
 }
@@ -52,8 +54,7 @@ class ResendTransport(ApiTransport):
     def refusal(self, answer: Answer) -> Outcome:
         if answer.json["name"].text == "concurrent_idempotent_requests":
             return Outcome.UNKNOWN  # An earlier attempt is still under way.
-        bad_key = "api key" in answer.json["message"].text.lower()
-        return Outcome.TRANSIENT if bad_key else Outcome.PERMANENT
+        return Outcome.TRANSIENT if _OPERATOR_FAULT.search(answer.json["message"].text) else Outcome.PERMANENT
 
     def probe(self) -> Call:
         return Call("GET", f"{self.api}/domains", self._login)
@@ -99,7 +100,8 @@ class ResendSource(webhooks.Webhook):
             if data["bounce"]["type"].text == "Permanent":
                 trouble = Trouble.HARD_BOUNCE
             ids = (data["email_id"].text, webhooks.message_id(data["message_id"].text))
-            detail = data["bounce"]["message"].text or data["failed"]["reason"].text
+            diagnosis = " ".join(data["bounce"]["diagnosticCode"].texts)
+            detail = diagnosis or data["bounce"]["message"].text or data["failed"]["reason"].text
             await sink.report(webhooks.report(trouble, ids, detail, data["to"].texts))
 
     async def _delivery(self, data: Json) -> Delivery:

@@ -22,7 +22,7 @@ from mailward.adapters.providers.registry import Origin
 from mailward.adapters.providers.urls import ProviderUrl
 from mailward.adapters.providers.web import Answer, Call
 from mailward.domain.mail import Delivery, DeliveryReport, SourceVerdict, Trouble
-from mailward.domain.outgoing import OutgoingMail
+from mailward.domain.outgoing import Outcome, OutgoingMail
 from mailward.ports.sources import Sink, WebhookRequest
 
 _APIS = {"us": "https://api.sendgrid.com", "eu": "https://api.eu.sendgrid.com"}
@@ -31,6 +31,7 @@ _OUR_ID = "mailward_id"
 _WINDOW = timedelta(days=3, hours=1)
 # The field repeats the sender's text unescaped, so a list of results could be the sender's making.
 _SOLE_DKIM_PASS = re.compile(r"\{@([a-z0-9._-]{1,253}) : pass\}")
+_NOT_DEAD = ("Technical", "Content", "Reputation", "Frequency/Volume")
 _DROPS = {
     "Bounced Address": Trouble.HARD_BOUNCE,
     "Invalid": Trouble.HARD_BOUNCE,
@@ -62,6 +63,10 @@ class SendGridTransport(ApiTransport):
 
     def provider_id(self, answer: Answer) -> str:
         return answer.headers.get("X-Message-Id", "")
+
+    def refusal(self, answer: Answer) -> Outcome:
+        fields = {error["field"].text.partition(".")[0] for error in answer.json["errors"].items}
+        return Outcome.TRANSIENT if "from" in fields else Outcome.PERMANENT
 
     def probe(self) -> Call:
         return Call("GET", f"{self.api}/v3/scopes", self._login)
@@ -135,10 +140,16 @@ def _verdict(form: Form, raw: bytes, return_path: str | None) -> SourceVerdict:
 
 def _report(event: Json) -> DeliveryReport | None:
     reason = event["reason"].text
+    dead = event["type"].text in ("", "bounce") and event["bounce_classification"].text not in _NOT_DEAD
     trouble = {
-        "bounce": Trouble.SOFT_BOUNCE if event["type"].text == "blocked" else Trouble.HARD_BOUNCE,
-        "dropped": _DROPS.get(reason, Trouble.SOFT_BOUNCE),
+        "bounce": Trouble.HARD_BOUNCE if dead else Trouble.UNDELIVERED,
+        "dropped": _DROPS.get(reason, Trouble.UNDELIVERED),
         "spamreport": Trouble.COMPLAINT,
     }.get(event["event"].text)
-    ids = (event[_OUR_ID].text, event["sg_message_id"].text.partition(".")[0])
-    return webhooks.report(trouble, ids, reason, [event["email"].text]) if trouble else None
+    # A bounce that comes after the delivery may have only the smtp-id.
+    ids = (event[_OUR_ID].text, event["sg_message_id"].text.partition(".")[0], event["smtp-id"].text)
+    return (
+        webhooks.report(trouble, ids, f"{event['status'].text} {reason}", [event["email"].text])
+        if trouble
+        else None
+    )

@@ -22,6 +22,7 @@ from mailward.adapters.providers.urls import ProviderUrl
 from mailward.adapters.providers.web import Answer, Call, exchange, fetch
 from mailward.domain.errors import TryLater, invalid
 from mailward.domain.mail import Delivery, DeliveryReport, SourceVerdict, Trouble
+from mailward.domain.mail.automatic import feedback_trouble
 from mailward.domain.outgoing import Outcome, OutgoingMail
 from mailward.ports.sources import Sink, WebhookRequest
 
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 _OPTIONS = ("topic", "events", "queue", "api")
 # SNS signs once, and retries for an hour at most.
 _WINDOW = timedelta(hours=2)
+_VAGUE_SUBTYPES = ("", "General", "Undetermined")
 _QUEUE_SECONDS = 60.0
 # How long a message that we could not take stays out of sight.
 _HIDDEN_SECONDS = 120
@@ -142,17 +144,26 @@ def _inline(event: Json) -> bytes:
 
 
 def _report(kind: str, event: Json) -> DeliveryReport | None:
+    sent_as = [event["mail"]["messageId"].text]
+    if kind == "Reject":  # SES took the mail, and then found a virus in it.
+        return webhooks.report(Trouble.UNDELIVERED, sent_as, event["reject"]["reason"].text, ())
     if kind == "Bounce":
-        hard = event["bounce"]["bounceType"].text == "Permanent"
-        trouble = Trouble.HARD_BOUNCE if hard else Trouble.SOFT_BOUNCE
-        people = event["bounce"]["bouncedRecipients"].items
-    elif kind == "Complaint" and event["complaint"]["complaintFeedbackType"].text != "not-spam":
+        trouble, people = _bounce_trouble(event["bounce"]), event["bounce"]["bouncedRecipients"].items
+    elif kind == "Complaint" and feedback_trouble(event["complaint"]["complaintFeedbackType"].text):
         trouble, people = Trouble.COMPLAINT, event["complaint"]["complainedRecipients"].items
     else:
         return None
-    detail = " ".join(person["diagnosticCode"].text for person in people)
-    addresses = (person["emailAddress"].text for person in people)
-    return webhooks.report(trouble, [event["mail"]["messageId"].text], detail, addresses)
+    detail = " ".join(f"{person['status'].text} {person['diagnosticCode'].text}" for person in people)
+    return webhooks.report(trouble, sent_as, detail, (person["emailAddress"].text for person in people))
+
+
+def _bounce_trouble(bounce: Json) -> Trouble:
+    subtype = bounce["bounceSubType"].text
+    if bounce["bounceType"].text == "Permanent":
+        return Trouble.UNDELIVERED if subtype == "UnsubscribedRecipient" else Trouble.HARD_BOUNCE
+    # SES tries no more after a transient bounce either. But it also reports an absence notice as one.
+    failed = any(person["action"].text == "failed" for person in bounce["bouncedRecipients"].items)
+    return Trouble.UNDELIVERED if failed or subtype not in _VAGUE_SUBTYPES else Trouble.SOFT_BOUNCE
 
 
 class SesWebhook(webhooks.Webhook):

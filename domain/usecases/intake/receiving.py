@@ -30,6 +30,7 @@ from mailward.domain.shared.memos import RESTORED_AT, Memo
 from mailward.domain.shared.text import storable
 from mailward.domain.usecases.intake.batching import Batcher
 from mailward.domain.usecases.intake.dispatch import Dispatcher, admission_facts
+from mailward.domain.usecases.intake.postmaster import postmaster_route, stand_in_for
 from mailward.domain.usecases.intake.routing import Route, Routes
 from mailward.domain.usecases.intake.sender_proofs import SenderProofs
 from mailward.domain.usecases.replies.suppressions import apply_report
@@ -60,14 +61,16 @@ class Intake:
         self._batcher: Batcher[_Parcel, InboundEmail | TryLater] = Batcher(self._store)
 
     async def hosts(self, recipient: str) -> bool:
-        return await self.routes.find(recipient) is not None
+        return bool(await self.routes.find(recipient) or await stand_in_for(self._core, recipient))
 
     async def deliver(self, delivery: Delivery) -> list[InboundEmail]:
         """Returns once the mail is durable: one for each inbox addressed, and for a replay the first."""
         routes: dict[UUID, tuple[Route, str]] = {}
         for recipient in delivery.recipients:
-            if route := await self.routes.find(recipient):
-                routes.setdefault(route.inbox_id, (route, storable(recipient)))
+            route = await self.routes.find(recipient) or await postmaster_route(self._core, recipient)
+            # A copy for the postmaster must not keep the inbox's own mail from its agent.
+            if route and (route.inbox_id not in routes or routes[route.inbox_id][0].stands_in):
+                routes[route.inbox_id] = route, storable(recipient)
         if not routes:
             return []
         arrival = await self._examine(delivery)
@@ -206,10 +209,8 @@ class _Batch:
             may_join = mail.authenticated or joined not in self._proved_threads
             mail = evolve(mail, thread_key=joined if joined and may_join else work.new_id())
         pattern = matching_pattern(inbox.allowlist, mail.sender) if mail.sender else None
-        mail, arrived_at = (
-            evolve(mail, matched_pattern=pattern) if pattern else mail,
-            arrival.delivery.arrived_at,
-        )
+        mail = evolve(mail, matched_pattern=pattern, size=mail.size + len(arrival.delivery.trace))
+        arrived_at = arrival.delivery.arrived_at
         facts = admission_facts(
             work,
             inbox,
@@ -217,6 +218,8 @@ class _Batch:
             readable=arrival.unreadable_because is None,
             before_restore=bool(arrived_at and self._restored_at and arrived_at < self._restored_at),
         )
+        if parcel.route.stands_in:
+            facts = evolve(facts, for_postmaster=True)
         if reason := admission.reason_to_hold(facts):
             mail, tallies = (
                 mail_states.hold(mail, reason, arrival.unreadable_because),
@@ -230,7 +233,7 @@ class _Batch:
         else:
             mail = self._dispatcher.dispatch(work, inbox, mail, arrival.parsed.attachments)
         work.tx.add(mail, content_of(arrival, mail.id, parcel.envelope_recipient))
-        work.tx.add_raw_mail(mail.id, arrival.delivery.raw)
+        work.tx.add_raw_mail(mail.id, arrival.delivery.trace + arrival.delivery.raw)
         if mail.authenticated:  # nothing else may decide where later mail goes
             self._proved_threads.add(mail.thread_key)
             for link in links:

@@ -20,8 +20,12 @@ class Route:
     inbox_id: UUID
     owner_id: UUID
     is_alias: bool
+    # The inbox does not have the address, and only keeps the postmaster's mail.
+    stands_in: bool = False
 
     def holds(self, inboxes: Mapping[UUID, Inbox], aliases: Mapping[str, Alias], domain: str) -> bool:
+        if self.stands_in:
+            return self.inbox_id in inboxes
         if self.is_alias:
             return self.address in aliases and aliases[self.address].inbox_id == self.inbox_id
         return self.inbox_id in inboxes and inboxes[self.inbox_id].address(domain) == self.address

@@ -13,6 +13,8 @@ from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.store import OneOf, where
 
+_SUPPRESSING = (Trouble.HARD_BOUNCE, Trouble.COMPLAINT)
+
 
 async def apply_report(core: Core, report: DeliveryReport) -> None:
     """Anyone can write a report, so it counts only if it quotes an id that we sent to that address."""
@@ -32,7 +34,7 @@ async def apply_report(core: Core, report: DeliveryReport) -> None:
         if reported != reply:
             await save_reply(work, reported)
         # A repeat must not undo the owner's clearing.
-        if reported.trouble is not reply.trouble and report.trouble is not Trouble.SOFT_BOUNCE:
+        if reported.trouble is not reply.trouble and report.trouble in _SUPPRESSING:
             key = suppression_id(reply.owner_id, reply.recipient)
             work.tx.save(Suppression(key, reply.owner_id, reply.recipient, report.trouble, detail, work.now))
 

@@ -11,6 +11,7 @@ facts = st.builds(Facts, sender=st.just(SENDER), matched_pattern=st.sampled_from
 @given(facts)
 def test_mail_is_admitted_exactly_when_nothing_speaks_against_it(mail):
     trusted = mail.readable and mail.authenticated and mail.matched_pattern and not mail.from_itself
+    trusted = trusted and not mail.for_postmaster
     wanted = trusted and not mail.forwarder_alone and (not mail.automatic or mail.matched_pattern == SENDER)
     reason = reason_to_hold(mail)
 

@@ -61,6 +61,7 @@ class Hook(Loopback):
     return_path = RETURN_PATH
     passes_bytes = True
     dated = True
+    reports_delays = True
 
     async def handle(self, request):
         raise web.HTTPNotFound
@@ -116,6 +117,7 @@ class ResendHook(Hook):
                 {"bounce": {"type": "Permanent", "message": "No such user"}},
             ),
             Trouble.SOFT_BOUNCE: ("email.bounced", {"bounce": {"type": "Transient", "message": "Full"}}),
+            Trouble.UNDELIVERED: ("email.failed", {"failed": {"reason": "reached_daily_quota"}}),
             Trouble.COMPLAINT: ("email.complained", {}),
             None: ("email.delivered", {}),
         }[trouble]
@@ -139,7 +141,8 @@ class PostmarkHook(Hook):
     def event(self, trouble, **proof):
         record, kind = {
             Trouble.HARD_BOUNCE: ("Bounce", "HardBounce"),
-            Trouble.SOFT_BOUNCE: ("Bounce", "SoftBounce"),
+            Trouble.SOFT_BOUNCE: ("Bounce", "Transient"),
+            Trouble.UNDELIVERED: ("Bounce", "SpamNotification"),
             Trouble.COMPLAINT: ("SpamComplaint", "SpamComplaint"),
             None: ("Delivery", None),
         }[trouble]
@@ -149,6 +152,7 @@ class PostmarkHook(Hook):
 
 class MailgunHook(Hook):
     key = "key-signing"
+    reports_delays = False
     url = f"mailgun://{key}"
     sent_id = "<mailward.reply@example.com>"
 
@@ -168,7 +172,7 @@ class MailgunHook(Hook):
     def event(self, trouble, **proof):
         event = {
             Trouble.HARD_BOUNCE: {"event": "failed", "severity": "permanent", "reason": "bounce"},
-            Trouble.SOFT_BOUNCE: {"event": "failed", "severity": "permanent", "reason": "old"},
+            Trouble.UNDELIVERED: {"event": "failed", "severity": "permanent", "reason": "old"},
             Trouble.COMPLAINT: {"event": "complained"},
             None: {"event": "failed", "severity": "temporary"},
         }[trouble]
@@ -182,6 +186,8 @@ class MailgunUrlencodedHook(MailgunHook):
 
 
 class SendGridHook(Hook):
+    reports_delays = False
+
     def __init__(self):
         self.parse_key, self.event_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
         self.fields = {}
@@ -213,7 +219,7 @@ class SendGridHook(Hook):
     def event(self, trouble, **proof):
         event = {
             Trouble.HARD_BOUNCE: {"event": "bounce", "type": "bounce"},
-            Trouble.SOFT_BOUNCE: {"event": "bounce", "type": "blocked"},
+            Trouble.UNDELIVERED: {"event": "bounce", "type": "blocked"},
             Trouble.COMPLAINT: {"event": "spamreport"},
             None: {"event": "deferred"},
         }[trouble]
@@ -298,6 +304,7 @@ class SesHook(Hook):
     def event(self, trouble, **proof):
         people = [{"emailAddress": CUSTOMER}]
         bounce = {"bounceType": "Permanent" if trouble is Trouble.HARD_BOUNCE else "Transient"}
+        bounce["bounceSubType"] = "MailboxFull" if trouble is Trouble.UNDELIVERED else "General"
         event = {
             Trouble.COMPLAINT: {"eventType": "Complaint", "complaint": {"complainedRecipients": people}},
             None: {"notificationType": "Delivery"},

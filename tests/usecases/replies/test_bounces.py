@@ -32,10 +32,12 @@ from tests.support.money import (
 )
 
 
-def report_mail(desk, quoted_id, *, recipient=CUSTOMER, status="5.1.1", complaint=False, references=()):
+def report_mail(
+    desk, quoted_id, *, recipient=CUSTOMER, status="5.1.1", action="failed", complaint=False, references=()
+):
     """After RFC 3464, or RFC 5965 for a complaint."""
     kind = "feedback-report" if complaint else "delivery-status"
-    bounce = f"Reporting-MTA: dns; mx.example.com\n\nFinal-Recipient: rfc822; {recipient}\nAction: failed"
+    bounce = f"Reporting-MTA: dns; mx.example.com\n\nFinal-Recipient: rfc822; {recipient}\nAction: {action}"
     fields = "Feedback-Type: abuse\nVersion: 1" if complaint else f"{bounce}\nStatus: {status}"
     text = f"""From: mailer-daemon@mx.example.com
 To: {desk.address}
@@ -92,7 +94,11 @@ async def listed(world, desk):
     ("trouble", "parts", "state", "why"),
     [
         (Trouble.HARD_BOUNCE, {}, ReplyState.PERMANENT_ERROR, Reason.DELIVERY_FAILED),
-        (Trouble.SOFT_BOUNCE, {"status": "5.2.2"}, ReplyState.SENT, None),
+        *(
+            (Trouble.UNDELIVERED, {"status": status}, ReplyState.PERMANENT_ERROR, Reason.DELIVERY_FAILED)
+            for status in ("5.2.2", "5.7.1", "5.1.8")
+        ),
+        (Trouble.SOFT_BOUNCE, {"status": "4.4.1", "action": "delayed"}, ReplyState.SENT, None),
         (Trouble.COMPLAINT, {"complaint": True}, ReplyState.SENT, None),
     ],
 )
@@ -108,7 +114,7 @@ async def test_a_report_updates_its_reply_once_however_often_it_comes(
         else:
             await event(world, sent, trouble)
 
-    sent, bounced = await world.fresh(sent), trouble is Trouble.HARD_BOUNCE
+    sent, bounced = await world.fresh(sent), state is ReplyState.PERMANENT_ERROR
     assert (sent.state, sent.trouble, sent.refunded, await reason_of(world, mail)) == (
         state,
         trouble,
@@ -116,7 +122,8 @@ async def test_a_report_updates_its_reply_once_however_often_it_comes(
         why,
     )
     assert await balance(world, desk) == 98 + bounced
-    assert await listed(world, desk) == ([] if trouble is Trouble.SOFT_BOUNCE else [(CUSTOMER, trouble)])
+    suppresses = trouble in (Trouble.HARD_BOUNCE, Trouble.COMPLAINT)
+    assert await listed(world, desk) == ([(CUSTOMER, trouble)] if suppresses else [])
 
 
 async def test_reports_end_in_the_same_state_in_any_order(world):
@@ -163,7 +170,7 @@ async def test_a_bounce_with_a_replaced_message_id_finds_its_reply_and_not_an_ea
     ("parts", "state"),
     [
         ({}, ReplyState.PERMANENT_ERROR),
-        ({"status": "4.4.1"}, ReplyState.SENT),
+        ({"status": "4.4.1", "action": "delayed"}, ReplyState.SENT),
         ({"complaint": True}, ReplyState.SENT),
     ],
 )

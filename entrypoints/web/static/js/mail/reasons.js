@@ -3,6 +3,7 @@
 
 export const REASONS = {
   unreadable: ["Unreadable", "bad", "original", "discard"],
+  postmaster: ["For the postmaster", "", "discard", "release"],
   own_mail: ["Own mail", "", "discard", "release"],
   automatic: ["Automatic", "", "discard", "release"],
   unauthenticated: ["Unverified", "bad", "discard", "release"],

@@ -24,6 +24,7 @@ const RISKS = {
 };
 const TROUBLES = {
   hard_bounce: "It bounced.",
+  undelivered: "It did not arrive. The address is not suppressed, so it can be sent again.",
   soft_bounce: "The recipient's server reported a delay.",
   complaint: "The recipient reported it as spam.",
 };
