@@ -80,7 +80,9 @@ def reply_headers(mail: OutgoingMail) -> dict[str, str]:
     headers = {name: " ".join(filter(_usable, values)) for name, values in ids.items()}
     if thread := mail.outlook_thread:
         headers["Thread-Index"] = thread.index if _BASE64.fullmatch(thread.index) else ""
-        headers["Thread-Topic"] = _literal(thread.topic, _MAX_SUBJECT)
+        # An API passes headers on as they are, so this one is encoded here.
+        topic = _line(thread.topic, _MAX_SUBJECT)
+        headers["Thread-Topic"] = " ".join(_folded("Thread-Topic", topic, _charset(topic)).split())
     return {name: value for name, value in headers.items() if value} | AUTOMATIC_REPLY_HEADERS
 
 
@@ -108,9 +110,11 @@ def compose(mail: OutgoingMail) -> bytes:
     message, text = EmailMessage(_POLICY), body_text(mail)
     message.set_raw("From", _from(mail.sender))
     message.set_raw("To", wire_address(mail.recipient))
-    texts = {"Subject": _line(mail.subject, _MAX_SUBJECT), "Date": format_datetime(mail.date)}
-    for name, value in (texts | reply_headers(mail)).items():
-        message.set_raw(name, _folded(name, value, _charset(value)))
+    subject = _line(mail.subject, _MAX_SUBJECT)
+    message.set_raw("Subject", _folded("Subject", subject, _charset(subject)))
+    message.set_raw("Date", format_datetime(mail.date))
+    for name, value in reply_headers(mail).items():
+        message.set_raw(name, _folded(name, value, "us-ascii"))
     plain = text.isascii() and all(len(line) <= _MAX_LINE for line in text.split("\n"))
     message.set_content(text, cte="7bit" if plain else "quoted-printable")
     return message.as_bytes()

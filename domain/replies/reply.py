@@ -12,7 +12,6 @@ from mailward.domain.inboxes.inbound import InboundEmail, digest
 from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.mail import Mailbox, OutlookThread, Trouble
 from mailward.domain.mail.conventions import continued
-from mailward.domain.mail.conventions import reply_subject as reply_subject
 from mailward.domain.outgoing import OutgoingMail
 from mailward.domain.replies.reply_states import UNSETTLED, Hold, ReplyState
 from mailward.domain.shared.windows import DAY

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.adapters.mail.auth.signing import DkimSigner, generate_dkim_key
-from mailward.adapters.mail.compose import Unsendable, compose
+from mailward.adapters.mail.compose import Unsendable, compose, reply_headers
 from mailward.adapters.providers.testing import SAMPLE
 from mailward.domain.errors import Refusal
-from mailward.domain.mail import Mailbox
+from mailward.domain.mail import Mailbox, OutlookThread
 from tests.support.servers.provider_apis import read_mime
 
 PIECES = ["\r\n", "\n", "\r", "Bcc: x@example.net", "=?utf-8?q?=0A?=", *'"\\<>,. é\x00\x85\ud800', "x" * 400]
@@ -39,6 +39,14 @@ def test_a_subject_is_read_back_as_written(subject):
     raw = compose(evolve(SAMPLE, subject=subject))
     assert read_mime(raw)["Subject"] == subject
     assert max(map(len, raw.splitlines())) <= 78
+
+
+@given(ANY_TEXT, ANY_TEXT)
+def test_outlooks_headers_stay_single_ascii_lines(index, topic):
+    mail = evolve(SAMPLE, outlook_thread=OutlookThread(index, topic))
+    assert all(value.isascii() and value.isprintable() for value in reply_headers(mail).values())
+    added = set(read_mime(compose(mail)).keys()) - set(read_mime(compose(SAMPLE)).keys())
+    assert added <= {"Thread-Index", "Thread-Topic"}
 
 
 def test_a_name_that_looks_encoded_stays_text():

@@ -1,6 +1,7 @@
 """Kinds of ordinary mail that are easy to misread, each as a saved sample and as one made here."""
 
 import re
+from base64 import b64decode, b64encode
 from pathlib import Path
 
 import pytest
@@ -135,3 +136,20 @@ def test_a_note_with_the_answer_to_an_invitation_is_a_persons(product):
         product, FROM + part("text/calendar", ACCEPTED.format("COMMENT:Is 11 fine?\r\n")), "mcp"
     )
     assert (mail["automatic"], mail["text"]) == (None, "Event: Call\nComment: Is 11 fine?")
+
+
+INDEX = b64encode(bytes(range(1, 38))).decode()
+
+
+@pytest.mark.parametrize(
+    ("raw", "index", "topic"),
+    [
+        (sample("thread_index"), "AQHdejxeAAECAwQFBgcICQoLDA0ODw==", "Spare shade"),
+        (FROM + f"Subject: AW: Re: Größe\r\nThread-Index: {INDEX}\r\n".encode() + plain("?"), INDEX, "Größe"),
+    ],
+    ids=["first", "later"],
+)
+def test_a_reply_continues_outlooks_conversation(product, raw, index, topic):
+    reply = reply_from(product, receive(product, raw)[0])
+    assert b64decode(reply["Thread-Index"])[:-5] == b64decode(index)
+    assert (reply["Thread-Topic"], reply["Subject"]) == (topic, f"Re: {topic}")

@@ -18,6 +18,7 @@ from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias
 from mailward.domain.inboxes.mail_states import AWAITS_LEAVE, AWAITS_RUN, OPEN_TO_AGENT, set_state
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.mail.conventions import reply_subject
 from mailward.domain.replies import reply_states
 from mailward.domain.replies.reply import (
     MAX_REPLIES_PER_MAIL,
@@ -28,7 +29,6 @@ from mailward.domain.replies.reply import (
     own_id,
     references_for,
     replayed,
-    reply_subject,
 )
 from mailward.domain.replies.reply_states import DROPPED, STUCK, UNSENT, ReplyState
 from mailward.domain.shared.text import tidy
@@ -253,4 +253,5 @@ async def _draft(work: Work, turn: _Turn, text: str) -> Reply:
         hold=hold_for(inbox.reply_policy, facts),
         stale=bool(turn.unseen) or await _answered_meanwhile(work, turn),
         run_id=run.id if run else None,
+        outlook_thread=found(await content, "mail").outlook_thread,
     )
