@@ -235,7 +235,8 @@ class _Batch:
         work.tx.add(mail, content_of(arrival, mail.id, parcel.envelope_recipient))
         work.tx.add_raw_mail(mail.id, arrival.delivery.trace + arrival.delivery.raw)
         if mail.authenticated:  # nothing else may decide where later mail goes
-            self._proved_threads.add(mail.thread_key)
+            if inbox.forwarders:
+                self._proved_threads.add(mail.thread_key)
             for link in links:
                 if link not in self._thread_by_link:
                     self._thread_by_link[link] = mail.thread_key
