@@ -5,6 +5,9 @@ These are tuples because mypy lets a misfit through in a long list.
 
 from mailward.adapters.callbacks import HttpCallbacks
 from mailward.adapters.clock import SystemClock
+from mailward.adapters.knowledge.documents import FileDocuments
+from mailward.adapters.knowledge.index import LocalIndex
+from mailward.adapters.knowledge.web import HttpWeb, RobotsFile
 from mailward.adapters.mail.archives import FileArchives
 from mailward.adapters.mail.auth.arc_check import ArcCheck
 from mailward.adapters.mail.auth.sender_check import DnsSenderCheck
@@ -38,6 +41,7 @@ from mailward.ports.callbacks import Callbacks
 from mailward.ports.clock import Clock
 from mailward.ports.events import Events
 from mailward.ports.jobs import JobRunner
+from mailward.ports.knowledge import Documents, KnowledgeIndex, Robots, Web
 from mailward.ports.mail import MailReader, SenderCheck
 from mailward.ports.mail_index import MailIndex
 from mailward.ports.model import Model
@@ -52,8 +56,10 @@ CALLBACKS: tuple[type[Callbacks], ...] = (HttpCallbacks, MemoryCallbacks)
 CHECKED_SOURCE: tuple[type[CheckedSource], ...] = (ImapSource, SesQueue)
 CHECKPOINTS: tuple[type[Checkpoints], ...] = (MemorySink,)
 CLOCK: tuple[type[Clock], ...] = (SystemClock, MemoryClock)
+DOCUMENTS: tuple[type[Documents], ...] = (FileDocuments,)
 EVENTS: tuple[type[Events], ...] = (PostgresEvents, MemoryEvents)
 JOB_RUNNER: tuple[type[JobRunner], ...] = (PostgresJobs, MemoryJobs)
+KNOWLEDGE_INDEX: tuple[type[KnowledgeIndex], ...] = (LocalIndex,)
 MAIL_INDEX: tuple[type[MailIndex], ...] = (PostgresMailIndex, MemoryMailIndex)
 MAIL_READER: tuple[type[MailReader], ...] = (MimeReader,)
 MODEL: tuple[type[Model], ...] = (RemoteModel, MemoryModel)
@@ -61,6 +67,7 @@ PASSWORDS: tuple[type[Passwords], ...] = (Argon2Passwords,)
 POLLING_SOURCE: tuple[type[PollingSource], ...] = (ImapSource, SesQueue)
 SEAL_CHECK: tuple[type[SealCheck], ...] = (ArcCheck,)
 REMEMBERING_TRANSPORT: tuple[type[RememberingTransport], ...] = (SmtpTransport,)
+ROBOTS: tuple[type[Robots], ...] = (RobotsFile,)
 SENDER_CHECK: tuple[type[SenderCheck], ...] = (DnsSenderCheck, MemorySenderCheck)
 SINK: tuple[type[Sink], ...] = (MemorySink,)
 STORE: tuple[type[Store], ...] = (PostgresStore, MemoryStore)
@@ -76,6 +83,7 @@ TRANSPORT: tuple[type[Transport], ...] = (
     SesTransport,
     SmtpTransport,
 )
+WEB: tuple[type[Web], ...] = (HttpWeb,)
 WEBHOOK_SOURCE: tuple[type[WebhookSource], ...] = (
     MailgunSource,
     PostmarkSource,

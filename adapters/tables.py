@@ -15,6 +15,9 @@ from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
 from mailward.domain.inboxes.threads import ThreadLink
+from mailward.domain.knowledge.articles import Article, Citation, Embedding, Library
+from mailward.domain.knowledge.gaps import Gap
+from mailward.domain.knowledge.sites import Site
 from mailward.domain.money.budget import Attempt, SpendingHour, Task
 from mailward.domain.money.ledger import Entry
 from mailward.domain.replies.reply import Reply, ReplySlot, SentId, Suppression
@@ -78,6 +81,12 @@ TABLES: Mapping[type, Table] = {
     Task: Table("budget_tasks", _OWNED),
     Attempt: Table("model_attempts", {"task_id": Task}),
     SpendingHour: Table("spending_hours", _OWNED),
+    Library: Table("knowledge_libraries", _IN_INBOX),
+    Site: Table("knowledge_sites", _IN_INBOX),
+    Article: Table("knowledge_articles", _IN_INBOX, (Unique(("inbox_id", "identity")),)),
+    Embedding: Table("knowledge_embeddings", {"article_id": Article}),
+    Citation: Table("knowledge_citations", {"mail_id": InboundEmail}),
+    Gap: Table("knowledge_gaps", {"id": InboundEmail}),
     Workflow: Table("workflows", _OWNED),
     WorkflowRun: Table(
         "workflow_runs",

@@ -21,6 +21,7 @@ COMMANDS = {
     "Agents and their mail": {
         "agent": ("cli.agents.agent", "Add, change and delete agents."),
         "inbox": ("cli.inboxes.inbox", "Allowlist, instructions, reply policy and address."),
+        "knowledge": ("cli.knowledge.knowledge", "Articles, files and help sites to answer from."),
         "alias": ("cli.inboxes.alias", "Addresses such as support@."),
         "key": ("cli.agents.key", "Keys for MCP and HTTP."),
         "mail": ("cli.mail.mail", "List and read mail, or send a test."),

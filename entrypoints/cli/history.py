@@ -62,7 +62,7 @@ async def import_mail(
     It is free, wakes nobody, and is safe to run again.
     """
     caller, agent_id = await at_inbox(core, inbox)
-    with _progress() as progress:
+    with progress_bars() as progress:
         everything = list(progress.track(archives.scan(map(str, paths)), description="Finding mail"))
         if not everything:
             raise click.ClickException("There is no mail in " + ", ".join(map(click.format_filename, paths)))
@@ -99,7 +99,7 @@ async def export_mail(
     counts = {"mails": 0, "replies": 0}
     caller, agent_id = await at_inbox(core, inbox)
     tally = (await inbox_settings.overview(core, caller.owner_id, agent_id)).tally
-    with _written(archives, None if piped else file) as output, _progress() as progress:
+    with _written(archives, None if piped else file) as output, progress_bars() as progress:
         bar = progress.add_task("Exporting", total=tally.dispatched + tally.held)
         async for mark, filed_at, content in exporting.export_mail(core, caller, agent_id):
             mail = as_outgoing(content) if isinstance(content, Reply) else content
@@ -127,7 +127,7 @@ def _written(archives: Archives, file: Path | None) -> Iterator[IO[bytes]]:
         raise click.ClickException(f"Cannot write {file}: {error.strerror}.") from error
 
 
-def _progress() -> "Progress":
+def progress_bars() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 

@@ -45,7 +45,10 @@ def _operation(route: Route, tag: str) -> dict[str, Any]:
         "parameters": _parameters(route),
         "responses": {**_success(route), "4XX": refused, "503": refused},
     }
-    if "body" in route.types:
+    if route.types.get("body") is bytes:
+        file = {"schema": {"type": "string", "format": "binary"}}
+        operation["requestBody"] = {"required": True, "content": {"application/octet-stream": file}}
+    elif "body" in route.types:
         schema = schema_of(route.types["body"], nullable=True)
         operation["requestBody"] = {"required": bool(schema.get("required")), **_json(schema)}
     return operation

@@ -2,6 +2,7 @@
 
 A handler takes the use cases that it needs, and any of `caller` (whose type says who may call), `request`,
 `query`, `body` and the path's parameters. It returns an attrs value, None, or a response of its own.
+A `body` of bytes is an uploaded file.
 """
 
 import re
@@ -15,6 +16,7 @@ from aiohttp import web
 from attrs import evolve, field, frozen
 
 from mailward.domain.errors import Code, Refusal, invalid, not_found
+from mailward.domain.knowledge.articles import MAX_FILE_BYTES
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import camel, from_wire, to_wire, without_none
 from mailward.entrypoints.http.access import identify
@@ -48,7 +50,12 @@ class Route:
         for name, text in request.match_info.items():
             arguments[name] = _path_value(self.types[name], text)
         query = _query(self.types.get("query", _Nothing), request)
-        body = from_wire(self.types.get("body", _Nothing), await _json(request))
+        kind = self.types.get("body", _Nothing)
+        body = (
+            await read_body(request, MAX_FILE_BYTES)
+            if kind is bytes
+            else from_wire(kind, await _json(request))
+        )
         given = {"request": request, "query": query, "body": body}
         arguments |= {name: value for name, value in given.items() if name in self.types}
         result = await self.handler(**arguments)

@@ -11,6 +11,7 @@ from mailward.entrypoints.http import (
     discussion,
     health,
     inboxes,
+    knowledge,
     mail,
     money,
     workflows,
@@ -27,7 +28,20 @@ from mailward.entrypoints.wiring.services import Services
 
 API = [
     module.route
-    for module in (account, agents, inboxes, mail, discussion, chat, actions, workflows, money, admin, health)
+    for module in (
+        account,
+        agents,
+        inboxes,
+        knowledge,
+        mail,
+        discussion,
+        chat,
+        actions,
+        workflows,
+        money,
+        admin,
+        health,
+    )
 ]
 
 # Pages and mail bodies set a policy of their own.

@@ -25,6 +25,9 @@ _RECOVER_SECONDS = 1
 _EXPIRE_SECONDS = 600
 _INDEX_PAUSE_SECONDS = 0.1
 _INDEX_POLL_SECONDS = 5
+_KNOWLEDGE_SECONDS = 1
+_SITES_SECONDS = 3
+_SITES_AT_ONCE = 3
 
 
 def job_handlers(services: Services) -> dict[JobKind, JobHandler]:
@@ -65,6 +68,8 @@ def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
     ]
     if services.settings.worker_concurrency:
         running.append(every(_RESTART_SECONDS, partial(services.jobs.run, job_handlers(services))))
+        running.append(every(_KNOWLEDGE_SECONDS, services.indexing.catch_up))
+        running += (every(_SITES_SECONDS, services.sites.read_next) for _ in range(_SITES_AT_ONCE))
         if services.model:
             running.append(services.model.warm())
     return running

@@ -120,6 +120,10 @@ class Settings:
     model_timeout: int = field(
         default=120, metadata=_about("Seconds for one model call.", whole_number(1, 3_600))
     )
+    embedding_model: str = field(
+        default="Xenova/all-MiniLM-L6-v2",
+        metadata=_about("Searches knowledge: an ONNX model's Hugging Face name, its folder, or `off`."),
+    )
     budget_run: int = field(
         default=_DEFAULTS.budget_run, metadata=_about("Dollars for a run, at most.", read_dollars)
     )

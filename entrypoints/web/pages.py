@@ -45,6 +45,7 @@ def add_pages(app: web.Application, parts: Parts) -> None:
             web.get(HOME, page("mailbox", supplied(_mailbox, parts))),
             web.get("/chat", page("chat")),
             web.get("/chat/{conversation_id}", page("chat", _chat)),
+            web.get("/knowledge", page("knowledge")),
             web.get("/settings", page("settings", _settings)),
             web.get("/settings/{section}", page("settings", _settings)),
             web.get("/spending", page("spending")),

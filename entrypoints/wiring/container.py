@@ -10,6 +10,9 @@ from dependency_injector.providers import Dependency, Object, Provider
 
 from mailward.adapters.callbacks import HttpCallbacks
 from mailward.adapters.clock import SystemClock
+from mailward.adapters.knowledge.documents import FileDocuments
+from mailward.adapters.knowledge.index import LocalIndex
+from mailward.adapters.knowledge.web import HttpWeb
 from mailward.adapters.mail.archives import FileArchives
 from mailward.adapters.mail.auth.arc_check import ArcCheck
 from mailward.adapters.mail.auth.resolver import Resolver
@@ -28,6 +31,7 @@ from mailward.adapters.providers.registry import make_sources, make_transport
 from mailward.domain.money.budget import usual_reservation
 from mailward.domain.usecases.accounts.agents import Agents
 from mailward.domain.usecases.agents.actions import Actions
+from mailward.domain.usecases.agents.briefing import Briefing
 from mailward.domain.usecases.agents.discovery import Discovery
 from mailward.domain.usecases.agents.hosted_agent import HostedAgent
 from mailward.domain.usecases.agents.lookups import Lookups
@@ -36,6 +40,11 @@ from mailward.domain.usecases.agents.webhook_agent import WebhookAgent
 from mailward.domain.usecases.inboxes.address_changes import Addresses
 from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.intake.source_sink import SourceSink
+from mailward.domain.usecases.knowledge.editing import Articles
+from mailward.domain.usecases.knowledge.help_sites import Sites
+from mailward.domain.usecases.knowledge.indexing import Indexing
+from mailward.domain.usecases.knowledge.open_questions import Gaps
+from mailward.domain.usecases.knowledge.retrieval import Retrieval
 from mailward.domain.usecases.mailbox.mail_lists import MailLists
 from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.operations import restores
@@ -56,6 +65,7 @@ from mailward.ports.callbacks import Callbacks
 from mailward.ports.clock import Clock
 from mailward.ports.events import Events
 from mailward.ports.jobs import JobRunner
+from mailward.ports.knowledge import KnowledgeIndex, Web
 from mailward.ports.mail import MailReader, SenderCheck
 from mailward.ports.mail_index import MailIndex
 from mailward.ports.model import Model
@@ -115,6 +125,9 @@ class Container(containers.DeclarativeContainer):
     sender_check: Provider[SenderCheck] = single(DnsSenderCheck, use(resolver))
     seals: Provider[SealCheck] = single(ArcCheck, use(resolver), setting.trusted_sealers)
     callbacks: Provider[Callbacks] = single(HttpCallbacks, setting.allowed_networks)
+    documents = single(FileDocuments, use(mail_reader), setting.environment)
+    knowledge_index: Provider[KnowledgeIndex] = single(LocalIndex, setting.embedding_model)
+    web: Provider[Web] = single(HttpWeb, setting.allowed_networks, use(documents))
     passwords: Provider[Passwords] = single(Argon2Passwords)
     model = single(_model, use(settings))
     sources = single(make_sources, setting.sources)
@@ -136,8 +149,15 @@ class Container(containers.DeclarativeContainer):
     replies = single(Replies, use(core), use(sending))
     lookups = single(Lookups, use(core), use(callbacks))
     discovery = single(Discovery, use(core), use(mail_reader), use(events))
+    retrieval = single(Retrieval, use(core), use(knowledge_index))
+    briefing = single(Briefing, use(core), use(retrieval))
     actions = single(
-        Actions, use(core), use(discovery), use(single(Writing, use(core), use(sending))), use(lookups)
+        Actions,
+        use(core),
+        use(discovery),
+        use(single(Writing, use(core), use(sending))),
+        use(lookups),
+        use(briefing),
     )
     hosted_agent = single(_hosted, use(core), use(model), use(actions), use(events))
     webhook_agent = single(WebhookAgent, use(core), use(callbacks), setting.base_url)
@@ -157,16 +177,21 @@ class Container(containers.DeclarativeContainer):
         actions=use(actions),
         addresses=use(single(Addresses, use(core), setting.reserved_names)),
         agents=use(single(Agents, use(core), use(callbacks), use(single(_is_set, use(model))))),
+        articles=use(single(Articles, use(core), use(documents))),
         bulk=use(single(Bulk, use(core), use(replies))),
+        gaps=use(single(Gaps, use(core), use(retrieval))),
+        indexing=use(single(Indexing, use(core), use(knowledge_index))),
         intake=use(intake),
         lists=use(single(MailLists, use(core), use(mail_index))),
         lookups=use(lookups),
         reading=use(single(Reading, use(core), use(mail_reader))),
         rechecks=use(single(Rechecks, use(core), use(sending))),
         replies=use(replies),
+        retrieval=use(retrieval),
         sending=use(sending),
         sink=use(single(SourceSink, use(core), use(intake))),
-        wakeups=use(single(Wakeups, use(core), use(hosted_agent), use(webhook_agent))),
+        sites=use(single(Sites, use(core), use(web))),
+        wakeups=use(single(Wakeups, use(core), use(hosted_agent), use(webhook_agent), use(briefing))),
         webhook_agent=use(webhook_agent),
         workflow_steps=use(single(WorkflowSteps, use(core), use(callbacks))),
         workflows=use(single(Workflows, use(core), use(callbacks))),

@@ -8,6 +8,11 @@ from mailward.domain.usecases.agents.webhook_agent import WebhookAgent
 from mailward.domain.usecases.inboxes.address_changes import Addresses
 from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.intake.source_sink import SourceSink
+from mailward.domain.usecases.knowledge.editing import Articles
+from mailward.domain.usecases.knowledge.help_sites import Sites
+from mailward.domain.usecases.knowledge.indexing import Indexing
+from mailward.domain.usecases.knowledge.open_questions import Gaps
+from mailward.domain.usecases.knowledge.retrieval import Retrieval
 from mailward.domain.usecases.mailbox.mail_lists import MailLists
 from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.operations.bulk import Bulk
@@ -50,15 +55,20 @@ class Services:
     actions: Actions
     addresses: Addresses
     agents: Agents
+    articles: Articles
     bulk: Bulk
+    gaps: Gaps
+    indexing: Indexing
     intake: Intake
     lists: MailLists
     lookups: Lookups
     reading: Reading
     rechecks: Rechecks
     replies: Replies
+    retrieval: Retrieval
     sending: Sending
     sink: SourceSink
+    sites: Sites
     wakeups: Wakeups
     webhook_agent: WebhookAgent
     workflow_steps: WorkflowSteps

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmarks import agents, mailload, side_by_side, wide
+from tests.benchmarks import agents, knowledge, mailload, side_by_side, wide
 from tests.benchmarks.rig import (
     Mailpit,
     PeakMemory,
@@ -38,8 +38,11 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--alone", action="store_true", help="leave Mailpit out")
     parser.add_argument("--narrow", action="store_true", help="only the first table")
+    parser.add_argument("--knowledge", action="store_true", help="only the tables on knowledge")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
+    if options.knowledge:
+        return knowledge.report()
     if not (Mailpit.program or options.alone):
         note("Mailpit is not on PATH or in $MAILPIT, so there are no ratios")
 
@@ -79,6 +82,7 @@ def main():
     print_table(f"With {options.count:,} mails in one inbox", ["What", "Mailward", "Mailpit", "Ratio"], rows)
     for table in tables:
         print_table(*table)
+    return None if options.narrow else knowledge.report()
 
 
 def _start_up(product):

@@ -19,6 +19,7 @@ from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
 from mailward.domain.inboxes.mail_states import BACKLOGS, NEEDS_PERSON, OPEN_TO_AGENT
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.knowledge.gaps import Gap
 from mailward.domain.mail import Trouble
 from mailward.domain.replies.reply import Suppression
 from mailward.domain.shared.jobs import Job, JobKind
@@ -37,6 +38,7 @@ from mailward.ports.store import (
     until,
     where,
 )
+from tests.support.knowledge import stock
 from tests.support.polling import until as eventually
 from tests.support.postgres import sql
 from tests.support.world import FORGED, World
@@ -259,6 +261,8 @@ async def test_the_owners_lock_serializes_read_then_write(world, owner):
 
 async def one_of_everything(world, desk):
     """Leaves the owner with a record of every kind, and returns their answered mail."""
+    await stock(world, desk, {"Orders": "Your order is on its way."})
+    await world.services.sites.add(desk.owner, desk.agent.id, "https://shop.example/help")
     mail = await world.receive(desk)
     await world.run_jobs()
     await world.act(desk.key, "list_inbound", key="once")
@@ -272,6 +276,7 @@ async def one_of_everything(world, desk):
             LookupTool(uuid4(), inbox_id, now, "orders", "", "https://shop.example", "secret"),
             Suppression(uuid4(), owner_id, "gone@example.com", Trouble.HARD_BOUNCE, "", now),
             flow,
+            Gap(mail.id, inbox_id, now, "Why?", None, 0),
             WorkflowRun(uuid4(), owner_id, flow.id, mail.id, now, ActorType.EMAIL, "key", {}, ()),
         )
     return mail

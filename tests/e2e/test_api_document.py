@@ -65,12 +65,18 @@ class Household:
         values = {**self.at(path), **borrowed}
         if path.startswith("/api/actions/"):
             return path.format(**values), {"inboundId": values["mail_id"]}, {}
+        if path.endswith("/knowledge/files"):
+            return (
+                path.format(**values),
+                {"text": "Hello"} if "requestBody" in operation else None,
+                {"name": "a.txt"},
+            )
         schema = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema")
         named = {
             *(schema or {}).get("required", ()),
             *({"paid", "ids"} & {*(schema or {}).get("properties", ())}),
         }
-        query = [each["name"] for each in operation["parameters"] if each["name"] in ("slug", "agentId")]
+        query = [each["name"] for each in operation["parameters"] if each["name"] in ("slug", "agentId", "q")]
         body = schema and {name: values[name] for name in named}
         return path.format(**values), body, {name: values[name] for name in query}
 
@@ -110,6 +116,8 @@ async def household(served, name):
         "key_id": await made(f"/api/agents/{desk.agent.id}/keys"),
         "token_id": await made("/api/tokens"),
         "tool_id": await made(f"{path}/tools", name="stock", description=name, url=HOOK),
+        "article_id": await made(f"{path}/knowledge", title=name, text=name),
+        "site_id": await made(f"{path}/knowledge/sites", url=HOOK),
         "conversation_id": await made("/api/conversations", agentId=str(desk.agent.id), title=name),
         "workflow_id": workflow_id,
         "workflow_run_id": (await world.all(WorkflowRun, **mine))[0].id,
@@ -122,6 +130,7 @@ async def household(served, name):
     words = {"name": "orders", "text": "Hello", "description": "Finds orders", "slug": f"{name}_shop"}
     rest = {"attachment_id": "1", "runtime": "mcp", "steps": steps, "url": HOOK, "cost": 1, "paid": 1}
     words |= {"kind": "form"}
+    rest |= {"title": "Hours", "q": "hours", "inboundIds": [str(mail.id)]}
     people = {"address": CUSTOMER, "email": "new@example.com", "ids": [str(mail.id)], "action": "retry"}
     return Household(owner, agent, {key: str(value) for key, value in ids.items()} | words | rest | people)
 
@@ -224,7 +233,8 @@ async def test_no_route_takes_a_recipient_or_any_other_unknown_field(site):
     for method, path, operation, role in listed:
         url, body, query = first.request(path, operation)
         caller = first.agent if role == "agent" else first.owner
-        for name in ("to", "cc", "bcc", "replyTo", "recipient") if method in ("POST", "PATCH") else ():
+        takes_json = method in ("POST", "PATCH") and not path.endswith("/knowledge/files")
+        for name in ("to", "cc", "bcc", "replyTo", "recipient") if takes_json else ():
             status, error = await caller.refusal(method, url, {**(body or {}), name: "x@example.net"})
             assert (status, error["details"].get("field")) == (400, name), path
         status, error = await caller.refusal(method, url, body, params={**query, "bcc": "x@example.net"})

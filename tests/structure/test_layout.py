@@ -11,6 +11,7 @@ import mailward.ports
 from mailward.adapters import conformance
 from mailward.domain.inboxes import mail_states
 from mailward.domain.replies import reply_states
+from mailward.ports.knowledge import LibraryChanges
 from mailward.ports.store import Dated, Owned
 
 ROOT = Path(__file__).parents[2]
@@ -34,6 +35,7 @@ def test_every_port_has_its_adapters_checked():
     }
     assert {each.__args__[0].__args__[0] for each in conformance.__annotations__.values()} == ports - {
         Dated,
+        LibraryChanges,
         Owned,
     }
 

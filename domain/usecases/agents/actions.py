@@ -29,6 +29,7 @@ from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.replies.reply_states import Hold, ReplyState
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire, to_wire
+from mailward.domain.usecases.agents.briefing import Briefing
 from mailward.domain.usecases.agents.discovery import Discovery
 from mailward.domain.usecases.agents.lookups import Lookups
 from mailward.domain.usecases.replies.escalation import escalate
@@ -56,6 +57,7 @@ class Actions:
     discovery: Discovery
     writing: Writing
     lookups: Lookups
+    briefing: Briefing
 
     async def call(
         self, caller: AgentCaller, name: str, data: object, *, key: str | None = None, hosted: bool = False
@@ -81,6 +83,14 @@ class Actions:
             raise
         await self._show(caller, name, call, None, settled=settles_mail(name))
         wire: dict[str, Any] = to_wire(result)
+        # An agent's key has no run to start with its passages, so they come with the mail.
+        is_body = isinstance(arguments, GetInbound) and not (arguments.attachment_id or arguments.offset)
+        if (
+            is_body
+            and caller.run_id is None
+            and (known := await self.briefing.with_mail(caller, UUID(wire["id"])))
+        ):
+            wire["knowledge"] = to_wire(known)
         return wire
 
     async def tools(self, caller: AgentCaller) -> tuple[Tool, ...]:

@@ -22,9 +22,11 @@ from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox, Tally
 from mailward.domain.inboxes.mail_states import AWAITS_START
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.knowledge.articles import Library
 from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.shared.windows import DAY
+from mailward.domain.usecases.agents.briefing import Brief, Briefing, Topic, Unbriefed, briefed, record
 from mailward.domain.usecases.agents.contexts import chat_context, thread_context
 from mailward.domain.usecases.agents.hosted_agent import HostedAgent
 from mailward.domain.usecases.agents.reservations import ModelCall, first_call, next_call
@@ -55,6 +57,8 @@ class _Place:
     agent: Agent
     inbox: Inbox | None
     session: ThreadSession | None
+    # The passages for its next run, once they have been looked up.
+    brief: Brief | None
 
     @property
     def surface(self) -> Surface:
@@ -77,11 +81,17 @@ class Wakeups:
     core: Core
     hosted: HostedAgent | None
     webhooks: WebhookAgent
+    briefing: Briefing
 
     async def wake(self, owner_id: UUID, conversation_id: UUID) -> None:
         try:
-            async with self.core.locked(owner_id) as work:
-                first_step = await self._start(work, conversation_id)
+            try:
+                async with self.core.locked(owner_id) as work:
+                    first_step = await self._start(work, conversation_id, None)
+            except Unbriefed as wanted:
+                brief = await self.briefing.brief(wanted.topic)
+                async with self.core.locked(owner_id) as work:
+                    first_step = await self._start(work, conversation_id, brief)
         except Refusal:
             raise
         except Exception:
@@ -113,7 +123,9 @@ class Wakeups:
             await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, _NO_MODEL)
         return None
 
-    async def _start(self, work: Work, conversation_id: UUID) -> ModelCall | Wakeup | None:
+    async def _start(
+        self, work: Work, conversation_id: UUID, brief: Brief | None
+    ) -> ModelCall | Wakeup | None:
         await reconcile(work)
         tx = work.tx
         live = tx.first(Run, conversation_id=conversation_id, state=OneOf(LIVE))
@@ -127,7 +139,7 @@ class Wakeups:
             return None
         agent, inbox = await _agent_and_inbox(work, conversation.agent_id)
         is_mail = surface_of(conversation) is Surface.EMAIL
-        place = _Place(conversation, agent, found(inbox, "inbox") if is_mail else None, await session)
+        place = _Place(conversation, agent, found(inbox, "inbox") if is_mail else None, await session, brief)
         busy = await live
         if busy and not (place.is_paused or busy.awaits_model):
             return None  # the end of that run wakes the conversation again
@@ -165,6 +177,7 @@ class Wakeups:
         run = await _new_run(work, place, subjects)
         if place.agent.runtime is Runtime.WEBHOOK:
             work.tx.add(run)
+            await record(work, run.inbound_id, run.id, place.brief)
             set_reason(work, subjects, run.surface, Obstacle(Reason.RUNNING))
             return await self.webhooks.prepare(work, place.agent, run, RunState.RUNNING)
         if self.hosted is None:
@@ -172,6 +185,7 @@ class Wakeups:
         call = await first_call(work, self.hosted.model, place.conversation, place.inbox, run)
         if isinstance(call, ModelCall):
             set_reason(work, subjects, run.surface, Obstacle(Reason.RUNNING))
+            await record(work, run.inbound_id, run.id, place.brief)
         return call
 
     async def _go(self, step: ModelCall | Wakeup | None) -> None:
@@ -233,9 +247,11 @@ async def _new_run(work: Work, place: _Place, subjects: Sequence[Subject]) -> Ru
     seen_seq, withheld = 0, 0
     if inbox and mail_id:
         flows = work.tx.find(WorkflowRun, inbound_id=OneOf(by_key(mails)), state=WorkflowState.RUNNING)
-        tally = work.tx.get(Tally, inbox.id)
+        tally, library = work.tx.get(Tally, inbox.id), work.tx.get(Library, inbox.id)
         previous = work.tx.first(Run, newest(1), conversation_id=conversation_id)
         shown = await thread_context(work.tx, inbox, conversation_id, mail_id, message)
+        topic = Topic(inbox.id, tuple(by_key(mails)) or (mail_id,), message.text if message else "")
+        shown = briefed(shown, await library, topic, place.brief)
         steps = {
             flow.step.instructions or "": None for flow in await flows if flow.step.type is StepType.AGENT
         }

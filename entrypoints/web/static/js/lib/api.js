@@ -13,8 +13,10 @@ export function queryOf(values) {
 }
 
 async function call(method, path, body) {
-  const headers = { "X-CSRF-Token": boot.csrf, "Content-Type": "application/json" };
-  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
+  const [type, sent] =
+    body instanceof Blob ? ["application/octet-stream", body] : ["application/json", JSON.stringify(body)];
+  const headers = { "X-CSRF-Token": boot.csrf, "Content-Type": type };
+  const response = await fetch(path, { method, headers, body: sent }).catch(() => {
     throw new ApiError({ code: "offline", message: "The server cannot be reached." });
   });
   if (response.status === 401)

@@ -13,13 +13,13 @@ export function table(columns, items, emptyText) {
   return h("table", h("thead", h("tr", heads)), h("tbody", rows(columns, items)));
 }
 
-export async function pagedTable(path, columns, emptyText) {
-  let page = await api.get(path, { limit: PAGE_SIZE });
+export async function pagedTable(path, columns, emptyText, query = {}) {
+  let page = await api.get(path, { ...query, limit: PAGE_SIZE });
   const element = table(columns, page.items, emptyText);
   const more = button(
     "Show more",
     async () => {
-      page = await api.get(path, { limit: PAGE_SIZE, cursor: page.nextCursor });
+      page = await api.get(path, { ...query, limit: PAGE_SIZE, cursor: page.nextCursor });
       element.tBodies[0].append(...rows(columns, page.items));
       more.hidden = !page.nextCursor;
     },

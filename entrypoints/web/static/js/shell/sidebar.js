@@ -38,6 +38,7 @@ function draw() {
     inbox ? Object.entries(FOLDERS).map(folder) : [entry("start", "Get started", "agent", "/start")],
   );
   patch(places, [
+    inbox && entry("knowledge", "Knowledge", "file", `/knowledge${queryOf({ inbox: inbox.id })}`),
     entry("chat", "Chat", "chat", "/chat", chatStore.unread),
     entry("spending", "Spending", "chart", "/spending"),
     entry("settings", "Settings", "settings", settingsUrl(inbox ? "address" : "agents")),
