@@ -70,6 +70,10 @@ def test_a_services_verdict_is_read_in_each_of_its_forms(receiver, verdicts):
         assert vouches(mail(*verdicts), other) == (other in receiver)
 
 
+def test_microsoft_repeats_only_a_domain_so_its_verdict_needs_no_envelope():
+    assert receiver_verdict(mail(MICROSOFT), "microsoft", DOMAIN, None) == ALL_PASSED
+
+
 def test_mail_within_a_microsoft_tenant_carries_no_proof():
     inside = f"dkim=none (message not signed)\n header.d=none;dmarc=none action=none header.from={DOMAIN};"
     assert not vouches(mail(f"mx.microsoft.com 1; {inside}"), "microsoft")
@@ -121,7 +125,9 @@ def test_no_envelope_sender_can_add_a_pass(text, ending, form, told):
 def test_no_helo_name_can_add_a_pass(text, ending):
     assert not vouches(mail(f"mx; spf=pass smtp.mailfrom=a@x.example smtp.helo={text}{ending}"))
     assert not vouches(mail(f"mx; iprev=pass (helo={text}) smtp.remote-ip=192.0.2.1{ending}"))
-    assert not vouches(mail(f"mx; spf=none (domain of {text}) smtp.helo={text}{ending}"), return_path="")
+    for null_sender in ("", None):
+        raw = mail(f"mx; spf=none (domain of {text}) smtp.helo={text}{ending}")
+        assert not vouches(raw, return_path=null_sender)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def receiver_verdict(
     if not (envelope_is_plain(headers, return_path) and signatures_are_plain(headers)):
         return None
     results = _results_of(headers, receiver.strip().lower())
-    return _verdict(results, author_domain, knows_envelope=bool(return_path)) if results else None
+    return _verdict(results, author_domain, return_path) if results else None
 
 
 def _results_of(headers: RawHeaders, receiver: str) -> str | None:
@@ -59,13 +59,13 @@ def _results_of(headers: RawHeaders, receiver: str) -> str | None:
     return None
 
 
-def _verdict(text: str, author_domain: str, *, knows_envelope: bool) -> SourceVerdict | None:
+def _verdict(text: str, author_domain: str, return_path: str | None) -> SourceVerdict | None:
     # A sender can add text, and hide the receiver's in a comment, but cannot take any away.
     stated = _RESULT_START.findall(text)
     dmarc = [result for method, result in stated if method == "dmarc"]
     if len(dmarc) > 1 or dmarc == ["fail"] or len(_RESULT_START.findall(_uncommented(text))) != len(stated):
         return None
-    results = _uncommented(_before_unchecked_text(text, knows_envelope=knows_envelope)).split(";")
+    results = _uncommented(_before_unchecked_text(text, return_path)).split(";")
     passes = [pairs for result in results if (pairs := _pairs(result)) and _is_pass(pairs)]
 
     def passed(method: str, *names: str) -> list[str]:
@@ -80,13 +80,15 @@ def _verdict(text: str, author_domain: str, *, knows_envelope: bool) -> SourceVe
     )
 
 
-def _before_unchecked_text(text: str, *, knows_envelope: bool) -> str:
+def _before_unchecked_text(text: str, return_path: str | None) -> str:
     """We never see the sender's HELO name by itself, so all that follows it may be a part of it.
 
-    An SPF result repeats that name in place of a null sender, or an envelope that we were not told.
+    An SPF result repeats that name for a null sender, and may repeat an address that we were not told.
     """
-    spf = next((found for found in _RESULT_START.finditer(text) if found[1] == "spf"), None)
-    return _HELO.split(text[: spf.start()] if spf and not knows_envelope else text)[0]
+    spf = next((found.start() for found in _RESULT_START.finditer(text) if found[1] == "spf"), len(text))
+    repeats = "@" in text[spf:] or _HELO.search(text, spf)
+    unchecked = return_path == "" or (return_path is None and repeats)
+    return _HELO.split(text[:spf] if unchecked else text)[0]
 
 
 def _uncommented(text: str) -> str:
