@@ -59,8 +59,7 @@ _BOUNCE_SUBJECT = re.compile(
     r"|(?:warning: )?(?:message|mail|e-?mail)\b.{0,40}\b(?:delayed"
     r"|not (?:be )?delivered|undeliver|rejected|bounced)"
     r"|(?:permanent )?delivery (?:delayed|failure)|returned (?:e-?)?mail"
-    r"|failure (?:notice|delivery)|mail system error"
-    r"|mail failure|error sending|warning: could not send|you \S+ are not (?:a )?member"
+    r"|failure (?:notice|delivery)|error sending|warning: could not send"
     r"|unzustellbar|nicht zustellbar|non remis|échec de la remise|no se puede entregar|no entregable"
     r"|non recapitabile|mancato recapito|não (?:é possível entregar|entregue)|onbestelbaar|olevererbart"
     r"|kan ikke leveres|niedostarcz|nedoručit|не удается доставить|недоставлен|ваше сообщение не доставлено"
@@ -69,10 +68,10 @@ _BOUNCE_SUBJECT = re.compile(
 )
 _BOUNCE_WORDS = re.compile(
     r"(?i)(?:could ?n[o']t|cannot|unable to|not able to|failed to|was ?n[o']t) (?:be )?deliver|undeliverable"
-    r"|did not reach the following|delivery (?:to .{0,60})?(?:has )?failed|(?:user|recipient) unknown"
+    r"|delivery (?:to .{0,60})?(?:has )?failed|(?:user|recipient) unknown"
     r"|does not exist|unknown (?:user|recipient)|no such user|permanent (?:fatal )?(?:error|failure)"
     r"|\b5[0-9]{2}[ -]#?5\.\d\.\d"
-    r"|^error: (?:invalid user|no valid recipients)|送信できませんでした|配信できませんでした"
+    r"|送信できませんでした|配信できませんでした"
 )
 _COMPLAINT_SUBJECT = re.compile(r"(?i)complaint about message from [\d.:a-f]+$")
 _AUTO_REPLY_SUBJECT = re.compile(
