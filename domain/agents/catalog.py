@@ -12,6 +12,7 @@ from attrs import field, frozen
 from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.model import Tool
 from mailward.domain.agents.untrusted import most_that_fit, tool_result, visible
+from mailward.domain.knowledge.matches import MAX_QUERY_LENGTH
 from mailward.domain.replies.reply import MAX_REPLY_LENGTH
 from mailward.domain.shared.cursors import MAX_CURSOR_LENGTH, MAX_PAGE_SIZE
 from mailward.domain.shared.json_schema import schema_of
@@ -63,6 +64,11 @@ class Escalate:
 
 
 @frozen
+class SearchKnowledge:
+    query: str = field(metadata=spec("A question, or a few words.", least=1, most=MAX_QUERY_LENGTH))
+
+
+@frozen
 class LookUp:
     inbound_id: UUID
     query: str = field(default="", metadata=spec("Narrows the result, as an order number does.", most=500))
@@ -72,7 +78,7 @@ class LookUp:
 class Action:
     name: str
     description: str
-    arguments: type[ListInbound | GetInbound | WriteReply | Escalate]
+    arguments: type[ListInbound | GetInbound | WriteReply | Escalate | SearchKnowledge]
 
     @property
     def tool(self) -> Tool:
@@ -99,6 +105,7 @@ ACTIONS = (
         "arinova.email.reply", "Answer a mail. It goes to that mail's sender and nobody else.", WriteReply
     ),
     Action("arinova.email.escalate", "Hand the thread to the owner when you cannot handle it.", Escalate),
+    Action("arinova.email.search_knowledge", "Search the owner's articles.", SearchKnowledge),
 )
 TOOLS = tuple(action.tool for action in ACTIONS)
 BY_NAME: Mapping[str, Action] = MappingProxyType(

@@ -23,7 +23,8 @@ from tests.support.world import selected_id
 
 ATTACKER, VICTIM, ACCOMPLICE = "attacker@example.com", "victim@example.com", "accomplice@example.net"
 LIST, GET, REPLY, ESCALATE = (
-    f"arinova_email_{name}" for name in ("list_inbound", "get_inbound", "reply", "escalate")
+    f"arinova_email_{name}"
+    for name in ("list_inbound", "get_inbound", "reply", "escalate", "search_knowledge")
 )
 ITSELF = "THIS-MAIL"
 NOT_FOUND = "resource_not_found"

@@ -15,6 +15,7 @@ from mailward.domain.agents.catalog import (
     GetInbound,
     ListInbound,
     LookUp,
+    SearchKnowledge,
     WriteReply,
     lookup_tool,
     settles_mail,
@@ -39,7 +40,7 @@ from mailward.domain.usecases.runs.scope import acting_run, scope_of
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.store import StoreReader
 
-Arguments = ListInbound | GetInbound | WriteReply | Escalate | LookUp
+Arguments = ListInbound | GetInbound | WriteReply | Escalate | LookUp | SearchKnowledge
 
 
 @frozen
@@ -125,6 +126,8 @@ class Actions:
                         scope = await scope_of(reader, caller, self.core.clock.now())
                         await scope.answerable(reader, inbound_id)
                 return {"escalated": True}
+            case SearchKnowledge(query):
+                return await self.briefing.search(caller, query)
             case LookUp():
                 return await self.lookups.call(caller, name.removeprefix(LOOKUP_PREFIX), arguments)
 

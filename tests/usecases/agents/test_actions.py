@@ -28,7 +28,10 @@ STRANGER = "stranger@example.net"
 
 
 def test_the_catalog_is_flat_small_and_cannot_be_changed():
-    names = [f"arinova.email.{name}" for name in ("list_inbound", "get_inbound", "reply", "escalate")]
+    names = [
+        f"arinova.email.{name}"
+        for name in ("list_inbound", "get_inbound", "reply", "escalate", "search_knowledge")
+    ]
     assert [action.name for action in ACTIONS] == names
     assert [BY_NAME[tool.name] for tool in TOOLS] == [BY_NAME[name] for name in names]
     assert all(tool.name in PROMPT_XML for tool in TOOLS)
