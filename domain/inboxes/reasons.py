@@ -82,7 +82,7 @@ EXPLANATIONS = {
     Reason.AGENT_SILENT: "Your agent was woken, but neither replied nor finished in time.",
     Reason.NO_NEW_DRAFT: "You asked for another draft, and the agent wrote none.",
     Reason.MODEL_FAILURE: "The model failed.",
-    Reason.WEBHOOK_FAILURE: "The agent's webhook could not be reached.",
+    Reason.WEBHOOK_FAILURE: "The agent's webhook failed.",
     Reason.CANCELLED: "The run was cancelled.",
     Reason.INTERRUPTED: "The run was interrupted.",
     Reason.RESTORED: "A backup was restored, and this may have been answered since that was made.",

@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from mailward.domain.accounts.identities import AgentCaller
 from mailward.domain.agents import model_health, model_input
 from mailward.domain.agents.catalog import settles_mail
+from mailward.domain.agents.conversations import Surface
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.agents.model import Completion, ModelFailure, Role, ToolCall, Turn
 from mailward.domain.agents.model_health import ModelHealth
@@ -35,6 +36,7 @@ from mailward.domain.usecases.money.spending import record_attempt
 from mailward.domain.usecases.replies.sending import kept_its_reply
 from mailward.domain.usecases.runs.model_gate import change_health, read_health
 from mailward.domain.usecases.runs.progress import add_note, end_run, suspend
+from mailward.domain.usecases.runs.scope import InboxPaused
 from mailward.domain.usecases.runs.subjects import Obstacle
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.domain.usecases.shared.outages import retry_on_outage
@@ -77,7 +79,11 @@ class HostedAgent:
         if isinstance(outcome, ModelFailure):
             return await retry_on_outage(partial(self._go_on, run, run.turns, False))
         tool_calls = outcome.tool_calls[:MAX_TOOL_CALLS_AT_ONCE]
-        answers = [await retry_on_outage(partial(self._act, run, tool_call)) for tool_call in tool_calls]
+        try:
+            answers = [await retry_on_outage(partial(self._act, run, tool_call)) for tool_call in tool_calls]
+        except InboxPaused:
+            # The model is asked again at the resume, and never hears a refusal that is no longer true.
+            return await retry_on_outage(partial(self._go_on, run, call.prompt.turns[1:], False))
         said = Turn(Role.ASSISTANT, outcome.text, tool_calls, reasoning=outcome.reasoning)
         turns = (*call.prompt.turns[1:], said, *(turn for turn, _ in answers))
         return await retry_on_outage(partial(self._go_on, run, turns, any(settles for _, settles in answers)))
@@ -132,6 +138,8 @@ class HostedAgent:
         except TryLater:
             raise
         except Refusal as refusal:
+            if isinstance(refusal, InboxPaused) and run.surface is Surface.EMAIL:
+                raise
             result = {"error": {"code": refusal.code.value, "message": refusal.message}}
             pictures, settles = (), kept_its_reply(refusal)
         return Turn(Role.TOOL, tool_result(result), answers_call=call.id, pictures=pictures), settles

@@ -14,7 +14,7 @@ from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import Hold, ReplyState
 from mailward.domain.usecases.intake import triage
 from tests.support.agents import details_of, ids, listed, reason_of, refused, tell
-from tests.support.decisions import approve, from_many, hosted_reply, needing_a_person, reject, retry
+from tests.support.decisions import approve, from_many, hosted_reply, in_bulk, needing_a_person, reject, retry
 from tests.support.money import (
     PERMANENT,
     TRANSIENT,
@@ -216,3 +216,91 @@ async def test_a_sender_that_stalled_before_the_hand_over_is_replaced_and_cannot
         world.transport.go_on.set()
 
         assert ((await stalled).state, len(world.transport.sent)) == (ReplyState.SENT, 1)
+
+
+async def test_a_withheld_reply_is_offered_when_no_later_one_comes(world):
+    desk = await world.desk()
+    question = await world.receive(desk)
+    call = await start_run(world)
+    await world.receive(desk, after=question, text="Thanks!")
+    in_turn(world, says("It only says thanks."))
+    await call.finish(calls("arinova_email_reply", inboundId=question.id, text="On Friday."))
+    await world.run_jobs()
+
+    draft = await only(world, Reply)
+    assert (draft.state, draft.replaced, draft.stale) == (ReplyState.PENDING_APPROVAL, False, True)
+    assert await needing_a_person(world, desk) == {question.id}
+    await approve(world, desk, draft, even_if_stale=True)
+    assert [sent.text for sent in world.transport.sent] == ["On Friday."]
+
+
+@pytest.mark.parametrize(
+    ("answers", "why"),
+    [
+        ([says("")], "empty answer"),
+        ([calls("arinova_email_reply", text="To nobody."), says("Done.")], "refused: inboundId"),
+    ],
+)
+async def test_a_run_that_ends_without_a_choice_needs_a_person(world, answers, why):
+    desk = await world.desk()
+    in_turn(world, *answers)
+    mail = await world.receive(desk)
+    await world.run_jobs()
+
+    assert await needing_a_person(world, desk) == {mail.id}
+    assert why in (await world.fresh(mail)).reason_detail
+
+
+async def test_a_pause_while_the_model_writes_only_delays_the_answer(world):
+    desk = await world.desk()
+    mail = await world.receive(desk)
+    call = await start_run(world)
+    await world.change(desk, paused=True)
+    await call.finish(calls("arinova_email_reply", inboundId=mail.id, text="On Friday."))
+    await world.run_jobs()
+    assert (await reason_of(world, mail), world.transport.sent) == (Reason.PAUSED, [])
+
+    await world.change(desk, paused=False)
+    await world.run_jobs()
+
+    assert len(world.transport.sent) == 1
+    assert "paused" not in str([turn.text for turn in world.model.prompts[-1].turns[1:]])
+
+
+async def test_a_failed_reply_that_a_later_one_followed_is_left_out_of_a_bulk_retry(world):
+    desk = await world.desk()
+    world.transport.results.append(PERMANENT)
+    first, failed = await hosted_reply(world, desk)
+    await hosted_reply(world, desk, after=first)
+
+    result = await in_bulk(world, desk, "retry", reason=Reason.DELIVERY_FAILED)
+
+    assert (result.done, result.skipped, (await world.fresh(failed)).stale) == (0, 1, True)
+
+
+async def test_a_coached_draft_is_stale_if_the_old_one_was_approved_meanwhile(world):
+    desk = await world.desk(reply_policy=ReplyPolicy.REVIEW)
+    mail, draft = await hosted_reply(world, desk)
+    await tell(world, desk, mail, "Make it nicer.")
+    call = await start_run(world)
+    world.advance(seconds=1)
+    await approve(world, desk, draft)
+    in_turn(world, says("Done."))
+    await call.finish(calls("arinova_email_reply", inboundId=mail.id, text="Dear customer, on Friday."))
+
+    result = await in_bulk(world, desk, "approve", reason=Reason.PENDING_APPROVAL)
+    await world.run_jobs()
+
+    assert (result.skipped, len(world.transport.sent)) == (1, 1)
+
+
+async def test_dismissing_a_mail_dismisses_the_earlier_ones_of_its_turn(world):
+    desk = await world.desk()
+    in_turn(world, says(""))
+    first, second, third = await a_turn(world, desk, 3)
+    await world.run_jobs()
+
+    await triage.dismiss(world.core, desk.owner, desk.agent.id, second.id)
+
+    assert await needing_a_person(world, desk) == {third.id}
+    assert await reason_of(world, first) is Reason.DISMISSED
