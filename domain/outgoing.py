@@ -29,6 +29,8 @@ class OutgoingMail:
     # Includes an id of ours, which survives a provider that replaces Message-ID.
     references: tuple[str, ...]
     outlook_thread: OutlookThread | None = None
+    # The same words as `text`, which is complete by itself. A transport may leave it out.
+    html: str | None = field(default=None, repr=False)
 
 
 class Outcome(StrEnum):

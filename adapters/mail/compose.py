@@ -5,6 +5,7 @@ from email.header import Header
 from email.message import EmailMessage
 from email.policy import SMTPUTF8
 from email.utils import format_datetime, quote
+from hashlib import sha256
 
 from mailward.domain.addresses.spelling import domain_of, normal_address
 from mailward.domain.mail import Mailbox
@@ -50,6 +51,10 @@ def subject_text(mail: OutgoingMail) -> str:
 
 def body_text(mail: OutgoingMail) -> str:
     return storable(mail.text)
+
+
+def body_html(mail: OutgoingMail) -> str | None:
+    return mail.html and storable(mail.html)
 
 
 def sender_name(mail: OutgoingMail) -> str:
@@ -117,4 +122,8 @@ def compose(mail: OutgoingMail) -> bytes:
         message.set_raw(name, _folded(name, value, "us-ascii"))
     plain = text.isascii() and all(len(line) <= _MAX_LINE for line in text.split("\n"))
     message.set_content(text, cte="7bit" if plain else "quoted-printable")
+    if html := body_html(mail):
+        message.add_alternative(html, subtype="html", cte="quoted-printable")
+        # Each attempt gives the same bytes, and no text can hold its own hash.
+        message.set_boundary(f"=_{sha256((text + html).encode()).hexdigest()[:32]}")
     return message.as_bytes()

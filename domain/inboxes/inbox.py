@@ -48,6 +48,8 @@ class Inbox:
     # The inbox-wide conversation of imported history, once there is any.
     conversation_id: UUID | None = None
     forwarders: tuple[Forwarder, ...] = ()
+    signature: str = ""
+    time_zone: str = "UTC"
 
     def address(self, domain: str) -> str:
         return f"{self.slug}@{domain}"

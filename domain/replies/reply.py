@@ -13,6 +13,7 @@ from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.mail import Mailbox, OutlookThread, Trouble
 from mailward.domain.mail.conventions import continued
 from mailward.domain.outgoing import OutgoingMail
+from mailward.domain.replies.formatting import Body
 from mailward.domain.replies.reply_states import UNSETTLED, Hold, ReplyState
 from mailward.domain.shared.windows import DAY
 
@@ -66,6 +67,10 @@ class Reply:
     restored: bool = False
     # As the mail that it answers had it.
     outlook_thread: OutlookThread | None = None
+    # Its text as formatted and signed when it was written, where that differs. It never changes.
+    body: Body | None = None
+    # It is the note that came with an escalation.
+    hands_over: bool = False
 
 
 @frozen
@@ -172,13 +177,18 @@ def references_for(earlier: Sequence[str], parent: str | None, ours: str) -> tup
     return tuple(dict.fromkeys((*earlier[:1], *earlier[-10:], ours, *([parent] if parent else []))))
 
 
+def body_of(reply: Reply) -> Body:
+    return reply.body or Body(reply.text)
+
+
 def as_outgoing(reply: Reply) -> OutgoingMail:
     return OutgoingMail(
         idempotency_key=str(reply.id),
         sender=Mailbox(reply.sender, reply.sender_name),
         recipient=reply.recipient,
         subject=reply.subject,
-        text=reply.text,
+        text=body_of(reply).text,
+        html=body_of(reply).html,
         date=reply.first_attempt_at or reply.created_at,
         header_id=reply.header_id,
         in_reply_to=reply.in_reply_to,

@@ -51,6 +51,7 @@ async def show(core: Core, inbox: str | None) -> Answer:
         "Paused": shown.paused,
         "Mail goes to": shown.delivery_mode,
         "Reply policy": shown.reply_policy,
+        "Time zone": shown.time_zone,
         "Allowlist": shown.allowlist,
         "Forwarders": tuple(f"{each.address} ({each.kind})" for each in shown.forwarders),
         "Mail": f"{counts.inbox:,} ({counts.unread:,} unread, {counts.sent:,} answered)",
@@ -92,10 +93,29 @@ async def allowlist(
 @answering
 async def instructions(core: Core, text: str | None, inbox: str | None, file: TextIO | None) -> Answer:
     """Print the agent's handling instructions, or replace them with TEXT."""
-    if file and text is not None:
-        raise click.UsageError("Give TEXT or --file, not both.")
-    shown = await _changed(core, inbox, instructions=_read(file) if file else text)
+    shown = await _changed(core, inbox, instructions=_text_or_file(text, file))
     return Answer(shown, shown.instructions)
+
+
+@inbox.command()
+@click.argument("text", required=False)
+@inbox_option
+@file_option
+@answering
+async def signature(core: Core, text: str | None, inbox: str | None, file: TextIO | None) -> Answer:
+    """Print what stands below each new reply, or replace it with TEXT."""
+    shown = await _changed(core, inbox, signature=_text_or_file(text, file))
+    return Answer(shown, shown.signature)
+
+
+@inbox.command("time-zone")
+@click.argument("name", required=False)
+@inbox_option
+@answering
+async def time_zone(core: Core, name: str | None, inbox: str | None) -> Answer:
+    """Print or set the zone whose time the agent is told, such as Europe/Berlin."""
+    shown = await _changed(core, inbox, timeZone=name)
+    return Answer(shown, shown.time_zone)
 
 
 @inbox.command()
@@ -248,6 +268,12 @@ async def _changed(core: Core, which: str | None, **changes: object) -> InboxVie
     if (checked := from_wire(InboxChanges, changes)) != InboxChanges():
         await change_inbox(core, caller, agent_id, checked)
     return await shown_inbox(core, caller, agent_id)
+
+
+def _text_or_file(text: str | None, file: TextIO | None) -> str | None:
+    if file and text is not None:
+        raise click.UsageError("Give TEXT or --file, not both.")
+    return _read(file) if file else text
 
 
 def _read(file: TextIO) -> str:

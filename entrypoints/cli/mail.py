@@ -201,7 +201,7 @@ def described_reply(reply: ReplyView) -> str:
         "Detail": reply.detail,
         "Next attempt": reply.next_attempt_at,
     }
-    return f"{facts(about)}\n\n{quoted(reply.text)}"
+    return f"{facts(about)}\n\n{quoted(reply.body.text)}"
 
 
 def _described(shown: MailDetail) -> str:

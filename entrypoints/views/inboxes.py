@@ -44,6 +44,8 @@ class InboxView:
     allowlist: tuple[str, ...]
     forwarders: tuple[Forwarder, ...]
     instructions: str
+    signature: str
+    time_zone: str
     reply_policy: ReplyPolicy
     delivery_mode: DeliveryMode
     workflow_id: UUID | None

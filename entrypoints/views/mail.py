@@ -17,7 +17,8 @@ from mailward.domain.mail import Attachment, Authentication, Automatic, Mailbox,
 from mailward.domain.mail.quoting import new_text
 from mailward.domain.mail.search import Highlight
 from mailward.domain.replies import reply_states
-from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.formatting import Body
+from mailward.domain.replies.reply import Reply, body_of
 from mailward.domain.replies.reply_states import Hold, ReplyAction, ReplyState
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.mailbox.mail_lists import Found
@@ -89,7 +90,9 @@ class ReplyView:
     sender: str
     recipient: str
     subject: str
-    text: str
+    text: str = field(metadata=spec("As the agent wrote it."))
+    body: Body = field(metadata=spec("As its recipient gets it: formatted and signed."))
+    hands_over: bool = field(metadata=spec("It is the note that came with an escalation."))
     hold: Hold | None = field(metadata=spec("Why it needed approval."))
     stale: bool = field(metadata=spec("Newer mail or another reply came before it went out."))
     outcome_unknown: bool
@@ -194,6 +197,7 @@ def reply_view(reply: Reply, blocked: bool) -> ReplyView:
     return view(
         ReplyView,
         reply,
+        body=body_of(reply),
         actions=reply_states.actions_for(reply, blocked=blocked),
         risk=reply_states.risk_of_sending(reply),
         next_attempt_at=reply_states.next_attempt_at(reply),

@@ -4,13 +4,30 @@ import shutil
 from contextlib import ExitStack
 
 import pytest
+from attrs import evolve
 
-from mailward.adapters.providers.testing import Fault, Sent, TransportContract
+from mailward.adapters.providers.testing import SAMPLE, Fault, Sent, TransportContract
 from tests.support.servers.provider_apis import SENDING_APIS, read_mime
 from tests.support.servers.relay import DROP, STALL, Relay
 
 
-class TestHttpApis(TransportContract):
+class OwnTransport(TransportContract):
+    """A plug-in may know only the text. Ours carry both parts."""
+
+    async def test_a_formatted_reply_has_a_plain_and_an_html_part(self, transport, provider):
+        mail = evolve(SAMPLE, text="Grüße\n\n-- \nShop", html=f"<p><strong>Grüße</strong>{' long' * 400}</p>")
+        await transport.send(mail)
+        message = provider.sent[0].message
+        assert message.get_content_type() == "multipart/alternative"
+        assert [
+            (part.get_content_type(), part.get_content().splitlines()) for part in message.iter_parts()
+        ] == [
+            ("text/plain", mail.text.splitlines()),
+            ("text/html", [mail.html]),
+        ]
+
+
+class TestHttpApis(OwnTransport):
     @pytest.fixture(params=SENDING_APIS)
     async def provider(self, request):
         async with request.param() as api:
@@ -43,7 +60,7 @@ class RelayProvider:
             self._relay.faults.append(replies.get(fault, DROP))
 
 
-class TestSmtp(TransportContract):
+class TestSmtp(OwnTransport):
     @pytest.fixture
     def provider(self):
         with ExitStack() as stack:
@@ -69,7 +86,7 @@ class MaildirProvider:
         self._folder.touch()
 
 
-class TestMaildir(TransportContract):
+class TestMaildir(OwnTransport):
     @pytest.fixture
     def provider(self, tmp_path):
         return MaildirProvider(tmp_path)

@@ -4,7 +4,7 @@ import asyncio
 import re
 from base64 import b64encode
 
-from mailward.adapters.mail.compose import body_text, reply_headers, sender_text, subject_text
+from mailward.adapters.mail.compose import body_html, body_text, reply_headers, sender_text, subject_text
 from mailward.adapters.providers import webhooks
 from mailward.adapters.providers.api_transport import ApiTransport, post_json, sole_recipient
 from mailward.adapters.providers.payloads import Json
@@ -46,9 +46,11 @@ class PostmarkTransport(ApiTransport):
             "To": sole_recipient(mail),
             "Subject": subject_text(mail),
             "TextBody": body_text(mail),
+            **({"HtmlBody": body_html(mail)} if mail.html else {}),
             "Headers": [{"Name": name, "Value": value} for name, value in headers.items()],
             "MessageStream": self._stream,
             "TrackLinks": "None",
+            "TrackOpens": False,
         }
         return post_json(f"{self.api}/email", self._login, payload)
 

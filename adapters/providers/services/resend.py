@@ -7,7 +7,7 @@ from urllib.parse import quote
 import standardwebhooks
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
-from mailward.adapters.mail.compose import body_text, reply_headers, sender_text, subject_text
+from mailward.adapters.mail.compose import body_html, body_text, reply_headers, sender_text, subject_text
 from mailward.adapters.providers import webhooks
 from mailward.adapters.providers.api_transport import ApiTransport, post_json, sole_recipient
 from mailward.adapters.providers.payloads import Json
@@ -43,6 +43,7 @@ class ResendTransport(ApiTransport):
             "to": [sole_recipient(mail)],
             "subject": subject_text(mail),
             "text": body_text(mail),
+            **({"html": body_html(mail)} if mail.html else {}),
             "headers": reply_headers(mail),
         }
         headers = self._login | {"Idempotency-Key": quote(mail.idempotency_key)}

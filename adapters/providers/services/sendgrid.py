@@ -13,7 +13,14 @@ from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from mailward.adapters.mail.auth.echoes import signatures_are_plain
 from mailward.adapters.mail.auth.raw_headers import read_headers
-from mailward.adapters.mail.compose import body_text, reply_headers, sender_name, subject_text, wire_address
+from mailward.adapters.mail.compose import (
+    body_html,
+    body_text,
+    reply_headers,
+    sender_name,
+    subject_text,
+    wire_address,
+)
 from mailward.adapters.providers import webhooks
 from mailward.adapters.providers.api_transport import ApiTransport, post_json, sole_recipient
 from mailward.adapters.providers.forms import Form, parse_form
@@ -49,12 +56,13 @@ class SendGridTransport(ApiTransport):
 
     def request(self, mail: OutgoingMail) -> Call:
         name = sender_name(mail)
+        parts = {"text/plain": body_text(mail), "text/html": body_html(mail)}
         trackers = ("click_tracking", "open_tracking", "subscription_tracking")
         payload = {
             "personalizations": [{"to": [{"email": sole_recipient(mail)}]}],
             "from": {"email": wire_address(mail.sender.address), **({"name": name} if name else {})},
             "subject": subject_text(mail),
-            "content": [{"type": "text/plain", "value": body_text(mail)}],
+            "content": [{"type": kind, "value": value} for kind, value in parts.items() if value is not None],
             "headers": reply_headers(mail),
             "custom_args": {_OUR_ID: mail.header_id},
             "tracking_settings": {tracker: {"enable": False} for tracker in trackers},

@@ -9,7 +9,7 @@ from mailward.domain.agents.conversations import EventOrigin, Message, ThreadSes
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.mail_states import AWAITS_LEAVE, AWAITS_RUN
-from mailward.domain.replies.reply import Reply, may_be_shown
+from mailward.domain.replies.reply import Reply, body_of, may_be_shown
 from mailward.domain.replies.reply_states import UNSENT
 from mailward.domain.usecases.shared.core import found
 from mailward.ports.store import (
@@ -72,7 +72,11 @@ def _written(
     """A draft that never left is nothing that the sender could quote."""
     return [
         *(Written(key, mails[key].created_at, content.text) for key, content in contents.items()),
-        *(Written(each.id, each.created_at, each.text) for each in replies if each.sent_at or each.attempts),
+        *(
+            Written(each.id, each.created_at, body_of(each).text)
+            for each in replies
+            if each.sent_at or each.attempts
+        ),
     ]
 
 

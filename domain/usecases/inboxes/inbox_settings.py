@@ -23,6 +23,7 @@ from mailward.domain.inboxes.inbox import (
     ReplyPolicy,
     Tally,
 )
+from mailward.domain.inboxes.presentation import MAX_SIGNATURE_LENGTH, parse_signature, parse_time_zone
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.text import tidy
 from mailward.domain.shared.wire import camel, spec
@@ -43,6 +44,12 @@ class InboxChanges:
         default=None, metadata=spec("Addresses, domains or *. Replaces the list.", most=MAX_PATTERNS)
     )
     instructions: str | None = field(default=None, metadata=spec(most=MAX_INSTRUCTIONS_LENGTH))
+    signature: str | None = field(
+        default=None, metadata=spec("Plain text below each new reply.", most=MAX_SIGNATURE_LENGTH)
+    )
+    time_zone: str | None = field(
+        default=None, metadata=spec("Such as Europe/Berlin. The agent is told the time there.", most=100)
+    )
     reply_policy: ReplyPolicy | None = None
     delivery_mode: DeliveryMode | None = None
     workflow_id: UUID | None = None
@@ -122,6 +129,10 @@ async def _changed(work: Work, inbox: Inbox, changes: InboxChanges) -> Inbox:
         inbox = evolve(inbox, allowlist=parse_patterns(changes.allowlist))
     if changes.instructions is not None:
         inbox = evolve(inbox, instructions=tidy(changes.instructions))
+    if changes.signature is not None:
+        inbox = evolve(inbox, signature=parse_signature(changes.signature))
+    if changes.time_zone is not None:
+        inbox = evolve(inbox, time_zone=parse_time_zone(changes.time_zone))
     if changes.forwarders is not None:
         inbox = evolve(inbox, forwarders=parse_forwarders(changes.forwarders))
     if changes.paused is not None:

@@ -12,7 +12,7 @@ from mailward.domain.addresses.spelling import without_tag
 from mailward.domain.agents.conversations import Message, ThreadSession
 from mailward.domain.agents.run import MAX_WITHHELD, Run
 from mailward.domain.archive import history
-from mailward.domain.errors import Refusal, Risk, Unconfirmed, conflict, invalid
+from mailward.domain.errors import Refusal, Risk, TryLater, Unconfirmed, conflict, invalid
 from mailward.domain.inboxes.forwarders import may_miss_its_writer
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias
@@ -20,6 +20,7 @@ from mailward.domain.inboxes.mail_states import AWAITS_LEAVE, AWAITS_RUN, OPEN_T
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail.conventions import reply_subject
 from mailward.domain.replies import reply_states
+from mailward.domain.replies.formatting import Body, body_for
 from mailward.domain.replies.reply import (
     MAX_REPLIES_PER_MAIL,
     HoldFacts,
@@ -60,6 +61,7 @@ class _Turn:
     session: ThreadSession
     # The thread's replies that were refused, and could still be tried again.
     failed: tuple[Reply, ...]
+    hands_over: bool = False
 
 
 @frozen
@@ -76,6 +78,16 @@ class Writing:
         if isinstance(plan, Refusal):
             raise plan
         return await self.sending.carry_out(plan)
+
+    async def plan_note(self, work: Work, scope: Scope, mail_id: UUID, text: str) -> SendPlan | Refusal:
+        """For an escalation's note. Newer mail goes to a person too, so it does not hold the note back."""
+        turn = evolve(await _load_turn(work, scope, mail_id), unseen=(), hands_over=True)
+        try:
+            return await self._plan(work, turn, text, follow_up=False)
+        except TryLater:
+            raise
+        except Refusal as refusal:
+            return refusal
 
     async def _plan(self, work: Work, turn: _Turn, text: str, follow_up: bool) -> SendPlan | Refusal:
         """A refusal is returned where it leaves something to commit."""
@@ -231,6 +243,7 @@ async def _draft(work: Work, turn: _Turn, text: str) -> Reply:
         redraft=turn.session.redraft_of is not None,
         may_miss_writer=any(may_miss_its_writer(each, inbox.forwarders) for each in turn.mails),
     )
+    body = body_for(text, inbox.signature)
     return Reply(
         id=work.new_id(),
         owner_id=mail.owner_id,
@@ -246,6 +259,8 @@ async def _draft(work: Work, turn: _Turn, text: str) -> Reply:
         recipient=mail.sender,
         subject=reply_subject(mail.subject),
         text=text,
+        body=None if body == Body(text) else body,
+        hands_over=turn.hands_over,
         header_id=header_id,
         thread_id=thread_id,
         in_reply_to=mail.header_id,

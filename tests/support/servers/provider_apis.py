@@ -60,11 +60,13 @@ async def signed_as_botocore_would(request, service):
     return given == f"AWS4-HMAC-SHA256 {proof}" and headers["x-amz-content-sha256"] == signer.payload(copy)
 
 
-def _built(sender, to, subject, text, headers):
+def _built(sender, to, subject, text, html, headers):
     message = EmailMessage()
     for name, value in {"From": sender, "To": ", ".join(to), "Subject": subject, **headers}.items():
         message[name] = value
     message.set_content(text)
+    if html:
+        message.add_alternative(html, subtype="html")
     return Sent(tuple(to), message)
 
 
@@ -127,7 +129,11 @@ class ResendApi(SendingApi):
         body, key = await request.json(), request.headers.get("Idempotency-Key") or uuid4()
         if key not in self._seen:
             self._seen[key] = (body, str(uuid4()))
-            self.sent.append(_built(body["from"], body["to"], body["subject"], body["text"], body["headers"]))
+            self.sent.append(
+                _built(
+                    body["from"], body["to"], body["subject"], body["text"], body.get("html"), body["headers"]
+                )
+            )
         if self._seen[key][0] != body:
             return web.json_response({"name": "invalid_idempotent_request"}, status=409)
         return web.json_response({"id": self._seen[key][1]})
@@ -146,7 +152,14 @@ class PostmarkApi(SendingApi):
         body = await request.json()
         headers = {header["Name"]: header["Value"] for header in body["Headers"]}
         self.sent.append(
-            _built(body["From"], body["To"].split(","), body["Subject"], body["TextBody"], headers)
+            _built(
+                body["From"],
+                body["To"].split(","),
+                body["Subject"],
+                body["TextBody"],
+                body.get("HtmlBody"),
+                headers,
+            )
         )
         return web.json_response({"ErrorCode": 0, "Message": "OK", "MessageID": str(uuid4())})
 
@@ -182,7 +195,10 @@ class SendGridApi(SendingApi):
         body = await request.json()
         to = [person["email"] for group in body["personalizations"] for person in group["to"]]
         sender = Address(body["from"].get("name", ""), addr_spec=body["from"]["email"])
-        self.sent.append(_built(sender, to, body["subject"], body["content"][0]["value"], body["headers"]))
+        parts = {part["type"]: part["value"] for part in body["content"]}
+        self.sent.append(
+            _built(sender, to, body["subject"], parts["text/plain"], parts.get("text/html"), body["headers"])
+        )
         return web.Response(status=202, headers={"X-Message-Id": uuid4().hex})
 
 

@@ -6,6 +6,7 @@ import { fullTime, straight } from "../lib/format.js";
 import { field, form } from "../lib/forms.js";
 import { agentAvatar, badge, button, time } from "../lib/widgets.js";
 import { mailChanged } from "../shell/inboxes.js";
+import { replyBody } from "./reply-body.js";
 import { replyState } from "./reply-states.js";
 
 const HOLDS = {
@@ -47,7 +48,7 @@ export function replyCard(reply, inbox, explanation) {
       ),
       time(reply.sentAt ?? reply.createdAt),
     ),
-    h("p.prose", { dir: "auto" }, reply.text),
+    replyBody(reply.body),
     (notes || buttons.length > 0) &&
       h(".reply-foot", notes && h("p", notes), buttons.length > 0 && h(".actions", buttons)),
   );
@@ -57,6 +58,7 @@ function details(reply, explanation) {
   const { state } = reply;
   return [
     !explanation && reply.detail,
+    reply.handsOver && "The agent wrote this note as it handed the thread to you.",
     TROUBLES[reply.trouble],
     state === "pending_approval" && HOLDS[reply.hold],
     reply.risk === "stale" && "The thread has had newer mail or another reply since.",

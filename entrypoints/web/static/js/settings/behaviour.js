@@ -21,21 +21,36 @@ async function save(changes) {
   toast("Saved");
 }
 
-export async function behaviour() {
+export function instructionsField(rows) {
   const text = h("textarea", {
     name: "instructions",
-    rows: 7,
+    rows,
     maxlength: 8000,
     value: inbox.instructions,
     placeholder: "Answer questions about orders, briefly. Hand refund requests over to me.",
   });
   const hint = "A sender may talk the agent into repeating these, so keep secrets out of them.";
+  return field("Standing instructions", text, hint);
+}
+
+export function signatureFields(timeZone = inbox.timeZone) {
+  const text = h("textarea", { name: "signature", rows: 3, maxlength: 1000, value: inbox.signature });
+  const zones = [...new Set(["UTC", timeZone, ...Intl.supportedValuesOf("timeZone")])].sort();
+  const options = zones.map((zone) => [zone, zone.replaceAll("_", " ")]);
+  return [
+    field("Signature", text, "Plain text below each new reply. A draft keeps the one that it was written with."),
+    field("Time zone", select("timeZone", options, timeZone), "The agent is told the date and time there."),
+  ];
+}
+
+export async function behaviour() {
   return [
     card(
       "Instructions",
       "What the agent is told before every mail.",
-      form("Save instructions", save, field("Standing instructions", text, hint)),
+      form("Save instructions", save, instructionsField(7)),
     ),
+    card("Signature and time", null, form("Save signature and time", save, signatureFields())),
     card(
       "Reply policy",
       null,
