@@ -1,8 +1,9 @@
 """An inbox's signature and time zone, from what its owner typed."""
 
 import re
+from datetime import datetime
 from functools import cache
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from mailward.domain.errors import BadArgument
 from mailward.domain.shared.text import tidy
@@ -19,6 +20,11 @@ def parse_time_zone(typed: str) -> str:
     if zone := _zones().get("_".join(typed.lower().split()) or "utc"):
         return zone
     raise BadArgument("time_zone", "must be the name of a time zone, such as Europe/Berlin or UTC")
+
+
+def local_time(now: datetime, time_zone: str) -> str:
+    local = now.astimezone(ZoneInfo(time_zone))
+    return f"{local:%A}, {local.isoformat(' ', 'minutes')} ({time_zone})"
 
 
 @cache

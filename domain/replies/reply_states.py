@@ -113,7 +113,7 @@ def actions_for(reply: Reply, *, blocked: bool) -> tuple[ReplyAction, ...]:
     allowed = {
         ReplyAction.APPROVE: may_leave and reply.state is ReplyState.PENDING_APPROVAL,
         ReplyAction.RETRY: may_leave and reply.state in (*STUCK, *_ENDED_UNSENT, ReplyState.UNRESOLVED),
-        ReplyAction.REDRAFT: can_withdraw(reply) and not reply.restored,
+        ReplyAction.REDRAFT: can_withdraw(reply) and not (reply.restored or reply.hands_over),
         ReplyAction.REJECT: can_withdraw(reply),
         ReplyAction.LEAVE: reply.state is ReplyState.TRANSIENT_ERROR and reply.outcome_unknown,
     }

@@ -255,7 +255,7 @@ async def _new_run(work: Work, place: _Place, subjects: Sequence[Subject]) -> Ru
         steps = {
             flow.step.instructions or "": None for flow in await flows if flow.step.type is StepType.AGENT
         }
-        system = context.email_system(agent.name, inbox.instructions, *steps)
+        system = context.email_system(agent.name, inbox, work.now, *steps)
         seen_seq = found(await tally, "inbox").last_dispatch
         withheld = before.withheld if (before := await previous) and before.withheld_own else 0
     else:
