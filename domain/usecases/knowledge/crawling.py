@@ -94,7 +94,7 @@ class Crawl:
             self._queue(filter(self._belongs, page.links))
 
     def _belongs(self, url: str) -> bool:
-        anywhere = self._from_sitemap or url.endswith((".xml", ".xml.gz"))
+        anywhere = self._from_sitemap or url.partition("?")[0].endswith((".xml", ".xml.gz"))
         return may_be_page(url) and (same_host if anywhere else is_below)(url, self.start)
 
     def _queue(self, urls: Iterable[str]) -> None:

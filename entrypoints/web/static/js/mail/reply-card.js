@@ -1,4 +1,5 @@
 // A reply of the agent's. The owner lets it go or stops it, and can change neither text nor recipient.
+import { sources } from "../knowledge/sources.js";
 import { api, inboxPath } from "../lib/api.js";
 import { confirm, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
@@ -49,6 +50,7 @@ export function replyCard(reply, inbox, explanation) {
       time(reply.sentAt ?? reply.createdAt),
     ),
     replyBody(reply.body),
+    sources(reply, inbox),
     (notes || buttons.length > 0) &&
       h(".reply-foot", notes && h("p", notes), buttons.length > 0 && h(".actions", buttons)),
   );

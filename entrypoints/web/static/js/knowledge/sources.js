@@ -1,0 +1,28 @@
+// Below a reply: the articles that its writer was given, and a way to make an article of the answer.
+import { api, inboxPath } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { counted } from "../lib/format.js";
+import { button } from "../lib/widgets.js";
+import { editArticle, openArticle } from "./editor.js";
+
+const ADVICE = "This was written to one person: take out their name and details.";
+
+export function sources(reply, inbox) {
+  const list = h("div");
+  const source = ({ articleId, title, deleted }) =>
+    h(
+      "li",
+      deleted ? `${title} (deleted)` : button(title, () => openArticle(inbox, articleId), { kind: "quiet" }),
+    );
+  const show = ({ items }) =>
+    items.length > 0 &&
+    fill(
+      list,
+      h("details.fold", h("summary", `Given ${counted(items.length, "article")}`), h("ul", items.map(source))),
+    );
+  api
+    .get(`${inboxPath(inbox)}/replies/${reply.id}/sources`)
+    .then(show, () => fill(list, h("small", "Its sources could not be loaded.")));
+  const start = () => editArticle(inbox, { title: reply.subject.replace(/^re:\s*/i, ""), text: reply.text }, ADVICE);
+  return h(".reply-sources", list, button("Start an article", start, { kind: "quiet", glyph: "pen" }));
+}
