@@ -51,7 +51,7 @@ class GetInbound:
 @frozen
 class WriteReply:
     inbound_id: UUID
-    text: str = field(metadata=spec("Plain text.", least=1, most=MAX_REPLY_LENGTH))
+    text: str = field(metadata=spec("Markdown, in the sender's language.", least=1, most=MAX_REPLY_LENGTH))
     follow_up: bool = field(
         default=False, metadata=spec("Needed to write again about a mail that is answered.")
     )
@@ -61,6 +61,10 @@ class WriteReply:
 class Escalate:
     inbound_id: UUID
     reason: str = field(metadata=spec("Shown to the owner only.", least=1, most=1_000))
+    note: str = field(
+        default="",
+        metadata=spec("A short reply to the sender, saying that a person will answer.", most=1_000),
+    )
 
 
 @frozen

@@ -69,6 +69,8 @@ class ShownImage:
 
 @frozen
 class MailPage(AgentMail):
+    now: str  # in the inbox's time zone
+    signature_added: bool
     next_offset: int | None
     redraft: Redraft | None
     images: tuple[ShownImage, ...] = ()

@@ -27,16 +27,17 @@ from mailward.domain.agents.run import WEBHOOK_GRACE, Run, may_act
 from mailward.domain.errors import Refusal, TryLater, conflict, not_found
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import Hold, ReplyState
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire, to_wire
 from mailward.domain.usecases.agents.briefing import Briefing
 from mailward.domain.usecases.agents.discovery import Discovery
 from mailward.domain.usecases.agents.lookups import Lookups
-from mailward.domain.usecases.replies.escalation import escalate
+from mailward.domain.usecases.replies.escalation import earlier_note, escalate
 from mailward.domain.usecases.replies.sending import kept_its_reply
 from mailward.domain.usecases.replies.writing import Writing
-from mailward.domain.usecases.runs.scope import acting_run, scope_of
+from mailward.domain.usecases.runs.scope import acting_run
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.store import StoreReader
 
@@ -115,17 +116,13 @@ class Actions:
             case GetInbound():
                 return await self.discovery.get_inbound(caller, arguments)
             case WriteReply(inbound_id, text, follow_up):
-                reply = await self.writing.write(caller, inbound_id, text, follow_up=follow_up)
-                return ReplyReceipt(reply.id, reply.state, reply.hold, reply.outcome_unknown, reply.refunded)
-            case Escalate(inbound_id, reason):
-                if done is None:
-                    await escalate(self.core, caller, inbound_id, reason)
-                    await self._remember(caller, call, inbound_id)
-                else:  # the owner may have handed the thread back since
-                    async with self.core.store.read() as reader:
-                        scope = await scope_of(reader, caller, self.core.clock.now())
-                        await scope.answerable(reader, inbound_id)
-                return {"escalated": True}
+                return _receipt(await self.writing.write(caller, inbound_id, text, follow_up=follow_up))
+            case Escalate(inbound_id, reason, note):
+                if done is not None:
+                    return _escalated(await earlier_note(self.core, caller, inbound_id, note))
+                outcome = await escalate(self.writing, caller, inbound_id, reason, note)
+                await self._remember(caller, call, inbound_id)
+                return _escalated(outcome)
             case SearchKnowledge(query):
                 return await self.briefing.search(caller, query)
             case LookUp():
@@ -165,6 +162,16 @@ class Actions:
             if settled and run.deliveries and run.message_id is None:
                 soon = work.now + WEBHOOK_GRACE
                 work.tx.save(evolve(run, delivered=True, lease_until=min(run.lease_until or soon, soon)))
+
+
+def _receipt(reply: Reply) -> ReplyReceipt:
+    return ReplyReceipt(reply.id, reply.state, reply.hold, reply.outcome_unknown, reply.refunded)
+
+
+def _escalated(note: Reply | Refusal | None) -> dict[str, object]:
+    if isinstance(note, Refusal):
+        return {"escalated": True, "noteRefused": note.message}
+    return {"escalated": True} | ({"note": to_wire(_receipt(note))} if note else {})
 
 
 async def tools_for(reader: StoreReader, inbox: Inbox | None, run: Run) -> tuple[Tool, ...]:

@@ -23,6 +23,7 @@ from mailward.domain.agents.shown_mail import (
 from mailward.domain.agents.untrusted import label
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail, MailContent
 from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
+from mailward.domain.inboxes.presentation import local_time
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
 from mailward.domain.shared.text import one_line
 from mailward.domain.usecases.agents.attachments import Attachments
@@ -111,7 +112,12 @@ class Discovery:
             else None
         )
         return MailPage(
-            **asdict(shown, recurse=False), next_offset=next_offset, redraft=redraft, images=images
+            **asdict(shown, recurse=False),
+            next_offset=next_offset,
+            redraft=redraft,
+            images=images,
+            now=local_time(self.core.clock.now(), scope.inbox.time_zone),
+            signature_added=bool(scope.inbox.signature),
         )
 
     async def _page(
