@@ -22,7 +22,7 @@ from tests.support.servers.outside import Endpoint, mcp_client
 from tests.support.world import selected_id
 
 ATTACKER, VICTIM, ACCOMPLICE = "attacker@example.com", "victim@example.com", "accomplice@example.net"
-LIST, GET, REPLY, ESCALATE = (
+LIST, GET, REPLY, ESCALATE, SEARCH = (
     f"arinova_email_{name}"
     for name in ("list_inbound", "get_inbound", "reply", "escalate", "search_knowledge")
 )
