@@ -1,6 +1,7 @@
 """What must hold after any faults. Each check gives what it found wrong, so nothing means that it passed."""
 
 import json
+import re
 from collections import Counter
 
 from attrs import frozen
@@ -11,6 +12,8 @@ from tests.support.product import SPOOFED
 # What each owner starts with.
 POINTS = 1_000_000
 _LEFT = "(state = 'sent' OR outcome_unknown)"
+
+_OUR_TRACE = re.compile(rb"\AReceived: from .*\n\tby \S+ \(Mailward\) .*\n\t.*\n")
 
 
 @frozen
@@ -97,7 +100,7 @@ def unsettled(database, overdue_seconds=0):
 def every_acknowledged_mail_is_stored_once_and_whole(database, seen):
     query = "SELECT header_id, raw FROM inbound_emails LEFT JOIN raw_mails ON mail_id = id"
     stored = _rows(database, query)
-    raws = dict(stored)
+    raws = {header_id: _OUR_TRACE.sub(b"", raw or b"") for header_id, raw in stored}
     wrong = [each.header_id for each in seen.acknowledged if raws.get(each.header_id) != each.raw]
     return wrong + _repeated(header_id for header_id, _ in stored)
 
