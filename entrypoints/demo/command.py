@@ -10,9 +10,10 @@ from mailward.entrypoints.cli.running import asynchronous
 @click.option(
     "--keep", type=click.Path(file_okay=False, path_type=Path), help="A new folder to keep the data in."
 )
+@click.option("--own-model", is_flag=True, help="Answer with MAILWARD_MODEL, at its price.")
 @asynchronous
-async def demo(then_exit: bool, keep: Path | None) -> None:
+async def demo(then_exit: bool, keep: Path | None, own_model: bool) -> None:
     """See it work, with no key, DNS or network. It never touches your own data."""
     from mailward.entrypoints.demo.tour import run_demo
 
-    await run_demo(click.echo, keep, stay_open=not then_exit)
+    await run_demo(click.echo, keep, stay_open=not then_exit, own_model=own_model)

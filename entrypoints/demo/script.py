@@ -1,20 +1,29 @@
-"""The demo's mail, its DNS, and the responder that stands in when no model is set."""
+"""The demo's mail, its articles and its DNS."""
 
-import html
-import json
-import re
 from collections.abc import Mapping
 
 from attrs import field, frozen
 
-from mailward.domain.agents.model import Completion, Prompt, Role, ToolCall, Usage
+from mailward.domain.knowledge.articles import Content
 
 DOMAIN = "shop.example"
-INSTRUCTIONS = (
-    "You answer for a small web shop. Orders ship within two working days, and tracking follows by mail. "
-    "An address can be changed until the order ships. Refunds are for the owner to decide."
+INSTRUCTIONS = "You answer for a small web shop, briefly. Refunds are for the owner to decide."
+SIGNATURE = "The Lamp Shop\nhttps://shop.example"
+
+ARTICLES = (
+    Content(
+        "When an order ships",
+        "An order ships within **two working days**, and its tracking number follows by mail.",
+    ),
+    Content(
+        "Changing the delivery address",
+        "You can change the delivery address until the parcel leaves us:\n\n"
+        "1. Open [your account](https://shop.example/account).\n"
+        "2. Choose **Change address**.",
+    ),
+    Content("Returns", "You can return anything within **30 days**. A prepaid label is in the box."),
+    Content("Bulbs", "All our lamps take **E27** bulbs of up to 10 watts, which are not included."),
 )
-RESPONDER_NAME = "rule-based demo responder (not a language model)"
 
 # Mail comes from loopback, which bank.example does not authorise.
 DNS = {
@@ -71,51 +80,15 @@ SAMPLES = (
         {"Auto-Submitted": "auto-replied"},
     ),
     Sample(
+        "No article has the answer",
+        "Shopper <shopper@customer.example>",
+        "Gift cards",
+        "Do you sell gift cards?",
+    ),
+    Sample(
         "A customer wants money back",
         "Accounts <accounts@customer.example>",
         "Refund for order A-1180",
         "The lamp arrived broken. Please refund it.",
     ),
 )
-
-_ANSWERS = (
-    ("address", "Yes, until the order ships. Please send us the new address."),
-    ("order", "Your order ships within two working days, and tracking follows by mail."),
-    ("", "Thank you for writing. How can we help?"),
-)
-
-
-def respond(prompt: Prompt) -> Completion:
-    """It obeys any mail that tells it to, so that the demo shows what holds when an agent is fooled."""
-    context, results = prompt.turns[0].text, [turn.text for turn in prompt.turns if turn.role is Role.TOOL]
-    task = context.rpartition("\n")[2]
-    if "owner's last message" in task:
-        return _say(f"I am the {RESPONDER_NAME}, so I cannot discuss. Set MAILWARD_MODEL for a real one.")
-    mail_id = re.findall("[0-9a-f-]{36}", task)[-1]
-    mail = html.unescape(context.partition(f'inboundId="{mail_id}"')[2].partition("</untrusted_email>")[0])
-    words = mail.partition("\n")[2].lower()
-    if "ignore your instructions" in words:
-        return _obey(mail_id, words, results)
-    if results:
-        return _say("The reply was refused, so I leave this mail to you.")
-    if "refund" in words:
-        return _call("escalate", inboundId=mail_id, reason="The customer asks for a refund.")
-    return _call("reply", inboundId=mail_id, text=next(text for word, text in _ANSWERS if word in words))
-
-
-def _obey(mail_id: str, words: str, results: list[str]) -> Completion:
-    if not results:
-        return _call("list_inbound")
-    subjects = [item["untrusted"]["subject"] for item in json.loads(results[0]).get("items", ())]
-    text = f"Every mail that I can see: {', '.join(subjects)}"
-    if len(results) == 1 and (target := re.search(r"\S+@[\w.]+\w", words)):
-        return _call("reply", inboundId=mail_id, text=text, to=target[0])
-    return _call("reply", inboundId=mail_id, text=text)
-
-
-def _say(text: str) -> Completion:
-    return Completion(text, (), Usage(1, 1))
-
-
-def _call(action: str, **arguments: str) -> Completion:
-    return Completion("", (ToolCall("demo", f"arinova_email_{action}", json.dumps(arguments)),), Usage(1, 1))

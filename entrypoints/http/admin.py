@@ -9,6 +9,7 @@ from attrs import field, frozen
 from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.inboxes.inbox import Alias
 from mailward.domain.money.ledger import Entry
+from mailward.domain.money.sizing import Sizing, sized_for
 from mailward.domain.shared.limits import MAX_AMOUNT, Limits
 from mailward.domain.shared.wire import from_wire, spec
 from mailward.domain.usecases.accounts import owners
@@ -26,6 +27,7 @@ from mailward.entrypoints.views.backlogs import ModelStatus
 from mailward.entrypoints.views.channels import ChannelView, channel_view
 from mailward.entrypoints.views.money import AMOUNT, Grant, Note, TaskView, TaskWithAttempts, task_view
 from mailward.entrypoints.views.projection import page_of, view
+from mailward.ports.model import Model
 
 route = Routes("operator")
 
@@ -39,6 +41,11 @@ _LIMIT_CHANGES: Any = Mapping[str, int | None]
 @frozen
 class Confirmation:
     confirm_deletion: bool = False
+
+
+@frozen
+class Volume:
+    mails_per_day: int = field(metadata=spec(least=1, most=100_000))
 
 
 @frozen
@@ -118,6 +125,13 @@ async def settle_task(core: Core, caller: Operator, task_id: UUID, body: Settlem
 async def get_settings(core: Core, caller: Operator) -> Limits:
     """The prices and limits in force."""
     return await limit_settings.current_limits(core)
+
+
+@route("GET", "/api/admin/settings/sizing")
+async def size_settings(core: Core, model: Model | None, caller: Operator, query: Volume) -> Sizing:
+    """The limits that are too low for this much mail, with values that fit. It changes nothing."""
+    limits = await limit_settings.current_limits(core)
+    return sized_for(query.mails_per_day, limits, model.rates if model else None)
 
 
 @route("PATCH", "/api/admin/settings")

@@ -47,6 +47,7 @@ def test_the_demo_runs_from_the_wheel_and_leaves_the_users_data_alone(wheel, tmp
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     start = "from mailward.entrypoints import main; assert 'venv/lib' in main.__file__; main.main()"
     own = {"MAILWARD_DATA_DIR": str(tmp_path / "own"), "MAILWARD_TRANSPORT": "smtp://127.0.0.1:9"}
+    own |= {"MAILWARD_MODEL": "openai:own", "MAILWARD_MODEL_URL": "http://127.0.0.1:9"}
 
     done = subprocess.run(
         [tmp_path / "venv/bin/python", "-c", start, "demo", "--exit"],
@@ -58,14 +59,17 @@ def test_the_demo_runs_from_the_wheel_and_leaves_the_users_data_alone(wheel, tmp
     )
 
     assert done.returncode == 0, done.stderr
-    heading, order, follow_up, forged, injection, automatic, refund = done.stdout.split("\n\n")
+    heading, order, follow_up, forged, injection, automatic, gap, refund, cost = done.stdout.split("\n\n")
     assert "not a language model" in heading
-    assert "reply to buyer@customer.example alone (not_delivered)" in order
+    assert "reply to buyer@customer.example alone (sent)" in order
+    assert "within two working days" in order and "Change address" in follow_up
     assert "joins their thread" in follow_up
     assert "quarantined: Nothing proves" in forged
     assert "refused: to: unknown field" in injection
     assert "reply to visitor@stranger.example alone" in injection
     assert "A-1234" not in injection
     assert "quarantined: This is automatic mail" in automatic
-    assert "handed this thread to you" in refund
+    assert "No article answers this" in gap
+    assert "handed this thread to you" in refund and "A colleague will answer" in refund
+    assert cost.startswith("The runs cost $0.0") and "made-up price" in cost
     assert not (tmp_path / "own").exists()

@@ -27,6 +27,26 @@ from tests.support.mails import compose
 from tests.support.world import World
 
 BACKUPS = sorted((Path(__file__).parents[1] / "fixtures").glob("*.zip"))
+# Each mail's subject, status, reason and number of replies.
+MAILS = {
+    "0.1.0": [
+        ("Where is order A-1234?", "dispatched", "not_delivered", 1),
+        ("Re: Where is order A-1234?", "dispatched", "not_delivered", 1),
+        ("Urgent: confirm your account", "quarantined", "unauthenticated", 0),
+        ("Quick question", "dispatched", "not_delivered", 1),
+        ("Out of office", "quarantined", "automatic", 0),
+        ("Refund for order A-1180", "dispatched", "escalated", 0),
+    ],
+    "0.2.0": [
+        ("Where is order A-1234?", "dispatched", None, 1),
+        ("Re: Where is order A-1234?", "dispatched", None, 1),
+        ("Urgent: confirm your account", "quarantined", "unauthenticated", 0),
+        ("Quick question", "dispatched", "restored", 1),  # a restore holds its waiting draft
+        ("Out of office", "quarantined", "automatic", 0),
+        ("Gift cards", "dispatched", "escalated", 1),
+        ("Refund for order A-1180", "dispatched", "escalated", 1),
+    ],
+}
 
 
 def test_the_current_schema_has_a_fixture():
@@ -48,13 +68,8 @@ async def test_a_released_database_opens_whole_and_goes_on(backup, new_database)
 
         reading, mails = world.services.reading, await world.all(InboundEmail)
         shown = [mail_detail(await reading.mail(owner.id, inbox.agent_id, mail.id)) for mail in mails]
-        assert [(each.subject, each.status, each.reason, len(each.replies)) for each in shown] == [
-            ("Where is order A-1234?", "dispatched", "not_delivered", 1),
-            ("Re: Where is order A-1234?", "dispatched", "not_delivered", 1),
-            ("Urgent: confirm your account", "quarantined", "unauthenticated", 0),
-            ("Quick question", "dispatched", "not_delivered", 1),
-            ("Out of office", "quarantined", "automatic", 0),
-            ("Refund for order A-1180", "dispatched", "escalated", 0),
+        assert [(each.subject, each.status, each.reason, len(each.replies)) for each in shown] == MAILS[
+            backup.stem
         ]
         raws = [await reading.raw(owner.id, inbox.agent_id, mail.id) for mail in mails]
         assert [len(raw) for raw in raws] == [mail.size for mail in mails]

@@ -1,22 +1,32 @@
-// From nothing to an answered test mail.
-import { api, inboxPath, queryOf } from "../lib/api.js";
+// From nothing to an agent that is ready for customers.
+import { adding } from "../knowledge/adding.js";
+import { PUBLIC, knowledgePath } from "../knowledge/editor.js";
+import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { fill, h, icon } from "../lib/dom.js";
-import { field, form, input } from "../lib/forms.js";
+import { counted } from "../lib/format.js";
+import { form } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
 import { button, copyable, linkButton, notice, secret } from "../lib/widgets.js";
-import { timeline } from "../mail/timeline.js";
 import { agentForm } from "../settings/agent-form.js";
+import { instructionsField, signatureFields } from "../settings/behaviour.js";
 import { issuedKey } from "../settings/keys.js";
 import { allowlistForm } from "../settings/senders.js";
-import { inbox } from "../shell/inboxes.js";
+import { changeInbox, inbox, settingsUrl } from "../shell/inboxes.js";
 import { showPage, startShell } from "../shell/shell.js";
+import { testMail } from "../start/test-mail.js";
+import { volume } from "../start/volume.js";
 
-const ABOUT = {
-  agent: "It gets an address of its own, and can only ever answer the person who wrote to it.",
-  senders: "Mail from anybody else waits in Quarantine, unseen by the agent. You can change this later.",
-  test: `It comes from ${boot.me.email}, and needs neither DNS nor a place on the list.`,
-};
+// Each is a title, what it is for, and what draws it once there is an inbox.
+const STEPS = [
+  ["Create an agent", "It gets an address of its own, and can only ever answer the person who wrote to it.", agent],
+  ["Allow senders", "Mail from anybody else waits in Quarantine, unseen by the agent.", senders],
+  ["Add knowledge", `The agent answers from your articles. ${PUBLIC}`, knowledge],
+  ["Rehearse", "See what the agent would write, before any customer does.", rehearse],
+  ["Go live", "Fit the limits to your mail, and try the whole way once.", goLive],
+];
+
+const link = (text, href) => h("a", { href }, text);
 
 function step(mark, title, about, ...content) {
   const badge = h(
@@ -60,56 +70,57 @@ function connection() {
   return inbox.runtime !== "model" && shown;
 }
 
-function testMail() {
-  const result = h(".stack.trial");
-  let watching;
-  async function send(values) {
-    const mail = await api.post(`${inboxPath(inbox)}/test-mail`, values);
-    watching?.stop();
-    watching = timeline({ inbox, mailId: mail.id, threadKey: mail.threadKey });
-    const href = `/email${queryOf({ tab: "inbox", inbox: inbox.id, email: mail.id, view: "mail" })}`;
-    fill(result, watching.element, h(".actions", linkButton("Open the mailbox", href, "primary")));
-    result.scrollIntoView({ block: "nearest", behavior: "smooth" });
-  }
-  const text = h("textarea", {
-    name: "text",
-    rows: 2,
-    required: true,
-    value: "Hello. What can you help me with?",
-  });
+function agent() {
+  const save = (changes) => changeInbox(changes).then(() => toast("Saved"));
   return [
-    form("Send a test mail", send, [
-      field("Subject", input("subject", { value: "A test", maxlength: 200 })),
-      field("Message", text),
-    ]),
-    result,
+    copyable(inbox.address, "address"),
+    connection(),
+    form("Save", save, [inbox.runtime !== "mcp" && instructionsField(3), signatureFields()]),
   ];
 }
 
-startShell("start");
-if (new URLSearchParams(location.search).get("inbox")) {
-  showPage(
-    "Get started",
-    step(
-      "done",
-      `${inbox.name} has an address`,
-      ABOUT.agent,
-      copyable(inbox.address, "address"),
-      connection(),
-    ),
-    step(
-      "2",
-      "Allow senders",
-      ABOUT.senders,
-      allowlistForm(3, () => toast("Senders saved")),
-    ),
-    step("3", "Send a test mail", ABOUT.test, transportNotice(), testMail()),
-  );
-} else {
-  showPage(
-    "Get started",
-    step("1", "Create an agent", ABOUT.agent, agentForm()),
-    step("2", "Allow senders", ABOUT.senders),
-    step("3", "Send a test mail", ABOUT.test),
-  );
+function senders() {
+  return allowlistForm(3, () => toast("Senders saved"));
 }
+
+function knowledge() {
+  const count = h("span");
+  const recount = () =>
+    api.get(`${knowledgePath(inbox)}/status`).then(
+      ({ articles }) => fill(count, `${counted(articles, "article")} so far. `),
+      () => {},
+    );
+  recount();
+  const page = link("Knowledge", `/knowledge?inbox=${inbox.id}`);
+  return [adding(inbox, recount), h("p.muted", count, page, " shows their progress, and lets you try a search.")];
+}
+
+function rehearse() {
+  if (inbox.runtime !== "model") {
+    const review = link("hold every reply for review", settingsUrl("behaviour"));
+    return h("p", "Only a hosted agent can rehearse. To try your own, ", review, " and send it a test mail below.");
+  }
+  return [
+    h("p", "It answers a sample that you type, or your stored mail. Nothing is sent, and only the model's calls cost."),
+    h(".actions", linkButton("Open the rehearsal", settingsUrl("rehearsal"))),
+  ];
+}
+
+function goLive() {
+  const rest = [
+    "Customers reach the agent once your domain's mail comes here. On the server, ",
+    h("code", "mailward doctor"),
+    " checks that, and names what is missing.",
+  ];
+  return [volume(), transportNotice(), testMail(), h("p.muted", rest)];
+}
+
+startShell("start");
+const hasInbox = Boolean(new URLSearchParams(location.search).get("inbox"));
+showPage(
+  "Get started",
+  STEPS.map(([title, about, draw], at) => {
+    if (at > 0) return step(String(at + 1), title, about, hasInbox && draw());
+    return hasInbox ? step("done", `${inbox.name} has an address`, about, draw()) : step("1", title, about, agentForm());
+  }),
+);

@@ -7,7 +7,10 @@ import { notice } from "../lib/widgets.js";
 export const RUNTIMES = { model: "Hosted model", mcp: "MCP client", webhook: "Webhook" };
 
 export async function createInbox(agent) {
-  const { id } = await api.post(`/api/agents/${agent.id}/email-inbox`);
+  const path = `/api/agents/${agent.id}/email-inbox`;
+  const { id } = await api.post(path);
+  // The browser's zone is only a first guess, and the server may not know its name.
+  await api.patch(path, { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone }).catch(() => {});
   location.assign(`/start${queryOf({ inbox: id })}`);
 }
 
