@@ -91,7 +91,7 @@ def _formatted(markdown: str) -> Body | None:
     body = _blocks(root.children, "\n\n")
     # The parser drops what is nested too deeply, and a table's surplus cells. Then nothing is formatted.
     unshown = [
-        *(token.info for token in tokens),
+        *(token.info.strip().partition(" ")[0] for token in tokens),
         *(str(value) for span in spans for value in span.attrs.values()),
     ]
     kept = set(_WORD.findall(" ".join([body.text, *unshown])))

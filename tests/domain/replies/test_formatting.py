@@ -73,6 +73,7 @@ def test_markdown_becomes_two_parts_with_the_same_words():
         "Write <your name> & <b>this</b>.",
         "As [1] says.\n\n[1]: https://shop.example",
         "| a |\n|---|\n| b | surplus |",
+        "```your code is 42\nx\n```",
         "> " * 40 + "deep",
         "*" * 3_000 + "deep" + "*" * 3_000,
     ],

@@ -101,7 +101,7 @@ function rehearse() {
     return h("p", "Only a hosted agent can rehearse. To try your own, ", review, " and send it a test mail below.");
   }
   return [
-    h("p", "It answers a sample that you type, or your stored mail. Nothing is sent, and only the model's calls cost."),
+    h("p", "It answers a sample that you type, or your stored mail. Nothing is sent, and you pay only for the model's calls."),
     h(".actions", linkButton("Open the rehearsal", settingsUrl("rehearsal"))),
   ];
 }
@@ -112,7 +112,7 @@ function goLive() {
     h("code", "mailward doctor"),
     " checks that, and names what is missing.",
   ];
-  return [volume(), transportNotice(), testMail(), h("p.muted", rest)];
+  return [volume(), h("h3", "A test mail"), transportNotice(), testMail(), h("p.muted", rest)];
 }
 
 startShell("start");
