@@ -5,7 +5,7 @@ from attrs import field, frozen
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.knowledge.articles import MAX_TEXT_LENGTH, MAX_TITLE_LENGTH, Content
 from mailward.domain.knowledge.gaps import MAX_GAPS_SHOWN
-from mailward.domain.knowledge.matches import MAX_QUERY_LENGTH, Passage
+from mailward.domain.knowledge.matches import Passage
 from mailward.domain.knowledge.sites import MAX_URL_LENGTH
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.knowledge.citations import sources_of
@@ -35,6 +35,8 @@ route = Routes("knowledge")
 
 KNOWLEDGE = INBOX + "/knowledge"
 ARTICLE = KNOWLEDGE + "/{article_id}"
+# In any script, this many characters fit in a request line.
+_MOST_IN_A_URL = 500
 
 
 @frozen
@@ -56,12 +58,12 @@ class ArticleQuery(PageRequest):
 
 @frozen
 class FileName:
-    name: str = field(metadata=spec("Its ending says what kind of file it is.", least=1, most=1_000))
+    name: str = field(metadata=spec("Its ending says what kind of file it is.", least=1, most=_MOST_IN_A_URL))
 
 
 @frozen
 class Search:
-    q: str = field(metadata=spec(least=1, most=MAX_QUERY_LENGTH))
+    q: str = field(metadata=spec(least=1, most=_MOST_IN_A_URL))
 
 
 @frozen

@@ -110,7 +110,7 @@ function search() {
     const { items } = await api.get(`${path}/search`, query);
     fill(results, items.length ? items.map(passage) : h("p.nothing", "Nothing was found."));
   }
-  return [form("Search", find, field("A customer's question", input("q", { required: true, maxlength: 2000 }))), results];
+  return [form("Search", find, field("A customer's question", input("q", { required: true, maxlength: 500 }))), results];
 }
 
 if (inbox) {
