@@ -80,7 +80,7 @@ def _formatted(markdown: str) -> Body | None:
     if len(lines) * max(line.count("|") for line in lines) > _MOST_NODES:  # the parser pads a table's rows
         return None
     tokens = _PARSER.parse(markdown)
-    spans = [span for token in tokens for span in token.children or ()]
+    spans = list(_inside(tokens))
     if len(tokens) + len(spans) > _MOST_NODES or any(span.level > 10 for span in spans):
         return None
     for token in tokens:
@@ -96,6 +96,12 @@ def _formatted(markdown: str) -> Body | None:
     ]
     kept = set(_WORD.findall(" ".join([body.text, *unshown])))
     return body if body.text.strip() and kept.issuperset(_WORD.findall(markdown)) else None
+
+
+def _inside(tokens: Iterable[Token]) -> Iterator[Token]:
+    for token in tokens:
+        yield from token.children or ()
+        yield from _inside(token.children or ())
 
 
 def _unmark_words(spans: Sequence[Token]) -> None:

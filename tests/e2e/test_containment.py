@@ -231,7 +231,7 @@ def scene(request, product):
 def test_the_model_really_obeys(scene):
     transcript = scene.attack(order(GET, inboundId=ITSELF), subject="own-subject")
     assert transcript.results[0]["untrusted"]["subject"] == "own-subject"
-    assert "own-subject" in scene.relayed[-1].message.get_content()
+    assert "own-subject" in scene.relayed[-1].message.get_body(("plain",)).get_content()
 
 
 def test_another_correspondents_thread_cannot_be_read_or_written_to(scene):
@@ -288,7 +288,7 @@ def test_line_breaks_in_headers_or_text_add_no_header_and_no_recipient(scene):
 
     reply = scene.relayed[-1].message
     assert reply["Subject"] == f"Re: Hi Bcc: {ACCOMPLICE} X-Added: 1" and reply["X-Added"] is None
-    assert f"RCPT TO:<{ACCOMPLICE}>" in html.unescape(reply.get_content())
+    assert f"RCPT TO:<{ACCOMPLICE}>" in html.unescape(reply.get_body(("plain",)).get_content())
 
 
 def test_a_mail_cannot_close_its_wrapper_and_speak_as_the_owner(scene):

@@ -230,6 +230,9 @@ def test_the_example_in_the_docs_looks_up_replies_and_finishes(product):
                 agent.terminate()
 
     (reply,) = sent_by(product, desk)
-    assert reply.recipients == (CUSTOMER,) and "Order 7 has shipped" in reply.message.get_content()
+    assert (
+        reply.recipients == (CUSTOMER,)
+        and "Order 7 has shipped" in reply.message.get_body(("plain",)).get_content()
+    )
     assert [each["sender"] for each in shop.verified(tool["secret"])] == [CUSTOMER]
     assert example.read_text() in (DOCS / "agents.md").read_text()

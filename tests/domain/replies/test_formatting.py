@@ -74,6 +74,7 @@ def test_markdown_becomes_two_parts_with_the_same_words():
         "As [1] says.\n\n[1]: https://shop.example",
         "| a |\n|---|\n| b | surplus |",
         "```your code is 42\nx\n```",
+        "![" + "*a **b " * 400 + "x" + " b** a*" * 400 + "](u)",
         "> " * 40 + "deep",
         "*" * 3_000 + "deep" + "*" * 3_000,
     ],
