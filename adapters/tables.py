@@ -11,6 +11,7 @@ from mailward.domain.agents.catalog import ActionCall
 from mailward.domain.agents.conversations import Conversation, Message, ThreadSession
 from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.model_health import ModelHealth
+from mailward.domain.agents.rehearsal import Rehearsal, Take
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
@@ -65,7 +66,9 @@ TABLES: Mapping[type, Table] = {
     InboundEmail: Table("inbound_emails", _IN_INBOX, (Unique(("delivery_key",)),)),
     MailContent: Table("mail_contents", {"mail_id": InboundEmail}),
     ThreadLink: Table("thread_links", _IN_INBOX),
-    Conversation: Table("conversations", {"agent_id": Agent}),
+    Rehearsal: Table("rehearsals", _IN_INBOX),
+    Take: Table("rehearsal_takes", {"rehearsal_id": Rehearsal, "inbound_id": InboundEmail}),
+    Conversation: Table("conversations", {"agent_id": Agent, "take_id": Take}),
     ThreadSession: Table("agent_email_thread_sessions", {"thread_key": Conversation, "inbox_id": Inbox}),
     Message: Table("messages", {"conversation_id": Conversation}),
     Run: Table(

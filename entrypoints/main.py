@@ -25,6 +25,7 @@ COMMANDS = {
         "alias": ("cli.inboxes.alias", "Addresses such as support@."),
         "key": ("cli.agents.key", "Keys for MCP and HTTP."),
         "mail": ("cli.mail.mail", "List and read mail, or send a test."),
+        "rehearse": ("cli.rehearsals.rehearse", "See what the agent would answer, and send nothing."),
         "quarantine": ("cli.mail.quarantine", "Release or discard held mail."),
         "approvals": ("cli.replies.approvals", "Approve or reject drafts."),
         "import": ("cli.history.import_mail", "Bring in an existing mailbox as history."),

@@ -9,6 +9,7 @@ from attrs import frozen
 from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.agents.catalog import PROMPT_XML
 from mailward.domain.agents.conversations import EventOrigin, Message
+from mailward.domain.agents.rehearsal import Sample
 from mailward.domain.agents.untrusted import element, label, most_that_fit
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Inbox
@@ -89,6 +90,18 @@ def mail_row(mail: InboundEmail, content: MailContent, thread: Sequence[Written]
     given = {name: value for name, value in attributes.items() if value}
     words = shown_text(mail, content.text, thread)
     return Row(mail.id, mail.created_at, words, lambda text: element("untrusted_email", text, **given))
+
+
+def sample_row(sample_id: UUID, sample: Sample, now: datetime) -> Row:
+    """As an authenticated mail would be shown."""
+    attributes = {
+        "inboundId": str(sample_id),
+        "from": label(sample.sender, MAX_ADDRESS_LENGTH),
+        "authenticated": "true",
+        "received": now.isoformat(timespec="minutes"),
+        "subject": label(sample.subject, 300),
+    }
+    return Row(sample_id, now, sample.text, lambda text: element("untrusted_email", text, **attributes))
 
 
 def reply_row(reply: Reply) -> Row:

@@ -16,11 +16,13 @@ class Subtype(StrEnum):
     STANDARD = "standard"
     EMAIL_THREAD = "agent_email_thread"
     EMAIL_LEGACY = "agent_email_legacy"
+    REHEARSAL = "rehearsal"
 
 
 class Surface(StrEnum):
     CHAT = "chat"
     EMAIL = "email"
+    REHEARSAL = "rehearsal"
 
 
 @frozen
@@ -38,6 +40,8 @@ class Conversation:
     title: str = ""
     # What its next run must be able to reserve, once the budget has refused one.
     awaited_budget: int = 0
+    # In a rehearsal, the take that it is deleted with.
+    take_id: UUID | None = None
 
 
 @frozen
@@ -83,6 +87,8 @@ class Message:
 
 def surface_of(conversation: Conversation | None) -> Surface:
     """The one visibility rule: only what is known to be a standard conversation counts as chat."""
+    if conversation is not None and conversation.subtype is Subtype.REHEARSAL:
+        return Surface.REHEARSAL
     is_chat = conversation is not None and conversation.subtype is Subtype.STANDARD
     return Surface.CHAT if is_chat else Surface.EMAIL
 

@@ -132,7 +132,8 @@ def refusal(status: BudgetStatus, needed: int) -> Refusal:
 
     periods = f"{described('Today', status.day)} {described('Last 30 days', status.month)}"
     details = {"day": asdict(status.day), "month": asdict(status.month), "run_limit": status.run_limit}
-    return Refusal(Code.BUDGET_EXCEEDED, f"A run needs room for {dollars(needed)}. {periods}", details)
+    need = f"A run needs room for {dollars(needed)}." if needed else "There is no room for a run."
+    return Refusal(Code.BUDGET_EXCEEDED, f"{need} {periods}", details)
 
 
 def dollars(amount: int) -> str:

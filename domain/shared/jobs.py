@@ -7,6 +7,8 @@ from uuid import UUID
 from attrs import frozen
 
 _BACKLOG_STEP = 16
+# Below the priority of any backlog.
+AFTER_ALL_MAIL = -100
 
 
 class JobKind(StrEnum):
@@ -14,6 +16,7 @@ class JobKind(StrEnum):
     RESUME = "resume"  # a run that waits may go on
     SEND = "send"  # a reply is due
     WORKFLOW = "workflow"  # a workflow run may take its next step
+    REHEARSE = "rehearse"  # a rehearsal may start its next take
     RECHECK = "recheck"  # something that kept an owner's mail waiting may have gone
 
 

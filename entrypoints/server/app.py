@@ -14,6 +14,7 @@ from mailward.entrypoints.http import (
     knowledge,
     mail,
     money,
+    rehearsals,
     workflows,
 )
 from mailward.entrypoints.http.access import CORE, SETTINGS
@@ -33,6 +34,7 @@ API = [
         agents,
         inboxes,
         knowledge,
+        rehearsals,
         mail,
         discussion,
         chat,

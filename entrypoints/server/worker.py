@@ -36,6 +36,7 @@ def job_handlers(services: Services) -> dict[JobKind, JobHandler]:
         JobKind.RESUME: services.wakeups.resume,
         JobKind.SEND: services.sending.send_due,
         JobKind.WORKFLOW: services.workflow_steps.advance,
+        JobKind.REHEARSE: services.playing.play_next,
         JobKind.RECHECK: services.rechecks.recheck,
     }
     return {kind: partial(_handle, handler) for kind, handler in handlers.items()}

@@ -75,6 +75,7 @@ def backlog_view(backlog: Backlog) -> BacklogView:
         summary, remedy = _FAILING[backlog.cause], "Mail goes on by itself once the operator has mended it."
     else:
         waits_for, remedy = _WAITS_FOR[backlog.cause]
+        waits_for = "for the model, which is paused" if backlog.pause in _PAUSES else waits_for
         summary = f"{backlog.count:,} {'mail waits' if backlog.count == 1 else 'mails wait'} {waits_for}."
     remedy = _PAUSES.get(backlog.pause, remedy) if backlog.pause else remedy
     return view(BacklogView, backlog, summary=summary, remedy=remedy)

@@ -50,6 +50,7 @@ from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.operations import restores
 from mailward.domain.usecases.operations.bulk import Bulk
 from mailward.domain.usecases.operations.rechecks import Rechecks
+from mailward.domain.usecases.rehearsals.playing import Playing
 from mailward.domain.usecases.replies.decisions import Replies
 from mailward.domain.usecases.replies.sending import Sending
 from mailward.domain.usecases.replies.writing import Writing
@@ -184,6 +185,7 @@ class Container(containers.DeclarativeContainer):
         intake=use(intake),
         lists=use(single(MailLists, use(core), use(mail_index))),
         lookups=use(lookups),
+        playing=use(single(Playing, use(core), use(hosted_agent), use(briefing))),
         reading=use(single(Reading, use(core), use(mail_reader))),
         rechecks=use(single(Rechecks, use(core), use(sending))),
         replies=use(replies),

@@ -17,6 +17,7 @@ from mailward.domain.usecases.mailbox.mail_lists import MailLists
 from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.operations.bulk import Bulk
 from mailward.domain.usecases.operations.rechecks import Rechecks
+from mailward.domain.usecases.rehearsals.playing import Playing
 from mailward.domain.usecases.replies.decisions import Replies
 from mailward.domain.usecases.replies.sending import Sending
 from mailward.domain.usecases.shared.core import Core
@@ -62,6 +63,7 @@ class Services:
     intake: Intake
     lists: MailLists
     lookups: Lookups
+    playing: Playing
     reading: Reading
     rechecks: Rechecks
     replies: Replies

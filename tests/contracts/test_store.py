@@ -15,6 +15,7 @@ from mailward.domain.accounts.identities import Agent, AuditEntry, Owner, Runtim
 from mailward.domain.addresses.slugs import AddressRight, RetiredAddress
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.agents.lookup_tools import LookupTool
+from mailward.domain.agents.rehearsal import Rehearsal, Take
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
 from mailward.domain.inboxes.mail_states import BACKLOGS, NEEDS_PERSON, OPEN_TO_AGENT
@@ -276,6 +277,8 @@ async def one_of_everything(world, desk):
             LookupTool(uuid4(), inbox_id, now, "orders", "", "https://shop.example", "secret"),
             Suppression(uuid4(), owner_id, "gone@example.com", Trouble.HARD_BOUNCE, "", now),
             flow,
+            rehearsal := Rehearsal(uuid4(), owner_id, inbox_id, now),
+            Take(uuid4(), rehearsal.id, 0, mail.id, None),
             Gap(mail.id, inbox_id, now, "Why?", None, 0),
             WorkflowRun(uuid4(), owner_id, flow.id, mail.id, now, ActorType.EMAIL, "key", {}, ()),
         )

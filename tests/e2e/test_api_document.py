@@ -20,6 +20,7 @@ from schemathesis.specs.openapi import checks
 
 from mailward.adapters.callbacks import HttpCallbacks
 from mailward.adapters.tables import TABLES
+from mailward.domain.agents.rehearsal import Take
 from mailward.domain.agents.run import Run
 from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.mail import Trouble
@@ -74,7 +75,7 @@ class Household:
         schema = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema")
         named = {
             *(schema or {}).get("required", ()),
-            *({"paid", "ids"} & {*(schema or {}).get("properties", ())}),
+            *({"paid", "ids", "inboundIds"} & {*(schema or {}).get("properties", ())}),
         }
         query = [each["name"] for each in operation["parameters"] if each["name"] in ("slug", "agentId", "q")]
         body = schema and {name: values[name] for name in named}
@@ -104,6 +105,7 @@ async def household(served, name):
     workflow_id = await made(
         "/api/workflows", name=name, steps=steps, triggers=["email.quarantined"], active=True
     )
+    rehearsal_id = await made(f"{path}/rehearsals", last=1)
     await world.receive(desk, FORGED)
     await world.run_jobs()
     ids = {
@@ -116,6 +118,8 @@ async def household(served, name):
         "key_id": await made(f"/api/agents/{desk.agent.id}/keys"),
         "token_id": await made("/api/tokens"),
         "tool_id": await made(f"{path}/tools", name="stock", description=name, url=HOOK),
+        "rehearsal_id": rehearsal_id,
+        "take_id": (await world.all(Take, inbound_id=mail.id))[0].id,
         "article_id": await made(f"{path}/knowledge", title=name, text=name),
         "site_id": await made(f"{path}/knowledge/sites", url=HOOK),
         "conversation_id": await made("/api/conversations", agentId=str(desk.agent.id), title=name),
@@ -131,7 +135,13 @@ async def household(served, name):
     rest = {"attachment_id": "1", "runtime": "mcp", "steps": steps, "url": HOOK, "cost": 1, "paid": 1}
     words |= {"kind": "form"}
     rest |= {"title": "Hours", "q": "hours", "inboundIds": [str(mail.id)]}
-    people = {"address": CUSTOMER, "email": "new@example.com", "ids": [str(mail.id)], "action": "retry"}
+    people = {
+        "address": CUSTOMER,
+        "email": "new@example.com",
+        "ids": [str(mail.id)],
+        "inboundIds": [str(mail.id)],
+        "action": "retry",
+    }
     return Household(owner, agent, {key: str(value) for key, value in ids.items()} | words | rest | people)
 
 

@@ -34,10 +34,11 @@ from mailward.domain.shared.wire import from_wire, to_wire
 from mailward.domain.usecases.agents.briefing import Briefing
 from mailward.domain.usecases.agents.discovery import Discovery
 from mailward.domain.usecases.agents.lookups import Lookups
+from mailward.domain.usecases.agents.rehearsed import note_down
 from mailward.domain.usecases.replies.escalation import earlier_note, escalate
 from mailward.domain.usecases.replies.sending import kept_its_reply
 from mailward.domain.usecases.replies.writing import Writing
-from mailward.domain.usecases.runs.scope import acting_run
+from mailward.domain.usecases.runs.scope import OnlyRehearsing, acting_run
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.store import StoreReader
 
@@ -77,7 +78,12 @@ class Actions:
             if hosted and isinstance(arguments, ListInbound):
                 arguments = evolve(arguments, wait_seconds=0)  # waiting would hold a worker and a reservation
             call = await self._claim(caller, key, name, arguments) if key else None
-            result = await self._perform(caller, name, arguments, call)
+            try:
+                result = await self._perform(caller, name, arguments, call)
+            except OnlyRehearsing:
+                if not isinstance(arguments, WriteReply | Escalate):
+                    raise
+                result = await note_down(self.core, caller, arguments)
         except TryLater:
             raise
         except Refusal as refusal:

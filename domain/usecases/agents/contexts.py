@@ -10,7 +10,8 @@ from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.mail_states import AWAITS_LEAVE, AWAITS_RUN
 from mailward.domain.replies.reply import Reply, body_of, may_be_shown
-from mailward.domain.replies.reply_states import UNSENT
+from mailward.domain.replies.reply_states import UNSENT, ReplyState
+from mailward.domain.usecases.runs.scope import thread_until
 from mailward.domain.usecases.shared.core import found
 from mailward.ports.store import (
     Not,
@@ -19,6 +20,7 @@ from mailward.ports.store import (
     by_key,
     newest,
     place_in_time,
+    until,
     where,
 )
 
@@ -49,6 +51,17 @@ async def thread_context(
     rows += map(context.reply_row, shown)
     rows += await _mail_rows(reader, by_key([*await recent, *await selected]), mail_id, shown)
     return context.render(rows, mail_id, message.id if message else None, notices)
+
+
+async def past_context(reader: StoreReader, mail: InboundEmail) -> str:
+    """The thread as it stood when the mail came, without its discussion."""
+    mails = by_key([*await reader.find(thread_until(mail), _ENOUGH), mail])
+    earlier = OneOf(mails.keys() - {mail.id})
+    replies = await reader.find(
+        Reply, _ENOUGH, inbound_id=earlier, state=ReplyState.SENT, created_at=until(mail.created_at)
+    )
+    rows = [*map(context.reply_row, replies), *await _mail_rows(reader, mails, mail.id, replies)]
+    return context.render(rows, mail.id, None)
 
 
 async def mail_text(reader: StoreReader, mail: InboundEmail, content: MailContent) -> str:

@@ -108,7 +108,7 @@ class Discovery:
         # A chat has no part in a thread's drafts.
         redraft = (
             Redraft(one_line(wanted[0].text, _DRAFT_LENGTH), wanted[1])
-            if wanted and not scope.in_chat
+            if wanted and not (scope.in_chat or scope.in_rehearsal)
             else None
         )
         return MailPage(

@@ -31,7 +31,7 @@ class Lookups:
                 # With a key, the model would choose the customer by choosing a mail.
                 raise Refusal(Code.FORBIDDEN, "Look-ups need the token of a run, not an agent's key.")
             known = reader.find(LookupTool, inbox_id=scope.inbox.id)
-            mail = await scope.answerable(reader, request.inbound_id)
+            mail = await scope.in_hand(reader, request.inbound_id)
             tool = found(next((each for each in await known if each.name == name), None), "action")
             # A forged mail in a real thread must not pass for authenticated because its neighbours are.
             started_by = await scope.readable(reader, scope.run.inbound_id or mail.id)

@@ -110,7 +110,8 @@ class Wakeups:
         if run.state not in (RunState.QUEUED, RunState.SUSPENDED):
             return None
         agent, inbox = await _agent_and_inbox(work, run.agent_id)
-        if not (subjects := await subjects_of(work, run)):  # answered or escalated meanwhile
+        subjects = await subjects_of(work, run)
+        if not subjects and run.surface is not Surface.REHEARSAL:  # answered or escalated meanwhile
             await end_run(work, run, RunState.COMPLETED)
         elif run.surface is Surface.EMAIL and inbox and inbox.paused:
             await suspend(work, run, Obstacle(Reason.PAUSED))

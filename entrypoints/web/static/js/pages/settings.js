@@ -9,6 +9,7 @@ import { channels } from "../settings/channels.js";
 import { keys, tokens } from "../settings/keys.js";
 import { limits } from "../settings/limits.js";
 import { audit, suppressions } from "../settings/records.js";
+import { rehearsal } from "../settings/rehearsal.js";
 import { senders } from "../settings/senders.js";
 import { tools } from "../settings/tools.js";
 import { workflows } from "../settings/workflows.js";
@@ -22,6 +23,7 @@ const GROUPS = [
       address: ["Address", address],
       senders: ["Allowed senders", senders],
       behaviour: ["Behaviour", behaviour],
+      rehearsal: ["Rehearsal", rehearsal],
       tools: ["Tools", tools],
       keys: ["Keys and MCP", keys],
     },
