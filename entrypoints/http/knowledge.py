@@ -63,12 +63,7 @@ class FileName:
 
 @frozen
 class Search:
-<<<<<<< Updated upstream
     q: str = field(metadata=spec(least=1, most=_MOST_IN_A_URL))
-=======
-    # It has to fit in a request line, in any script.
-    q: str = field(metadata=spec(least=1, most=500))
->>>>>>> Stashed changes
 
 
 @frozen
