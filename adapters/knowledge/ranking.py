@@ -10,6 +10,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 from Stemmer import Stemmer
+from threadpoolctl import threadpool_limits
 
 from mailward.domain.knowledge import courtesies
 from mailward.domain.knowledge.articles import Article, Embedding
@@ -79,6 +80,8 @@ class Shelf:
     """For one thread. Only what changed is read again, so an edit costs little in a large library."""
 
     def __init__(self) -> None:
+        # More threads spend five times the processor time on these products, most of it spinning.
+        threadpool_limits(1, "blas")
         self._entries: dict[UUID, _Entry] = {}
         # Every passage has the empty word, so that none is without words.
         self._numbers = {"": 0}
