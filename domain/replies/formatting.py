@@ -60,9 +60,9 @@ def _backslash(state: StateInline, silent: bool) -> bool:
     return True
 
 
-# Mail uses indents, underlines and footnotes for themselves, so those rules are off.
+# Mail uses indents, underlines, footnotes and angle brackets for themselves, so those rules are off.
 _PARSER = _Parser("commonmark", {"html": False}).enable("table")
-_PARSER.disable(["code", "lheading", "reference", "entity", "text_join"])
+_PARSER.disable(["code", "lheading", "reference", "autolink", "entity", "text_join"])
 _PARSER.inline.ruler.before("escape", "backslash", _backslash)
 
 

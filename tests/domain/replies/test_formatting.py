@@ -70,7 +70,7 @@ def test_markdown_becomes_two_parts_with_the_same_words():
         "The box is 20*30*40 cm, and 5 * 3 * 2 is 30.",
         r"Open \\server\share\.config or C:\temp, then __init__.py.",
         "See https://shop.example/_next_/a_b_c?x=1&copy;=2",
-        "Write <your name> & <b>this</b>.",
+        "Write <your name> to <a@shop.example> & <b>this</b>.",
         "As [1] says.\n\n[1]: https://shop.example",
         "| a |\n|---|\n| b | surplus |",
         "```your code is 42\nx\n```",
