@@ -7,10 +7,10 @@ import pytest
 
 from mailward.domain.mail import MAX_MAIL_BYTES
 from mailward.entrypoints.telemetry.meters import METERS, Deferral
-from tests.e2e import test_smtp_listener
-from tests.e2e.test_smtp_listener import OK, of_size
+from tests.e2e.smtp import test_listener
+from tests.e2e.smtp.test_listener import OK, of_size
 
-loop, serve = test_smtp_listener.loop, test_smtp_listener.serve
+loop, serve = test_listener.loop, test_listener.serve
 MIB = 1024**2
 
 
