@@ -45,7 +45,7 @@ class Confirmation:
 
 @frozen
 class Volume:
-    mails_per_day: int = field(metadata=spec(least=1, most=100_000))
+    mails_per_day: int = field(default=100, metadata=spec(least=1, most=100_000))
 
 
 @frozen

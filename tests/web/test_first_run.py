@@ -37,6 +37,14 @@ def test_the_five_steps_lead_to_a_signed_answer_and_limits_that_fit(page, produc
     page.reload()
     expect(page.get_by_label("Time zone")).to_have_value("Europe/Berlin")
 
+    page.get_by_role("link", name="Open the rehearsal").click()
+    expect(page.get_by_role("heading", name="Rehears").first).to_be_visible()
+    path = f"/api/agents/{product.operator.ok('GET', '/api/agents')['items'][0]['id']}/email-inbox/rehearsals"
+    sample = {"sender": "customer@example.com", "subject": "Returns", "text": "Are returns free?"}
+    started = product.operator.ok("POST", path, {"sample": sample})
+    body = wait_for(lambda: product.operator.ok("GET", f"{path}/{started['id']}")["items"][0]["body"])
+    assert body["text"] == "It ships today.\n\n-- \nThe Lamp Shop"
+
 
 def test_a_draft_shows_both_parts_as_they_are_then_sent(page, product):  # noqa: F811
     desk = product.desk("mcp", replyPolicy="review", signature="Lamp <Shop>")

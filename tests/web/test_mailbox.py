@@ -656,5 +656,5 @@ def test_axe_finds_no_serious_violation_on_any_page_in_either_theme(page, produc
         page.goto(path)
         check()
 
-    assert len(sections) == 12
+    assert len(sections) == 14
     assert found == {}

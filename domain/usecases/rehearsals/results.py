@@ -19,8 +19,10 @@ from mailward.domain.agents.rehearsal import (
 )
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.knowledge.articles import Citation
 from mailward.domain.money.budget import Task, counted
+from mailward.domain.replies.formatting import Body, body_for
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState, answers_to
 from mailward.domain.shared.wire import spec
@@ -47,6 +49,7 @@ class TakeResult:
     question: str = field(metadata=spec("The start of the mail, or the whole of a sample."))
     state: TakeState
     draft: str | None
+    body: Body | None = field(metadata=spec("The draft as it would be sent now: formatted and signed."))
     escalation: str | None
     note: str | None = field(metadata=spec("What the agent said to its owner."))
     problem: str | None
@@ -92,17 +95,17 @@ async def result(
         # First, so that `done` is never said of takes that were read before they had finished.
         summary = await _summary(reader, rehearsal)
         takes = sorted(await reader.find(Take, rehearsal_id=rehearsal.id), key=lambda take: take.place)
-        return summary, await _results(reader, takes)
+        return summary, await _results(reader, rehearsal, takes)
 
 
 async def mark(
     core: Core, owner_id: UUID, agent_id: UUID, rehearsal_id: UUID, take_id: UUID, given: Mark | None
 ) -> TakeResult:
     async with core.locked(owner_id) as work:
-        await _owned(work.tx, owner_id, agent_id, rehearsal_id)
+        rehearsal = await _owned(work.tx, owner_id, agent_id, rehearsal_id)
         take = found(await work.tx.first(Take, id=take_id, rehearsal_id=rehearsal_id), "draft")
         work.tx.save(take := evolve(take, mark=given))
-        return (await _results(work.tx, [take]))[0]
+        return (await _results(work.tx, rehearsal, [take]))[0]
 
 
 async def _owned(reader: StoreReader, owner_id: UUID, agent_id: UUID, rehearsal_id: UUID) -> Rehearsal:
@@ -130,7 +133,10 @@ async def _summary(reader: StoreReader, rehearsal: Rehearsal) -> RehearsalSummar
     )
 
 
-async def _results(reader: StoreReader, takes: Sequence[Take]) -> tuple[TakeResult, ...]:
+async def _results(
+    reader: StoreReader, rehearsal: Rehearsal, takes: Sequence[Take]
+) -> tuple[TakeResult, ...]:
+    inbox = found(await reader.get(Inbox, rehearsal.inbox_id), "inbox")
     ids = OneOf(by_key(takes))
     asked_runs, asked_tasks = reader.find(Run, id=ids), reader.find(Task, id=ids)
     notes = reader.find(Message, conversation_id=ids, origin=EventOrigin.AGENT)
@@ -160,6 +166,7 @@ async def _results(reader: StoreReader, takes: Sequence[Take]) -> tuple[TakeResu
             question=take.sample.text if take.sample else found(mail, "mail").preview,
             state=state,
             draft=take.draft,
+            body=body_for(take.draft, inbox.signature) if take.draft else None,
             escalation=take.escalation,
             note=last_notes.get(take.id),
             problem=problem_of(take, run),

@@ -4,6 +4,7 @@ import { fill, h, patch } from "../lib/dom.js";
 import { counted, dollars, straight } from "../lib/format.js";
 import { tick } from "../lib/forms.js";
 import { badge, button, linkButton, notice } from "../lib/widgets.js";
+import { replyBody } from "../mail/reply-body.js";
 import { settingsUrl } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
 
@@ -84,7 +85,7 @@ function takeCard(take, mark) {
     take.problem && notice(state === "failed" ? "bad" : "warn", "alert", take.problem),
     h(
       ".take-sides",
-      side("Draft", take.draft),
+      take.body && h("div", h("strong", "Draft"), replyBody(take.body)),
       side("Its reason", take.escalation),
       !take.draft && side("Its note", take.note),
       changed && side(`Last time${marked}`, earlier.draft ?? earlier.escalation ?? "No reply."),
