@@ -19,7 +19,7 @@ class MailReader(Protocol):
         """
 
     async def pictured_pages(self, raw: bytes, attachment_id: str) -> tuple[int, ...]:
-        """Page 1 of a photo, or a PDF's pages that are scans or hold pictures. Raises UnreadableMail."""
+        """A file's pictures and their slices, or a PDF's scanned or marked pages. Raises UnreadableMail."""
 
     async def pictures(self, raw: bytes, attachment_id: str, pages: Sequence[int]) -> tuple[bytes, ...]:
         """Those pages as JPEG: upright, scaled down, and without metadata. Raises UnreadableMail."""

@@ -11,6 +11,7 @@ from mailward.adapters.mail.reading.workers import Workers
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.knowledge.articles import Content
 from mailward.domain.mail import UnreadableMail
+from mailward.domain.mail.alternatives import HIDDEN_MARK
 from mailward.ports.mail import MailReader
 
 _SECONDS = 20
@@ -23,7 +24,7 @@ _TEXT_KINDS = {
 }
 _AS_ATTACHMENTS = (".pdf", ".docx")
 # The reader adds them on a line of their own. They are the authors' remarks, and not for senders.
-_WORD_COMMENTS = re.compile(r"^\[Comments\] .*(\n(?!\[(Header|Footer)\] ).*)*", re.MULTILINE)
+_REMARKS = re.compile(rf"^(?:\[(?:Comments|Note)\] .*|{re.escape(HIDDEN_MARK)})$", re.MULTILINE)
 
 
 class FileDocuments:
@@ -59,7 +60,7 @@ class FileDocuments:
         text = await self._reader.attachment_text(await asyncio.to_thread(_as_mail, suffix, data), "1") or ""
         if text.endswith(CUT_MARK):
             raise UnreadableMail("It is too long to be read whole. Split it.")
-        return _WORD_COMMENTS.sub("", text)
+        return _REMARKS.sub("", text)
 
 
 def _suffix(name: str) -> str:

@@ -73,6 +73,13 @@ _BOUNCE_WORDS = re.compile(
     r"|\b5[0-9]{2}[ -]#?5\.\d\.\d"
     r"|送信できませんでした|配信できませんでした"
 )
+# How list servers turn a post down.
+_POST_REFUSED = re.compile(
+    r"(?i)\b(?:not (?:a )?(?:list )?(?:member|subscriber)|non-?(?:member|subscriber)"
+    r"|(?:members|subscribers)[- ]only"
+    r"|only (?:list )?(?:members|subscribers)|not (?:allowed|permitted|authori[sz]ed) to (?:post|send)"
+    r"|(?:message|post|posting) (?:was|has been) (?:automatically )?rejected)"
+)
 _COMPLAINT_SUBJECT = re.compile(r"(?i)complaint about message from [\d.:a-f]+$")
 _AUTO_REPLY_SUBJECT = re.compile(
     r"(?i)\[?(?:auto(?:mat(?:ic|ed))?[- ]?(?:reply|response|answer)|out of (?:the )?office auto[- ]?reply"
@@ -188,6 +195,10 @@ def _is_bounce(mail: MailFacts, *, submitted: bool, null_sender: bool) -> bool:
         return False
     if not (null_sender or submitted) and FORWARD_SUBJECT.match(mail.subject):
         return False
+    from_list_server = _LIST_ROBOT.match(local_part) and any(each in mail.headers for each in _LIST_HEADERS)
+    answers = "references" in mail.headers or "in-reply-to" in mail.headers
+    if from_list_server and answers and _POST_REFUSED.search(mail.opening):
+        return True
     titled, worded = _BOUNCE_SUBJECT.match(mail.subject), _BOUNCE_WORDS.search(mail.opening)
     if has_status:
         return bool(system or submitted or titled)

@@ -7,6 +7,7 @@ from mailward.adapters.mail.reading.documents import CUT_MARK
 from mailward.adapters.mail.reading.files import MAX_INNER_FILES, MAX_UNPACKED_BYTES
 from mailward.adapters.mail.reading.reader import MimeReader
 from mailward.domain.mail import UnreadableMail
+from mailward.domain.mail.alternatives import PLAIN_ONLY_MARK
 from tests.support.documents import enveloped, open_text, sheet, signed, slides, winmail, word, zipped
 from tests.support.raw_mail import FROM, attached, html, multipart, part, plain
 
@@ -125,12 +126,15 @@ async def test_encrypted_mail_says_so(make):
         ("Please *return* order\r\nR-77 today.", "Please *return* order\nR-77 today."),
         ("Please", "Please return order R-77 today."),
         ("Bitte öffnen Sie diese Nachricht im Browser.", "Please return order R-77 today."),
-        ("Call me on 555 0100.", "Please return order R-77 today.\n\nCall me on 555 0100."),
+        (
+            "Call me on 555 0100.",
+            f"Please return order R-77 today.\n\n{PLAIN_ONLY_MARK}\nCall me on 555 0100.",
+        ),
     ],
     ids=["faithful", "cut short", "placeholder", "different"],
 )
 async def test_the_plain_part_counts_as_far_as_it_is_the_senders(words, text):
-    markup = "<style>p { margin: 0 }</style><p>Please <b>return</b> order R-77 today.<p hidden>x"
+    markup = "<style>p { margin: 0 }</style><p>Please <b>return</b> order R-77 today."
     assert (
         await reader.parse(FROM + multipart("alternative", plain(words), html(markup)), None)
     ).text == text

@@ -10,6 +10,7 @@ from mailward.adapters.mail.html.text import html_text
 from mailward.adapters.mail.reading.documents import CUT_MARK, MAX_PDF_PAGES, MAX_TEXT_CHARS
 from mailward.adapters.mail.reading.reader import MimeReader
 from mailward.domain.mail import UnreadableMail
+from mailward.domain.mail.alternatives import HIDDEN_MARK
 from mailward.domain.mail.quoting import new_text
 from tests.support.raw_mail import FROM, attached, html, multipart, plain
 
@@ -216,7 +217,7 @@ async def text_of(content_type, name, content):
     [
         ("text/plain; charset=iso-8859-1", "a", b"caf\xe9", "café"),
         ("application/vnd.ms-excel", "a.CSV", b"\xef\xbb\xbfa,b\r\n1,2", "a,b\n1,2"),
-        ("text/html", "a", b"<p>Shown<p hidden>secret", "Shown"),
+        ("text/html", "a", b"<p>Shown<p hidden>secret", f"Shown\n\n{HIDDEN_MARK}"),
         ("application/octet-stream", "bill.pdf", pdf(), "Pay 5"),
         ("image/png", "a.png", PNG, None),
     ],

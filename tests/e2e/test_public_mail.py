@@ -35,7 +35,7 @@ def readings(product):
     [
         (["mime"], corpus.score_mime, corpus.MIME_TARGET),
         (["replies"], corpus.score_replies, corpus.REPLY_TARGET),
-        (["automatic"], corpus.score_automatic, 0.98),
+        (["automatic"], corpus.score_automatic, 1),
         (["mime", "replies"], corpus.score_ordinary, 1),
     ],
 )

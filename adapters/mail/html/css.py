@@ -20,7 +20,7 @@ _OTHER_MEDIA = re.compile(r"max-(?:device-)?width\s*:\s*\d{1,3}(?!\d)|^\s*(?:onl
 _GROUPING_RULES = ("media", "supports", "layer", "container")
 _TELLING = re.compile(
     r"^--|display|visib|opacity|font|color|background|height|width|left|top|right|bottom|indent|clip|transform"
-    r"|margin|overflow|position"
+    r"|margin|overflow|position|text-decoration|vertical-align"
 )
 _SHORTHANDS = {"background": "background-color", "font": "font-size"}
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?', re.DOTALL)

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import nh3
 
 from mailward.adapters.mail.html.css import declarations
-from mailward.adapters.mail.html.text import check_nesting
+from mailward.adapters.mail.html.text import is_pale
 from mailward.adapters.mail.reading import body
 from mailward.adapters.mail.reading.mime import Part
 
@@ -104,9 +104,9 @@ def sanitized(parts: list[Part], root: Part, *, remote_images: bool) -> str:
 
 
 def _as_html(part: Part) -> str:
-    if part.type != body.HTML:
+    html = part.text() if part.type == body.HTML else ""
+    # The owner could not read a mail that is all white, either.
+    if not html or is_pale(html):
         return f'<pre style="white-space:pre-wrap">{escape(body.text_of([part]))}</pre>'
-    html = part.text()
-    check_nesting(html)
     # The sanitizer drops the body's tag, and with it the background that light text needs.
     return re.sub(r"(?i)<body(?=[\s>])", "<div", html, count=1)

@@ -39,8 +39,12 @@ class Look:
     paper: _Colour | None = (255, 255, 255)
 
     @property
+    def drawn(self) -> bool:
+        return self.visible and not self.clear_ink and self.font_size >= _SMALLEST_FONT
+
+    @property
     def legible(self) -> bool:
-        if not self.visible or self.clear_ink or self.font_size < _SMALLEST_FONT:
+        if not self.drawn:
             return False
         if self.ink is None or self.paper is None:
             return True

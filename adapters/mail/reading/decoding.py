@@ -11,7 +11,7 @@ import webencodings
 _MAIL_CHARSETS = re.compile(
     r"(?:cp|ibm|ms)\d{3}|utf-?(?:7|32)|unicode-1-1-utf-7|iso-2022-(?:kr|jp-2)|hz-gb-2312|latin-1"
 )
-_SUPERSETS = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext"}
+_SUPERSETS = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext", "shift_jis": "cp932"}
 # These are also what a program writes when it does not know.
 _DEFAULT_LABELS = frozenset({"", "utf-8", "utf8", "us-ascii", "ascii", "ansi_x3.4-1968"})
 _GUESSES = """
@@ -19,6 +19,8 @@ _GUESSES = """
     gb18030 big5 cp949
     """.split()  # noqa: SIM905
 _WESTERN = "mailward.western"
+_JIS = ("iso2022_jp", "euc_jp")
+_JAPANESE = "mailward.japanese"
 _LEAST_CONFIDENCE = 0.1
 _SAMPLE_BYTES = 16 * 1024
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
@@ -38,7 +40,13 @@ def decoded(content: bytes, label: str = "", *, html: bool = False) -> str:
         with suppress(UnicodeDecodeError):
             return content.decode().removeprefix("\ufeff")
     charset = _charset(content, label.lower(), html)
-    return content.decode(charset or "utf-8", "replace" if charset else _WESTERN).removeprefix("\ufeff")
+    return _text(content, charset).removeprefix("\ufeff")
+
+
+def _text(content: bytes | bytearray, codec: str | None) -> str:
+    if codec is None:
+        return content.decode("utf-8", _WESTERN)
+    return content.decode(codec, _JAPANESE if codec.lower().replace("-", "_").startswith(_JIS) else "replace")
 
 
 def _charset(content: bytes, label: str, html: bool) -> str | None:
@@ -88,7 +96,20 @@ def _as_western(error: UnicodeError) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
+def _as_windows_japanese(error: UnicodeError) -> tuple[str, int]:
+    """Windows fills rows that JIS X 0208 leaves empty, with ① and the like. Only its own codec has them."""
+    assert isinstance(error, UnicodeDecodeError)
+    pair = error.object[error.start : error.start + 2]
+    first = 0xA1 if error.encoding == "euc_jp" else 0x21
+    if len(pair) == 2 and all(0 <= byte - first < 94 for byte in pair):
+        lead, trail = divmod((pair[0] - first) * 94 + pair[1] - first, 188)
+        shifted = bytes((lead + (0x81 if lead < 0x1F else 0xC1), trail + (0x40 if trail < 0x3F else 0x41)))
+        return shifted.decode("cp932", "replace")[0], error.start + 2
+    return "\ufffd", error.end
+
+
 codecs.register_error(_WESTERN, _as_western)
+codecs.register_error(_JAPANESE, _as_windows_japanese)
 
 
 def lenient_base64(encoded: bytes) -> bytes:
@@ -101,8 +122,7 @@ def lenient_base64(encoded: bytes) -> bytes:
 
 def _word_text(content: bytearray, label: str) -> str:
     """A word is too short to guess its charset from, and a header can hold thousands."""
-    codec = None if label in _DEFAULT_LABELS else _codec(label)
-    return content.decode(codec or "utf-8", "replace" if codec else _WESTERN)
+    return _text(content, None if label in _DEFAULT_LABELS else _codec(label))
 
 
 def decoded_words(value: str) -> str:

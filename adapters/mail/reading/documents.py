@@ -1,18 +1,16 @@
 """The words in an attached file."""
 
-import re
-from html import unescape
 from io import BytesIO
 from pathlib import PurePosixPath
-from zipfile import ZipFile
 
 import anydoc
 
-from mailward.adapters.mail.html.text import html_text
+from mailward.adapters.mail.html.text import mail_text
 from mailward.adapters.mail.reading import body
 from mailward.adapters.mail.reading.decoding import decoded
-from mailward.adapters.mail.reading.files import MAX_INNER_FILES, MAX_UNPACKED_BYTES, File, Unpacker
+from mailward.adapters.mail.reading.files import MAX_INNER_FILES, File, Unpacker
 from mailward.adapters.mail.reading.mime import clean_text
+from mailward.adapters.mail.reading.office import office_text
 from mailward.domain.mail import UnreadableMail
 
 MAX_TEXT_CHARS = 200_000
@@ -25,17 +23,15 @@ _TEXT_TYPES = ("application/csv", "application/json", "application/xml", "messag
 _BY_SUFFIX = {".pdf": _PDF, ".html": body.HTML, ".htm": body.HTML} | dict.fromkeys(
     (".txt", ".csv", ".tsv", ".log", ".md", ".json"), body.PLAIN
 )
-_WORD_MARGINS = re.compile(r"word/(header|footer|comments)\d*\.xml")
-_WORD_TEXT = re.compile(r"<w:t(?: [^<>]*+)?>([^<]*+)|</w:p>|<w:tab/>")
 
 
-def document_text(file: File, unpacker: Unpacker) -> str | None:
+def document_text(file: File, file_id: str, unpacker: Unpacker) -> str | None:
     """None for a kind of file that has no words."""
-    text = _container_text(file, unpacker) if file.is_container else _file_text(file)
+    text = _container_text(file, file_id, unpacker) if file.is_container else _file_text(file)
     return text if text is None or len(text) <= MAX_TEXT_CHARS else text[:MAX_TEXT_CHARS] + CUT_MARK
 
 
-def _container_text(container: File, unpacker: Unpacker) -> str:
+def _container_text(container: File, container_id: str, unpacker: Unpacker) -> str:
     files = unpacker.inside(container)
     message = None if container.is_zip else container.message()
     pieces = [body.attached_message(message)] if message else []
@@ -43,8 +39,11 @@ def _container_text(container: File, unpacker: Unpacker) -> str:
     for number, file in enumerate(files):
         if number == MAX_INNER_FILES or sum(map(len, pieces)) > MAX_TEXT_CHARS:
             return "\n\n".join(pieces) + CUT_MARK
+        file_id = f"{container_id}.{number + 1}"
         try:
-            text = document_text(file, unpacker)
+            text = document_text(file, file_id, unpacker)
+            if not file.is_container and _has_pictures(file):
+                text = f"{text or ''}\n[To see its pictures, open attachment {file_id}.]".lstrip()
         except UnreadableMail as refusal:
             refusals.append(refusal)
             text = f"[It cannot be read: {refusal}]"
@@ -56,6 +55,15 @@ def _container_text(container: File, unpacker: Unpacker) -> str:
     return "\n\n".join(pieces)
 
 
+def _has_pictures(file: File) -> bool:
+    from mailward.adapters.mail.pictures import pictured_pages
+
+    try:
+        return bool(pictured_pages(file.content()))
+    except UnreadableMail:
+        return True  # opening it says why they cannot be shown
+
+
 def _file_text(file: File) -> str | None:
     content, suffix = file.content(), PurePosixPath(file.name).suffix.lower()
     kind = file.type if file.type in (_PDF, body.HTML) else _BY_SUFFIX.get(suffix, file.type)
@@ -63,43 +71,21 @@ def _file_text(file: File) -> str | None:
     if found == "pdf" or (kind == _PDF and not found):
         return _pdf_text(content)
     if found:
-        return _office_text(content, found)
+        return clean_text(office_text(content, found))
     charset = file.part.charset if file.part else ""
     if kind == body.HTML:
-        return html_text(clean_text(decoded(content, charset, html=True)))
+        return mail_text(clean_text(decoded(content, charset, html=True))).text
     if kind.startswith("text/") or kind in _TEXT_TYPES:
         return clean_text(decoded(content[: MAX_TEXT_CHARS * 8], charset))
     # A locked document does not show its kind, and neither does a damaged one.
     named = anydoc.format_from_extension(suffix)
-    return _office_text(content, named) if named else None
-
-
-def _office_text(content: bytes, kind: anydoc.Format) -> str:
-    """The conversion is local. Text recognition, which the library would do elsewhere, stays off."""
-    try:
-        text = anydoc.to_markdown_bytes(content, kind, ocr="reject")
-    except anydoc.EncryptedError as error:
-        raise UnreadableMail("The document needs a password.") from error
-    except anydoc.ResourceLimitError as error:
-        raise UnreadableMail("The document is too large.") from error
-    except anydoc.ConvertError as error:
-        raise UnreadableMail("The document is damaged.") from error
-    return clean_text(text + (_word_margins(content) if kind == "docx" else "")).strip()
-
-
-def _word_margins(content: bytes) -> str:
-    """The library leaves out headers, footers and comments, and a letterhead often has the order number."""
-    archive, lines = ZipFile(BytesIO(content)), []
-    for place in list(filter(None, map(_WORD_MARGINS.fullmatch, archive.namelist())))[:20]:
-        with archive.open(place[0]) as packed:
-            markup = packed.read(MAX_UNPACKED_BYTES // 100).decode(errors="replace")
-        if words := unescape("".join(each or " " for each in _WORD_TEXT.findall(markup))).strip():
-            lines.append(f"\n[{place[1].capitalize()}] {words}")
-    return "".join(dict.fromkeys(lines))
+    return clean_text(office_text(content, named)) if named else None
 
 
 def _pdf_text(content: bytes) -> str:
     from pypdf import PdfReader
+
+    from mailward.adapters.mail.reading.pdf_entries import entries
 
     document = PdfReader(BytesIO(content))
     if document.is_encrypted and not document.decrypt(""):
@@ -108,5 +94,5 @@ def _pdf_text(content: bytes) -> str:
     for number, page in enumerate(document.pages):
         if number == MAX_PDF_PAGES or len(text) > MAX_TEXT_CHARS:
             return text.strip() + CUT_MARK
-        text += clean_text(page.extract_text()) + "\n\n"
+        text += clean_text("\n".join((page.extract_text(), *dict.fromkeys(entries(page))))) + "\n\n"
     return text.strip()

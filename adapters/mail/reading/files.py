@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from io import BytesIO
+from itertools import islice
 from zipfile import ZipFile, ZipInfo
 
 from attrs import define, frozen
 
 from mailward.adapters.mail.reading import body, headers, wrappers
+from mailward.adapters.mail.reading.decoding import lenient_base64
+from mailward.adapters.mail.reading.inline_pictures import content_name, pasted, pasted_name
 from mailward.adapters.mail.reading.mime import Part
 from mailward.adapters.mail.reading.wrappers import MAX_DEPTH, UNKNOWN_TYPE
 from mailward.domain.mail import Attachment, UnreadableMail
@@ -35,6 +38,8 @@ class File:
     # How many containers lie around it.
     depth: int
     part: Part | None = None
+    # What the HTML calls it, where it shows it as a picture.
+    cited_as: str = ""
 
     @property
     def is_zip(self) -> bool:
@@ -64,10 +69,21 @@ class File:
 
 
 def attached_files(message: Part, depth: int = 0) -> list[File]:
-    return [
-        File(body.file_name(part), part.type, part.size(), part.content, depth, part)
+    """Pasted pictures come last, and leave the ids of the others alone."""
+    files = [
+        File(body.file_name(part), part.type, part.size(), part.content, depth, part, content_name(part))
         for part in body.attached_parts(message)
     ]
+    pages = [part for part in message.own_parts() if part.type == body.HTML and not part.is_attached]
+    return files + list(_pasted_files(pages, depth)) if pages else files
+
+
+def _pasted_files(pages: list[Part], depth: int) -> Iterator[File]:
+    found = {pasted_name(data): (kind, data) for page in pages for kind, data in pasted(page)}
+    for number, (cited_as, (kind, data)) in enumerate(islice(found.items(), MAX_INNER_FILES), 1):
+        name = f"pasted-{number}.{kind.removeprefix('image/').partition('+')[0]}"
+        content = partial(lenient_base64, data.encode())
+        yield File(name, kind, len("".join(data.split())) * 3 // 4, content, depth, cited_as=cited_as)
 
 
 @define

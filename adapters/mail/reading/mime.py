@@ -38,7 +38,7 @@ class NotLight(Exception):
 
 
 class Part:
-    __slots__ = ("_path", "_source", "children", "is_attached", "node", "type", "wrapped")
+    __slots__ = ("_path", "_source", "children", "is_attached", "node", "stands_for", "type", "wrapped")
 
     def __init__(self, source: "_Source", node: PyLazyMimePart, path: tuple[int, ...]) -> None:
         source.nodes[path] = node
@@ -51,6 +51,8 @@ class Part:
         self.node = node
         # The mail inside it, once it has been opened as a wrapper.
         self.wrapped: Part | None = None
+        # The words to read in place of its own, where the mail's other form says most of those.
+        self.stands_for: str | None = None
         self.is_attached = (node.disposition or "").lower() == "attachment"
         # RFC 2045 5.2: a type that makes no sense means plain text.
         kind = node.content_type

@@ -11,6 +11,7 @@ from mailward.adapters.mail.reading.invitations import is_bare_response
 from mailward.adapters.mail.reading.mime import NotLight, Part, clean_text, root_part
 from mailward.adapters.mail.reading.reports import delivery_report
 from mailward.domain.mail import Mailbox, ParsedMail, UnreadableMail
+from mailward.domain.mail.alternatives import HIDDEN_MARK
 from mailward.domain.mail.automatic import MailFacts, automatic_kind
 from mailward.domain.mail.conventions import outlook_thread
 from mailward.domain.mail.forwarding import read_forwarding
@@ -74,11 +75,11 @@ class _Message:
     def _under(self, head: bytes) -> bytes:
         return self.raw if head == self.head else head + self.raw[len(self.head) :]
 
-    def text(self) -> str:
+    def text(self, pictures: body.Pictures) -> str:
         if self.root.type.startswith("multipart/") and not self.root.children:
             # Its boundary never appears, so all that it has is text.
             return clean_text(decoded(self.raw[len(self.head) :], "")).strip()
-        return body.text_of(self.body)
+        return body.text_of(self.body, pictures)
 
     def attached(self, attachment_id: str) -> File | None:
         return next(
@@ -93,7 +94,8 @@ class _Message:
         fields, root = self.fields if self.head.isascii() else self._readable_fields(), self.root
         authors = headers.authors(fields)
         subject = headers.readable(headers.first(fields, "subject"), headers.MAX_SUBJECT_CHARS)
-        text = self.text()
+        files = list(self.unpacker.numbered(self.files)) if self.files else []
+        text = self.text({file.cited_as: file_id for file_id, file in reversed(files) if file.cited_as})
         if encrypted := wrappers.is_encrypted(root, text):
             text = f"{ENCRYPTED_NOTE}\n\n{text}".strip()
         topic = headers.first(fields, "thread-topic")
@@ -107,13 +109,12 @@ class _Message:
             content_type=root.type,
             report_type=report_type.lower(),
             part_types=part_types,
-            opening=text[:_OPENING_CHARS],
+            opening=text[:_OPENING_CHARS].replace(HIDDEN_MARK, ""),
             answers_invitation=any(
                 part.type == body.CALENDAR and is_bare_response(part.text()) for part in self.body
             ),
         )
         automatic = automatic_kind(facts)
-        files = self.unpacker.numbered(self.files) if self.files else ()
         return ParsedMail(
             authors=authors,
             subject=subject,
@@ -171,7 +172,7 @@ def attachment_text(raw: bytes, attachment_id: str) -> str | None:
 
     message = _Message(raw)
     file = message.attached(attachment_id)
-    return None if file is None else document_text(file, message.unpacker)
+    return None if file is None else document_text(file, attachment_id, message.unpacker)
 
 
 @_job

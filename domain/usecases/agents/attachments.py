@@ -21,8 +21,8 @@ from mailward.ports.mail import MailReader
 IMAGE_TYPE = "image/jpeg"
 IMAGES_AT_ONCE = 4
 _OTHER_KIND = (
-    "Only plain text, HTML, PDF, office documents, mails, zips, and JPEG, PNG, WebP, GIF and HEIC images "
-    "can be read."
+    "Only plain text, HTML, PDF, office documents, mails, zips, and JPEG, PNG, WebP, GIF, HEIC, AVIF, TIFF "
+    "and BMP images can be read."
 )
 
 
