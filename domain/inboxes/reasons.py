@@ -75,7 +75,7 @@ EXPLANATIONS = {
     Reason.BUDGET: "The model budget has no room for a run. It is taken up again when there is.",
     Reason.RUN_LIMIT: "The next model call did not fit in the budget for one run.",
     Reason.SENDER_CAP: "This sender or their domain has had many runs in 24 hours, so this one waits.",
-    Reason.MODEL_DOWN: "The model is not answering. This is taken up again when it does.",
+    Reason.MODEL_DOWN: "The model is not answering, or is paused. This is taken up again once it works.",
     Reason.WEBHOOK_DOWN: "The agent's webhook is not answering, and will be tried again.",
     Reason.ESCALATED: "The agent handed this thread to you.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
-from attrs import frozen
+from attrs import evolve, frozen
 
 from mailward.domain.agents.model import ModelFailure
 from mailward.domain.agents.model_health import Pause
@@ -131,7 +131,12 @@ async def _look_inside(
         if backlog.cause not in FAILING
     ]
     waiting += [
-        Check("Lately", Result.WARNING, f"The {each.kind} {each.name} has kept failing: {each.problem}")
+        # A source's login is tried below, but only a reply shows whether the transport takes our mail.
+        Check(
+            "Lately",
+            Result.FAILED if each.kind == "transport" else Result.WARNING,
+            f"The {each.kind} {each.name} has kept failing: {each.problem}",
+        )
         for each in await current_channels(core)
         if is_failing(each, core.clock.now())
     ]
@@ -226,7 +231,7 @@ async def _dns(settings: Settings, mail_host: str | None) -> list[Check]:
         return [Check("DNS", Result.WARNING, "Not checked: MAILWARD_DOMAIN is not set.")]
     findings, has_key = await set_up.dns_findings(settings, mail_host)
     unchecked = {} if has_key else {"DKIM": Result.WARNING}
-    return [
+    checks = [
         Check(
             each.name,
             unchecked.get(each.name, Result.OK) if each.ok else Result.FAILED,
@@ -235,6 +240,15 @@ async def _dns(settings: Settings, mail_host: str | None) -> list[Check]:
         )
         for each in findings
     ]
+    comes_from_a_service = settings.sources and settings.smtp_host == Settings().smtp_host
+    return [*map(_left_to_the_service, checks)] if comes_from_a_service else checks
+
+
+def _left_to_the_service(check: Check) -> Check:
+    """A record that names this server would take the domain's mail away from the service that has it."""
+    if check.record and (check.name == "MX" or '"v=spf1 mx ' in check.record):
+        return evolve(check, found=f"{check.found}. Publish what your mail service asks for.", record=None)
+    return check
 
 
 def _public_name(settings: Settings) -> str | None:

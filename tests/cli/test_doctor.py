@@ -115,3 +115,9 @@ def test_the_dkim_key_is_private_and_never_replaced(product, tmp_path):
     assert path.read_bytes() == saved
     path.write_text("not a key")
     assert "not a PEM private key" in cli.refusal("dkim", path)
+
+
+def test_nobody_whose_mail_comes_from_a_service_is_told_to_point_mx_here(product):
+    said = Cli(product, sources="postmark://hook:a-long-enough-secret")("doctor").stdout
+
+    assert ("IN MX" in said, "v=spf1 mx" in said, "v=DMARC1" in said) == (False, False, True)

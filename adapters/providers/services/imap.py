@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import time
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from hashlib import sha256
 
 from attrs import evolve
 
 from mailward.adapters.providers.polling import cause, keep_running
+from mailward.adapters.providers.services.imap_beginning import Beginning
 from mailward.adapters.providers.services.imap_checkpoint import MAX_MARKS, Checkpoint, Summary, Waiting
 from mailward.adapters.providers.services.imap_folder import BROKEN, Folder
 from mailward.adapters.providers.services.oauth import Tokens
@@ -58,6 +60,7 @@ class ImapSource:
         # Not the name or the password: changing those must not lose our place.
         place = sha256(repr((server.host, server.user.lower(), self._folder, inbox)).encode()).hexdigest()
         self._key = f"imap:{place}"
+        self._beginning = Beginning(server.host, server.user.lower(), self._folder, inbox)
         self.name = url.name(f"imap-{place[:8]}")
 
     async def run(self, sink: Sink) -> None:
@@ -69,7 +72,7 @@ class ImapSource:
             await self._open(folder, sink)
             await folder.examine()
         except BROKEN as error:
-            raise TryLater(f"The connection to {self._server.host} broke: {cause(error)}") from None
+            raise TryLater(self._unreachable(error)) from None
         finally:
             folder.close()
         if sink and not await sink.hosts(self._inbox):
@@ -81,19 +84,31 @@ class ImapSource:
     def _no_inbox(self) -> str:
         return f"No inbox has {self._inbox}, the address in inbox=. Give it to one with `mailward alias add`."
 
+    def _unreachable(self, error: Exception) -> str:
+        server = self._server
+        place = f"{server.host}:{server.port}" if server.port else server.host
+        why = "nothing listens on that port" if isinstance(error, ConnectionRefusedError) else cause(error)
+        return f"The connection to {place} broke: {why}"
+
     async def _open(self, folder: Folder, sink: Sink | None) -> None:
         await folder.open(await self._tokens.fresh(sink) if self._tokens else None)
 
     async def _session(self, sink: Sink) -> None:
         folder = Folder(self._server, self._tls, self._folder)
+        tried_at, is_new, reading = time.time(), not await sink.recall(self._key), False
         try:
             await self._open(folder, sink)
             while True:
                 checkpoint = await self._checkpoint(folder, sink)
                 if not await sink.hosts(self._inbox):
+                    if is_new:
+                        await self._beginning.note_failure(sink, tried_at)
                     await sink.note(self.name, self._no_inbox)
                     await asyncio.sleep(min(self._poll, _NO_INBOX_PAUSE))
                     continue
+                if not reading:
+                    await self._beginning.note_success(sink, self._key)
+                    is_new, reading = False, True
                 uids = [*await folder.after(checkpoint.uid), *checkpoint.due(time.time())]
                 for uid in uids:
                     checkpoint = await self._take(folder, uid, checkpoint, sink)
@@ -101,6 +116,12 @@ class ImapSource:
                 await sink.note(self.name)
                 if not uids:
                     await folder.wait(self._poll)
+        except Exception as error:
+            if is_new:
+                await self._beginning.note_failure(sink, tried_at)
+            if isinstance(error, OSError):
+                raise TryLater(self._unreachable(error)) from None
+            raise
         finally:
             folder.close()
 
@@ -108,23 +129,16 @@ class ImapSource:
         # The folder first: then a process that starts second cannot skip mail that came after the first.
         validity = await folder.examine()
         stored = await sink.recall(self._key)
-        earlier = Checkpoint.load(stored) if stored else None
+        earlier = Checkpoint.load(stored) if stored else await self._beginning.inherited(sink)
         if earlier and earlier.validity == validity:
-            return earlier
-        latest = await folder.latest(MAX_MARKS)
-        if earlier is None:
-            marks, now = tuple(mail.mark for mail in await folder.summaries(latest)), time.time()
-            checkpoint = Checkpoint(validity, max(latest, default=0), started=now, reached=now, marks=marks)
-        else:
+            if stored:
+                return earlier
+            checkpoint = earlier
+        elif earlier:
             log.warning("Source %s found its folder renumbered, and goes by arrival times.", self.name)
-            recent = await folder.since(earlier.horizon)
-            waiting: dict[int, Waiting] = {}
-            for start in range(0, len(recent), _BATCH):
-                mails = await folder.summaries(recent[start : start + _BATCH])
-                waiting |= await asyncio.to_thread(earlier.unread, mails)
-            checkpoint = evolve(
-                earlier, validity=validity, uid=max(latest + recent, default=0), waiting=waiting
-            )
+            checkpoint = await _renumbered(folder, validity, earlier)
+        else:
+            checkpoint = await _first(folder, validity, await self._beginning.owed_since(sink))
         await sink.remember(self._key, checkpoint.dump())
         return checkpoint
 
@@ -173,3 +187,31 @@ class ImapSource:
         # All of the folder is for one address, so dropping its mail would lose every one unseen.
         if await sink.deliver(delivery) == []:
             raise TryLater(self._no_inbox)
+
+
+async def _first(folder: Folder, validity: int, owed_since: float | None) -> Checkpoint:
+    latest, now = await folder.latest(MAX_MARKS), time.time()
+    recent = await folder.since(owed_since) if owed_since else []
+    # A server gives arrival times in whole seconds.
+    started = int(owed_since) if owed_since else now
+    waiting = {
+        mail.uid: Waiting(mail.arrived)
+        async for mails in _summaries(folder, recent)
+        for mail in mails
+        if mail.arrived >= started
+    }
+    marks = tuple(mail.mark for mail in await folder.summaries(latest) if mail.uid not in waiting)
+    return Checkpoint(validity, max(latest + recent, default=0), started, started, marks, waiting)
+
+
+async def _renumbered(folder: Folder, validity: int, earlier: Checkpoint) -> Checkpoint:
+    latest, recent = await folder.latest(MAX_MARKS), await folder.since(earlier.horizon)
+    waiting: dict[int, Waiting] = {}
+    async for mails in _summaries(folder, recent):
+        waiting |= await asyncio.to_thread(earlier.unread, mails)
+    return evolve(earlier, validity=validity, uid=max(latest + recent, default=0), waiting=waiting)
+
+
+async def _summaries(folder: Folder, uids: list[int]) -> AsyncIterator[list[Summary]]:
+    for start in range(0, len(uids), _BATCH):
+        yield await folder.summaries(uids[start : start + _BATCH])

@@ -26,7 +26,7 @@ _LOGIN_CODES = (530, 534, 535, 538)  # RFC 4954
 # Relays report these with a 5xx at any step, though they pass once the operator has acted.
 _OPERATOR_FAULT = re.compile(
     r"relay(ing)? (access )?(denied|not permitted)|unable to relay|sender address rejected"
-    r"|authentication (is )?required|^5\.4\.5 |SendAsDenied|address is not verified"
+    r"|authentication (is )?required|^5\.4\.5 |SendAsDenied|SubmissionQuotaExceeded|address is not verified"
     r"|^5\.1\.[78] |^5\.7\.(30|57|60|139) |not authori[sz]ed to send|not allowed to send|sender identity"
     r"|sender signature|domain is not verified|not owned by"
     r"|(sender|from)( address)? (is )?not (allowed|permitted)",
@@ -166,7 +166,10 @@ class SmtpTransport:
         finally:
             client.close()
         login = ", and takes the login" if self._server.user else ""
-        return f"{self._server.host}:{self._port} answers {'with' if secured else 'without'} TLS{login}."
+        return (
+            f"{self._server.host}:{self._port} answers {'with' if secured else 'without'} TLS{login}. "
+            "Only a reply shows whether it takes your sender address."
+        )
 
     async def close(self) -> None:
         pass

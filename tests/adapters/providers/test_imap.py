@@ -1,6 +1,7 @@
 """IMAP intake against a real Dovecot."""
 
 import asyncio
+import re
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -12,6 +13,7 @@ from mailward.adapters.providers.registry import make_sources
 from mailward.adapters.providers.services import imap
 from mailward.domain.errors import TryLater
 from tests.support.polling import running, until
+from tests.support.product import free_port
 from tests.support.servers.dovecot import Dovecot
 from tests.support.servers.provider_apis import Loopback
 
@@ -288,3 +290,40 @@ async def test_the_check_logs_in_and_takes_no_mail(mailbox, sink):
 )
 def test_only_a_known_services_own_host_is_trusted_by_default(place, receiver):
     assert make_sources([f"imaps://me:password@{place}inbox=help@example.com"])[0]._receiver == receiver
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("@127", "x@127"),
+        (r":\d+\?", ":{closed}?"),
+        ("&poll", "&folder=Missing&poll"),
+        ("support@", "suport@"),
+    ],
+    ids=["password", "port", "folder", "inbox"],
+)
+async def test_mail_that_comes_while_a_new_url_is_wrong_is_read_once_it_is_corrected(mailbox, right, wrong):
+    class OneInbox(MemorySink):
+        async def hosts(self, address):
+            return address == "support@example.com"
+
+    sink, url = OneInbox(), mailbox.url(FAST)
+    mailbox.add(mail("past"), arrived=datetime.now(UTC) - timedelta(minutes=1))
+    async with running(re.sub(right, wrong.format(closed=free_port()), url), sink):
+        await until(lambda: any(key.startswith("imap-owed") for key in sink.checkpoints))
+    mailbox.add(mail("meanwhile"))
+
+    await read_up_to("meanwhile", url, sink)
+
+    assert subjects(sink) == ["meanwhile"]
+
+
+async def test_another_address_in_inbox_goes_on_from_the_same_place(mailbox, sink):
+    await first_start(mailbox.url(), sink)
+    mailbox.add(mail("one"))
+    await read_up_to("one", mailbox.url(), sink)
+    mailbox.add(mail("two"))
+
+    await read_up_to("two", mailbox.url().replace("support@", "help@"), sink)
+
+    assert subjects(sink) == ["one", "two"]
