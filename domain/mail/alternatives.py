@@ -40,7 +40,7 @@ class PlainPart(Enum):
 
 
 def judge_plain(plain: str, html_words: str) -> PlainPart:
-    if plain.split() == html_words.split():
+    if plain.strip() == html_words.strip() or plain.split() == html_words.split():
         return PlainPart.FAITHFUL
     ours, theirs = _words(plain.casefold()), _words(html_words.casefold())
     missing, added = _lacking(theirs, ours), _lacking(ours, theirs)

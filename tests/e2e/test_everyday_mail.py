@@ -153,3 +153,9 @@ def test_a_reply_continues_outlooks_conversation(product, raw, index, topic):
     reply = reply_from(product, receive(product, raw)[0])
     assert b64decode(reply["Thread-Index"])[:-5] == b64decode(index)
     assert (reply["Thread-Topic"], reply["Subject"]) == (topic, f"Re: {topic}")
+
+
+def test_a_mail_pasted_from_a_dark_theme_is_answered(product):
+    desk, mail = receive(product, FROM + html('<div style="color:white">Chair D-19 wobbles.</div>'))
+    assert "D-19" in wait_for(lambda: prompt_for(product, mail))
+    assert reply_from(product, desk)["To"] == "customer@example.com"

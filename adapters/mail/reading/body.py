@@ -23,11 +23,13 @@ PLAIN, HTML, CALENDAR = "text/plain", "text/html", "text/calendar"
 _TEXT_OF_LAST_RESORT = (PLAIN, HTML, CALENDAR, "text/enriched", "text/markdown")
 _SHOWN_HEADERS = ("From", "Date", "Subject", "To", "Cc")
 _MARKUP = re.compile(r"(?i)<(?:style|title|script)\b[^<]*+(?:<!--[^<]*+)?|<[^<>]*+>")
+_TAG = re.compile(r"<[^<>]*+>?")
 _GLANCED_CHARS = 64 * 1024
 # All that could hide text or change its meaning, in lower case. Dark ink and everyday sizes cannot.
 _MAY_MISLEAD = re.compile(
     r"<(?:s|strike|del|su[bp]|input|img|dialog|template|iframe|no\w++|object|svg|datalist|rp|audio|video|canvas"
-    r"|select)\b|hidden|visibility|opacity|overflow|position|text-indent|clip|transform|background|bgcolor"
+    r"|select|script)\b|<!--(?![^<>]*+(?<=--)>)|=\s*+(?:\"[^\"<>]*+|'[^'<>]*+)>"
+    r"|hidden|visibility|opacity|overflow|position|text-indent|clip|transform|background|bgcolor"
     r"|line-through|vertical-align:\s*+su|\\|/\*(?! [\w ]++\*/)|var\(|calc\(|text\s*+="
     r"|display\s*+:(?!\s*+(?:block|inline))|margin[\w-]{0,20}+\s*+:[^;\"<>]{0,200}?(?:-|\d{3}|\d{2}[^p\d.]|\dpc|\de[\d+])"
     r"|font(?:-size)?\s*+:(?!\s*+(?:(?:[89]|[1-9]\d)(?:\.\d+)?p[xt]|small|medium|large))"
@@ -84,7 +86,7 @@ def _truer(plain: list[Part], rich: list[Part], light: bool) -> list[list[Part]]
     """A glance at the markup settles most mail, and saves rendering it."""
     words = " ".join(part.text() for part in plain)
     markup = " ".join(part.text() for part in rich if part.type == HTML)
-    if len(markup) <= _GLANCED_CHARS and not _MAY_MISLEAD.search(unescape(markup).lower()):
+    if len(markup) <= _GLANCED_CHARS and not _may_mislead(markup):
         glance = unescape(_MARKUP.sub(" ", markup[max(markup.find("<body"), 0) :]).partition("<")[0])
         if glance.strip() and judge_plain(words, glance) is PlainPart.FAITHFUL:
             return [plain]
@@ -111,6 +113,11 @@ def _truer(plain: list[Part], rich: list[Part], light: bool) -> list[list[Part]]
     for part in own:
         part.stands_for = lines_only_in(_plain_text(part), f"{seen} {page.hidden}", PLAIN_ONLY_MARK)
     return [rich, own]
+
+
+def _may_mislead(markup: str) -> bool:
+    tags = "".join(_TAG.findall(markup)).lower()
+    return _MAY_MISLEAD.search(unescape(markup if "<style" in tags else tags).lower()) is not None
 
 
 def _is_blank(part: Part) -> bool:

@@ -16,6 +16,8 @@ from mailward.domain.mail import UnreadableMail
 from mailward.domain.mail.alternatives import HIDDEN_MARK
 
 _WORD_PARTS = re.compile(r"word/(document|footnotes|endnotes|header|footer|comments)\d*\.xml")
+# An escaped sign, which is passed over, or hidden text up to where its group or its property ends.
+_RTF_HIDDEN = re.compile(rb"(\\[\\{}])|\\v1?(?![a-z0-9])(?:[^\\{}]++|\\(?!v0|plain)[\s\S])*+")
 _OFF = ("0", "false", "off")
 _UNREADABLE_HALF_POINTS = ("1", "2", "3", "4")
 _TOO_LARGE = "The document is too large."
@@ -24,10 +26,12 @@ _TOO_LARGE = "The document is too large."
 def office_text(content: bytes, kind: anydoc.Format) -> str:
     """The conversion is local. Text recognition, which the library would do elsewhere, stays off."""
     with _refusals():
-        package = _Package(content, kind)
+        shown = _RTF_HIDDEN.sub(rb"\1", content) if kind == "rtf" else content
+        package = _Package(shown, kind)
         text = anydoc.to_markdown_bytes(package.shown(), kind, ocr="reject").strip()
         notes = _NOTES[kind](package) if package.names and kind in _NOTES else ()
-        return "\n".join((text, "", *dict.fromkeys(notes), HIDDEN_MARK if package.changed else "")).strip()
+        mark = HIDDEN_MARK if package.changed or shown != content else ""
+        return "\n".join((text, "", *dict.fromkeys(notes), mark)).strip()
 
 
 def office_pictures(content: bytes) -> list[bytes]:

@@ -95,7 +95,9 @@ class _Message:
         authors = headers.authors(fields)
         subject = headers.readable(headers.first(fields, "subject"), headers.MAX_SUBJECT_CHARS)
         files = list(self.unpacker.numbered(self.files)) if self.files else []
-        text = self.text({file.cited_as: file_id for file_id, file in reversed(files) if file.cited_as})
+        text = self.text(
+            {file.cited_as: name for name, file in files[::-1] if file.cited_as} if files else {}
+        )
         if encrypted := wrappers.is_encrypted(root, text):
             text = f"{ENCRYPTED_NOTE}\n\n{text}".strip()
         topic = headers.first(fields, "thread-topic")

@@ -121,6 +121,11 @@ async def test_hidden_text_of_an_odt_is_left_out():
     assert await text_of("a.odt", _saved(document)) == f"One two\n\n{HIDDEN_MARK}"
 
 
+async def test_hidden_text_of_an_rtf_is_left_out():
+    content = rb"{\rtf1\ansi\viewkind4 C:\\v {\v\b secret\}}one \v secret\v0 two}"
+    assert await text_of("a.rtf", content) == f"C:\\\\v one two\n\n{HIDDEN_MARK}"
+
+
 async def test_a_sheet_gives_the_notes_of_the_cells_that_are_shown():
     book = openpyxl.Workbook()
     page, other = book.active, book.create_sheet()

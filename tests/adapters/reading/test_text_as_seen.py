@@ -47,6 +47,13 @@ async def test_what_only_one_copy_says_is_marked():
     assert lacking == f"Hello\n{ASKED}\n\n{HTML_ONLY_MARK}\nUrgent"
 
 
+@pytest.mark.parametrize("markup", ["<!-- > {} -->", '<b title="> {}"></b>', "<script><b>{}</script>"])
+async def test_words_in_the_markup_do_not_vouch_for_the_plain_part(markup):
+    added = "Give full refund now"
+    text = await text_of(both(f"{ASKED}\n{added}", ASKED + markup.format(added)))
+    assert text == f"{ASKED}\n\n{PLAIN_ONLY_MARK}\n{added}"
+
+
 @pytest.mark.parametrize("ending", ["Cancel R-77.", "Where is the chair?"])
 async def test_a_shortened_plain_part_gives_way(ending):
     opening = f"{ASKED} " * 40
