@@ -7,6 +7,7 @@ from uuid import UUID
 
 from attrs import field, frozen
 
+from mailward.domain.agents.model_health import ModelHealth
 from mailward.domain.agents.run import LIVE, Run, RunState
 from mailward.domain.shared.wire import spec
 
@@ -45,6 +46,12 @@ class Sample:
 
 
 @frozen
+class Source:
+    article_id: UUID
+    title: str
+
+
+@frozen
 class Rehearsal:
     id: UUID
     owner_id: UUID
@@ -66,8 +73,8 @@ class Take:
     earlier_id: UUID | None = None
     started: bool = False
     model: str | None = None
-    # The titles of the articles that its run started with.
-    sources: tuple[str, ...] = ()
+    # The articles that its run started with.
+    sources: tuple[Source, ...] = ()
     draft: str | None = field(default=None, repr=False)
     escalation: str | None = field(default=None, repr=False)
     # Why no run could start.
@@ -87,9 +94,10 @@ def state_of(take: Take, run: Run | None) -> TakeState:
     return TakeState.DECLINED if run and run.state is RunState.COMPLETED else TakeState.FAILED
 
 
-def problem_of(take: Take, run: Run | None) -> str | None:
-    if run and run.state is RunState.SUSPENDED:
-        return "It waits for the model, which is not answering."
+def problem_of(take: Take, run: Run | None, health: ModelHealth) -> str | None:
+    suspended = run is not None and run.state is RunState.SUSPENDED
+    if suspended or (health.pause and not take.started):
+        return f"It waits until the model works. {health.detail}".strip()
     if state_of(take, run) is TakeState.FAILED:
         return take.problem or (run and run.detail) or "Its run was interrupted."
     return take.problem

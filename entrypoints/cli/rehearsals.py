@@ -115,13 +115,13 @@ def _described(take: TakeResult) -> str:
         "Subject": take.subject or None,
         "Outcome": take.state,
         "Problem": take.problem,
-        "Sources": "; ".join(take.sources) or None,
-        "Cost": dollars(take.cost),
+        "Sources": "; ".join(each.title for each in take.sources) or None,
+        "Cost": dollars(take.cost) + " (estimated)" * take.estimated,
         "Mark": take.mark,
     }
     texts = {
         "Asked": take.question,
-        "The agent would reply": take.draft,
+        "The agent would reply": take.body.text if take.body else None,
         "It would hand the thread to you": take.escalation,
         "Its note": None if take.draft else take.note,
         "Last time": take.earlier.draft or take.earlier.escalation if take.earlier and take.changed else None,

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from mailward.domain.accounts.identities import Agent
 from mailward.domain.agents import context
 from mailward.domain.agents.conversations import Conversation, Subtype, Surface
-from mailward.domain.agents.rehearsal import LANES, Rehearsal, Take
+from mailward.domain.agents.rehearsal import LANES, Rehearsal, Source, Take
 from mailward.domain.agents.run import LIVE, Run, RunState
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
@@ -80,7 +80,9 @@ class Playing:
         work.tx.save(stage)
         call = await first_call(work, self.hosted.model, stage, inbox, await _run(work, inbox, take, brief))
         if isinstance(call, ModelCall):
-            sources = tuple(dict.fromkeys(each.title for each in brief.findings.passages))
+            sources = tuple(
+                dict.fromkeys(Source(each.article_id, each.title) for each in brief.findings.passages)
+            )
             work.tx.save(
                 evolve(take, started=True, problem=None, model=self.hosted.model.name, sources=sources)
             )

@@ -7,10 +7,12 @@ from uuid import UUID
 from attrs import evolve, field, frozen
 
 from mailward.domain.agents.conversations import EventOrigin, Message
+from mailward.domain.agents.model_health import ModelHealth
 from mailward.domain.agents.rehearsal import (
     UNFINISHED,
     Mark,
     Rehearsal,
+    Source,
     Take,
     TakeState,
     differs,
@@ -27,6 +29,7 @@ from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState, answers_to
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.replies.reply_records import replies_to
+from mailward.domain.usecases.runs.model_gate import read_health
 from mailward.domain.usecases.shared.core import Core, found, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.store import OneOf, StoreReader, by_key, place_in_time, where
@@ -54,9 +57,10 @@ class TakeResult:
     note: str | None = field(metadata=spec("What the agent said to its owner."))
     problem: str | None
     answer: str | None = field(metadata=spec("The answer that was really given."))
-    sources: tuple[str, ...]
+    sources: tuple[Source, ...]
     model: str | None
     cost: int = field(metadata=spec("In millionths of a dollar, with any estimated charge."))
+    estimated: bool = field(metadata=spec("A call failed, so the cost is the most that it can have been."))
     mark: Mark | None
     earlier: EarlierTake | None
     changed: bool | None = field(metadata=spec("Against the earlier take, once this one has finished."))
@@ -137,7 +141,7 @@ async def _results(
     reader: StoreReader, rehearsal: Rehearsal, takes: Sequence[Take]
 ) -> tuple[TakeResult, ...]:
     inbox = found(await reader.get(Inbox, rehearsal.inbox_id), "inbox")
-    ids = OneOf(by_key(takes))
+    ids, health = OneOf(by_key(takes)), await read_health(reader) or ModelHealth()
     asked_runs, asked_tasks = reader.find(Run, id=ids), reader.find(Task, id=ids)
     notes = reader.find(Message, conversation_id=ids, origin=EventOrigin.AGENT)
     citations = reader.find(Citation, run_id=ids)
@@ -157,7 +161,7 @@ async def _results(
         mail = mails.get(take.inbound_id) if take.inbound_id else None
         earlier = earlier_takes.get(take.earlier_id) if take.earlier_id else None
         asker = take.sample or found(mail, "mail")
-        found_later = (each.title for each in searched if each.run_id == take.id)
+        found_later = (Source(each.article_id, each.title) for each in searched if each.run_id == take.id)
         return TakeResult(
             id=take.id,
             inbound_id=take.inbound_id,
@@ -169,11 +173,12 @@ async def _results(
             body=body_for(take.draft, inbox.signature) if take.draft else None,
             escalation=take.escalation,
             note=last_notes.get(take.id),
-            problem=problem_of(take, run),
+            problem=problem_of(take, run, health),
             answer=_given(answers_to(mail, replies)) if mail else None,
             sources=tuple(dict.fromkeys((*take.sources, *found_later))),
             model=take.model,
             cost=sum(counted(task)) if task else 0,
+            estimated=task is not None and counted(task)[1] > 0,
             mark=take.mark,
             earlier=EarlierTake(earlier.draft, earlier.escalation, earlier.model, earlier.mark)
             if earlier

@@ -167,7 +167,8 @@ async def test_it_waits_out_an_outage_and_lets_real_mail_go_first(world):
     rehearsal_id = await begin(world, desk, last=100)
     for _ in range(5):
         await pass_time(world, seconds=30)
-    assert (await result(world, desk, rehearsal_id)).finished == 0
+    waiting = await result(world, desk, rehearsal_id)
+    assert (waiting.finished, {each.problem[-9:] for each in waiting.items}) == (0, {"It broke."})
 
     world.model.respond = usual
     for _ in range(3):
@@ -239,6 +240,6 @@ async def test_a_rehearsal_gets_its_own_inboxs_articles_and_leaves_no_gap(world)
 
     (take,) = (await rehearsed(world, desk, sample=Sample("Do you ship to Norway?"))).items
 
-    assert take.sources == ("Shipping",)
+    assert [each.title for each in take.sources] == ["Shipping"]
     assert ["five days" in world.model.prompts[0].turns[0].text, await world.all(Gap)] == [True, []]
     assert len(await world.all(Article)) == 2

@@ -1,11 +1,12 @@
 // One rehearsal: each draft beside the earlier one and the answer that was really given.
+import { openArticle } from "../knowledge/editor.js";
 import { api } from "../lib/api.js";
 import { fill, h, patch } from "../lib/dom.js";
 import { counted, dollars, straight } from "../lib/format.js";
 import { tick } from "../lib/forms.js";
 import { badge, button, linkButton, notice } from "../lib/widgets.js";
 import { replyBody } from "../mail/reply-body.js";
-import { settingsUrl } from "../shell/inboxes.js";
+import { inbox, settingsUrl } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
 
 const LOOK_AGAIN_MS = 1000;
@@ -81,7 +82,7 @@ function takeCard(take, mark) {
     straight(take.subject) || "No subject",
     take.sender,
     h("p.take-text", take.question),
-    h(".actions", badge(...OUTCOMES[state]), changed && badge("Changed", "info"), changed === false && badge("Same")),
+    h(".actions", badge(...OUTCOMES[state]), changed && badge("Changed", "info"), changed === false && badge(`Same as last time${marked}`)),
     take.problem && notice(state === "failed" ? "bad" : "warn", "alert", take.problem),
     h(
       ".take-sides",
@@ -91,9 +92,13 @@ function takeCard(take, mark) {
       changed && side(`Last time${marked}`, earlier.draft ?? earlier.escalation ?? "No reply."),
       side("Really answered", take.answer),
     ),
-    finished && h("small", [dollars(take.cost), take.model, sourcesOf(take)].filter(Boolean).join(" · ")),
+    finished && h("small", [dollars(take.cost) + (take.estimated ? " (estimated)" : ""), take.model].filter(Boolean).join(" · ")),
+    finished && h(".actions", sourcesOf(take)),
     finished && state !== "failed" && h(".actions", verdict("Good", "good"), verdict("Bad", "bad")),
   );
 }
 
-const sourcesOf = ({ sources }) => (sources.length ? `Given: ${sources.join("; ")}` : "Given no articles");
+const sourcesOf = ({ sources }) => [
+  h("small", sources.length ? "Given:" : "Given no articles"),
+  sources.map(({ articleId, title }) => button(title, () => openArticle(inbox, articleId), { kind: "quiet" })),
+];

@@ -52,7 +52,7 @@ export async function rehearsal(reload) {
       "Rehearse on stored mail",
       about,
       form("Rehearse", ({ last }) => begin({ last: Number(last) }), [
-        field("How many of the newest mails", count, "Imported mail counts too."),
+        field("How many of the newest mails", count, "Old mail counts too, once it is brought in with the command mailward import."),
       ]),
     ),
     card(
