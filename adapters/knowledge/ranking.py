@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from Stemmer import Stemmer
 from threadpoolctl import threadpool_limits
 
-from mailward.domain.knowledge import courtesies
+from mailward.domain.knowledge import courtesies, gaps
 from mailward.domain.knowledge.articles import Article, Embedding
 from mailward.domain.knowledge.matches import Match, Matches, Question
 from mailward.domain.knowledge.passages import Span, spans
@@ -72,6 +72,7 @@ class _Entry:
     words: NDArray[np.int32]
     counts: NDArray[np.uint16]
     sizes: Sequence[int]
+    introductions: Sequence[bool]
     model: str | None
     vectors: NDArray[np.float16] | None
 
@@ -101,6 +102,7 @@ class Shelf:
                 np.array(numbers, np.int32),
                 np.array([count for bag in bags for count in bag.values()], np.uint16),
                 [len(bag) for bag in bags],
+                [gaps.is_introduction(article.text[span.start : span.end]) for span in cuts],
                 embedding.model if embedding else None,
                 _unpacked(embedding.vectors) if embedding else None,
             )
@@ -137,9 +139,12 @@ class Shelf:
         )
         questions = (
             Question(
-                sentences[at], tables.match(likeness[at].argmax(), likeness[at], words), packed(vectors[at])
+                sentences[at],
+                tables.match(best, likeness[at], words),
+                packed(vectors[at]),
+                tables.fits_vaguely(best, self._known([sentences[at]])),
             )
-            for at in asks
+            for at, best in zip(asks, likeness[asks].argmax(axis=1), strict=True)
         )
         return Matches(
             tuple(tables.match(at, closest, words) for at in tables.best(scores)), tuple(questions)
@@ -189,6 +194,14 @@ class _Tables:
         self._weights = counts / (counts + np.repeat(_K1 * (1 - _B + _B * lengths / lengths.mean()), sizes))
         holding = np.bincount(self._words, minlength=vocabulary)
         self._rarity = np.log1p((len(sizes) - holding + 0.5) / (holding + 0.5))
+        self._ends = sizes.cumsum()
+        self._introductions = np.array([each for entry in entries for each in entry.introductions])
+        self._general = holding >= gaps.least_for_a_general_word(len(sizes))
+        self._general[self._words[np.repeat(self._introductions, sizes)]] = True
+
+    def fits_vaguely(self, at: int, words: Sequence[int]) -> bool:
+        shared = list(set(words).intersection(self._words[self._starts[at] : self._ends[at]].tolist()))
+        return bool(self._introductions[at] or (shared and self._general[shared].all()))
 
     def bm25(self, words: Sequence[int]) -> Vectors:
         asked = np.zeros(len(self._rarity), np.float32)

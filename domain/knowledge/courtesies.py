@@ -1,5 +1,7 @@
 """What people write around a question. A sentence that is much like one of these asks nothing."""
 
+import re
+
 LIKENESS = 0.6
 
 COURTESIES = (
@@ -44,3 +46,20 @@ COURTESIES = (
     "If you received this message in error, please notify the sender and delete it.",
     "Please consider the environment before printing this email.",
 )
+
+_POLITE_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a advance afternoon again all amazing and answer appreciate appreciated are awesome best brilliant
+        bye cheers clear d day dear evening excellent fantastic fast fine for good got great have hello help
+        helped helpful helps hey hi how i in information is it kind know lot lovely m makes many morning much
+        needed nice noted now ok okay perfect quick really regards reply response s sense so sorted sounds
+        super team thank thanks that the there this to understood very was weekend what wishes wonderful
+        worked works you your""",
+    )
+)
+
+
+def is_courtesy(sentence: str) -> bool:
+    """By its words, since "Great, that helps!" is like none of the above, and there may be no model."""
+    return sentence in COURTESIES or _POLITE_WORDS.issuperset(re.findall(r"\w+", sentence.casefold()))

@@ -46,6 +46,8 @@ class Question:
     text: str = field(repr=False)
     best: Match | None
     vector: str | None = field(repr=False)
+    # Its best passage only introduces the others, or shares with it only words such as what the shop sells.
+    fits_vaguely: bool = False
 
 
 @frozen

@@ -71,6 +71,8 @@ CREATE TABLE knowledge_gaps (
     question text NOT NULL,
     vector text,
     revision bigint NOT NULL,
-    dismissed boolean NOT NULL
+    dismissed boolean NOT NULL,
+    covered boolean NOT NULL,
+    escalated_at timestamptz
 );
 CREATE INDEX ON knowledge_gaps (inbox_id, created_at, id) WHERE NOT dismissed;

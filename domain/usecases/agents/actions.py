@@ -127,6 +127,7 @@ class Actions:
                 if done is not None:
                     return _escalated(await earlier_note(self.core, caller, inbound_id, note))
                 outcome = await escalate(self.writing, caller, inbound_id, reason, note)
+                await self.briefing.escalated(caller, inbound_id)
                 await self._remember(caller, call, inbound_id)
                 return _escalated(outcome)
             case SearchKnowledge(query):

@@ -10,7 +10,7 @@ from mailward.domain.agents.reference import KnowledgeResult
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.knowledge.articles import Library
 from mailward.domain.usecases.knowledge.citations import cite
-from mailward.domain.usecases.knowledge.open_questions import note_gap
+from mailward.domain.usecases.knowledge.open_questions import note_escalation, note_gap
 from mailward.domain.usecases.knowledge.retrieval import Findings, Retrieval
 from mailward.domain.usecases.runs.scope import scope_of
 from mailward.domain.usecases.shared.core import Core, Work
@@ -77,6 +77,11 @@ class Briefing:
         async with self.core.locked(caller.owner_id) as work:
             await record(work, mail.id, None, brief)
         return KnowledgeResult(brief.findings.passages)
+
+    async def escalated(self, caller: AgentCaller, mail_id: UUID) -> None:
+        async with self.core.locked(caller.owner_id) as work:
+            if mail := await work.tx.get(InboundEmail, mail_id):
+                await note_escalation(work, mail)
 
     async def search(self, caller: AgentCaller, query: str) -> KnowledgeResult:
         async with self.core.store.read() as reader:

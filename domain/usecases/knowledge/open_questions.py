@@ -6,13 +6,14 @@ from uuid import UUID
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
-from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.knowledge import gaps
-from mailward.domain.knowledge.articles import Library
+from mailward.domain.knowledge.articles import Article, Library
 from mailward.domain.knowledge.gaps import MAX_GAPS_SHOWN, SAME_QUESTION, Gap
-from mailward.domain.usecases.knowledge.retrieval import Findings, Retrieval
+from mailward.domain.knowledge.matches import Question
+from mailward.domain.usecases.knowledge.retrieval import Findings, Retrieval, sentences_of
 from mailward.domain.usecases.shared.core import Core, Work, found, inbox_of
-from mailward.ports.store import OneOf, newest
+from mailward.ports.store import OneOf, after, newest, place_in_time, where
 
 
 async def note_gap(work: Work, mail: InboundEmail, findings: Findings) -> None:
@@ -24,6 +25,20 @@ async def note_gap(work: Work, mail: InboundEmail, findings: Findings) -> None:
         )
 
 
+async def note_escalation(work: Work, mail: InboundEmail) -> None:
+    """The agent could not answer it, however well an article seemed to fit."""
+    wanted = work.tx.get(MailContent, mail.id)
+    gap, content = await work.tx.get(Gap, mail.id), await wanted
+    if gap:
+        work.tx.save(evolve(gap, escalated_at=work.now, covered=False))
+    elif content and mail.automatic is None:
+        asked = [Question(each, None, None) for each in sentences_of(mail.subject, content.text)]
+        if question := gaps.main_question(asked):
+            work.tx.add(
+                Gap(mail.id, mail.inbox_id, mail.created_at, question.text, None, 0, escalated_at=work.now)
+            )
+
+
 @frozen
 class Gaps:
     core: Core
@@ -33,10 +48,14 @@ class Gaps:
         """The largest first, each led by its most typical question."""
         async with self.core.store.read() as reader:
             inbox = await inbox_of(reader, owner_id, agent_id)
-            asked = reader.find(Gap, newest(MAX_GAPS_SHOWN), inbox_id=inbox.id, dismissed=False)
-            library, listed = await reader.get(Library, inbox.id), await asked
+            kept = where(Gap, inbox_id=inbox.id, dismissed=False)
+            # Apart, so that covered ones never crowd out the open ones.
+            shown = reader.find(kept, newest(MAX_GAPS_SHOWN), covered=False)
+            hidden = reader.find(kept, newest(MAX_GAPS_SHOWN), covered=True)
+            library, listed = await reader.get(Library, inbox.id), [*await shown, *await hidden]
         if library and library.articles:
             listed = await self._still_open(library, listed)
+        listed = sorted(listed, key=place_in_time, reverse=True)[:MAX_GAPS_SHOWN]
         # Vectors can be compared only if one model made them, which one revision proves.
         latest = max((each.revision for each in listed), default=0)
         comparable = [each for each in listed if each.vector and each.revision == latest]
@@ -57,18 +76,31 @@ class Gaps:
             work.tx.save(*(evolve(each, dismissed=True) for each in listed))
 
     async def _still_open(self, library: Library, listed: Sequence[Gap]) -> list[Gap]:
-        """A gap closes by itself once an article answers it."""
-        checked: dict[UUID, Gap | None] = {}
-        for gap in listed:
-            if gap.revision != library.revision:
-                asked = (await self.retrieval.matches(library, [gap.question])).questions
-                is_open = asked and not gaps.is_answered(asked[0])
-                checked[gap.id] = (
-                    evolve(gap, vector=asked[0].vector, revision=library.revision) if is_open else None
-                )
+        """A gap is hidden for as long as an article answers it."""
+        stale = {each.id: each for each in listed if each.revision != library.revision}
+        checked = {key: await self._looked_up(library, each) for key, each in stale.items()}
         if checked:
             async with self.core.locked(library.owner_id) as work:
-                there = await work.tx.ids(Gap, "id", id=OneOf(list(checked)), dismissed=False)
-                await work.tx.delete(Gap, id=OneOf([key for key in there if checked[key] is None]))
-                work.tx.save(*filter(None, (checked[key] for key in there)))
-        return list(filter(None, (checked.get(each.id, each) for each in listed)))
+                # One that was dismissed or escalated meanwhile stays as it is now.
+                there = await work.tx.find(Gap, id=OneOf(list(checked)))
+                work.tx.save(*(checked[each.id] for each in there if each == stale[each.id]))
+        now = (checked.get(each.id, each) for each in listed)
+        return [each for each in now if not (each.covered or each.dismissed)]
+
+    async def _looked_up(self, library: Library, gap: Gap) -> Gap:
+        if gap.revision:
+            question = next(iter((await self.retrieval.matches(library, [gap.question])).questions), None)
+        else:  # it was chosen without the model, which knows more courtesies
+            asked = (await self.retrieval.for_mails(gap.inbox_id, [gap.id])).questions
+            question = gaps.main_question(asked)
+        if question is None:
+            return evolve(gap, vector=None, revision=library.revision, covered=True)
+        covered = gaps.is_answered(question)
+        if covered and question.best and gap.escalated_at:
+            # An article that the agent already had did not answer it.
+            async with self.core.store.read() as reader:
+                since = after(gap.escalated_at)
+                covered = bool(await reader.count(Article, id=question.best.article_id, updated_at=since))
+        return evolve(
+            gap, question=question.text, vector=question.vector, revision=library.revision, covered=covered
+        )

@@ -200,3 +200,69 @@ async def test_gaps_are_grouped_and_close_when_an_article_answers_them(world):
 
     await deletion.delete_inbox(world.core, desk.owner, desk.agent.id)
     assert [await world.all(kind) for kind in (Article, Embedding, Library, Citation, Gap)] == [[]] * 5
+
+
+WELCOME = {"Lamp shop help": "Welcome to the help pages of the lamp shop."}
+LAMPS = ["Are your lamps dimmable?", "Can I rent lamps for a wedding?", "Which bulb fits the Oslo lamp?"]
+
+
+async def listed(world, desk):
+    return sorted(question for group in await gaps(world, desk) for question in group)
+
+
+async def test_a_vague_article_covers_nothing_and_a_gap_outlives_the_article_that_covers_it(world):
+    desk = await world.desk()
+    added = await stock(world, desk, WELCOME)
+    for text in (*LAMPS, "Thanks, that is great!", "Great, that helps a lot!"):
+        await world.receive(desk, text=text, subject="Lamps" if text in LAMPS else "Hello")
+    await world.run_jobs()
+    assert await listed(world, desk) == LAMPS
+
+    added |= await stock(
+        world,
+        desk,
+        {"Dimming": "All our lamps work with a dimmer.", "Lamp care": "Dust it with a dry cloth."},
+    )
+    assert await listed(world, desk) == LAMPS[1:]
+    for title in ("Dimming", "Lamp care", *WELCOME):
+        await world.services.articles.delete(desk.owner, desk.agent.id, added[title].id)
+        assert await listed(world, desk) == LAMPS
+
+
+async def test_a_question_that_an_article_answers_in_other_words_is_no_gap(memory_world):
+    world = memory_world
+    desk = await world.desk()
+    await stock(world, desk, SHOP | WELCOME)
+    for text in (
+        MONEY_BACK,
+        "Can I get a refund?",
+        "Are you open on Sunday?",
+        "Is my jumper safe in a dryer?",
+    ):
+        await world.receive(desk, text=letter(text), subject="Hello")
+    await world.run_jobs()
+    assert await listed(world, desk) == []
+
+
+async def test_an_escalated_question_is_a_gap_until_a_newer_article_covers_it(world):
+    desk = await world.desk("mcp")
+    questions = ["Do you repair lamps?", "I want to cancel my order 1234."]
+
+    async def escalate(text):
+        mail = await world.receive(desk, text=letter(text), subject="Hello")
+        await world.act(desk.key, "get_inbound", inboundId=mail.id)
+        await world.act(desk.key, "escalate", inboundId=mail.id, reason="I do not know.")
+
+    await escalate(questions[1])
+    assert await listed(world, desk) == questions[1:]
+    added = await stock(world, desk, {"Lamp repairs": "Ask us whether we repair your lamp."})
+    for text in (questions[0], "Thanks, that is great!"):
+        await escalate(text)
+    assert await listed(world, desk) == questions
+
+    world.advance(minutes=1)
+    await world.services.articles.edit(
+        desk.owner, desk.agent.id, added["Lamp repairs"].id, None, "We repair all lamps."
+    )
+    await world.services.indexing.catch_up()
+    assert await listed(world, desk) == questions[1:]

@@ -22,7 +22,7 @@ export async function gaps(inbox, changed) {
       ),
   ];
   async function answer(gap) {
-    if (await editArticle(inbox, { title: gap.question.slice(0, 300) }, ADVICE)) await dismiss(gap).then(changed);
+    if (await editArticle(inbox, { title: gap.question.slice(0, 300) }, ADVICE)) await changed();
   }
   const actions = (gap) =>
     h(

@@ -53,8 +53,10 @@ const drawArticles = drawing(articles, () => {
   return pagedTable(path, columns, title ? "No title has these words." : "No articles yet.", { title });
 });
 
-function changed() {
-  return Promise.all([watch(), drawArticles(), drawGaps()]);
+async function changed() {
+  // First, so that indexing which ends while the lists load is noticed.
+  await watch();
+  await Promise.all([drawArticles(), drawGaps()]);
 }
 
 /** Follows the indexing and the reading of sites, for as long as either goes on. */
