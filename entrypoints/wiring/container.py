@@ -28,6 +28,7 @@ from mailward.adapters.postgres.mail_index import PostgresMailIndex
 from mailward.adapters.postgres.migrate import migrate
 from mailward.adapters.postgres.store import PostgresStore
 from mailward.adapters.providers.registry import make_sources, make_transport
+from mailward.domain.errors import TryLater
 from mailward.domain.money.budget import usual_reservation
 from mailward.domain.usecases.accounts.agents import Agents
 from mailward.domain.usecases.agents.actions import Actions
@@ -230,4 +231,7 @@ async def _open_database(stack: AsyncExitStack, container: Container, settings: 
     listening = asyncio.create_task(container.events().listen())
     stack.push_async_callback(asyncio.wait, [listening])
     stack.callback(listening.cancel)
-    await asyncio.wait_for(container.events().listening.wait(), CONNECT_SECONDS)
+    try:
+        await asyncio.wait_for(container.events().listening.wait(), CONNECT_SECONDS)
+    except TimeoutError:
+        raise TryLater("The database went away during the start.") from None

@@ -17,8 +17,10 @@ from tests.support.servers.relay import DROP, STALL
 OWNERS = 4
 _MEAN_PAUSE_SECONDS = 0.6
 _START_SECONDS = 90
-# Longer than a run's lease, the watchdog of a send, and three retries of a reply.
-_SETTLE_SECONDS = 120
+# A paused model is called seldom, so faults that waited for a call would pile up into an endless outage.
+_MODEL_FAULT_SECONDS = 2
+# Longer than a run's lease, a dead probe of the model, the watchdog of a send, and three retries of a reply.
+_SETTLE_SECONDS = 240
 _OTHER_CLIENTS = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
 
 
@@ -33,7 +35,7 @@ class Storm:
         self.fleet, self.seed = fleet, seed
         self.dealt = Counter()
         self.deaths = []
-        self._dice = random.Random(seed)
+        self._dice, self._model_well_at = random.Random(seed), 0.0
 
     def run(self, kills):
         """Gives the evidence for the checks."""
@@ -92,6 +94,7 @@ class Storm:
 
     def stall_model(self):
         stalls = [Answer(fault=Fault.SILENCE), Answer("One", fault=Fault.STALL, after_output=True)]
+        self._model_well_at = time.monotonic() + _MODEL_FAULT_SECONDS
         self.fleet.model.faults += [*stalls, Answer(fault=Fault.CUT), Answer("Busy", status=503)]
 
     def stall_relay(self):
@@ -119,6 +122,8 @@ class Storm:
 
     def _pass(self, seconds):
         time.sleep(seconds)
+        if time.monotonic() > self._model_well_at:
+            self.fleet.model.faults.clear()
         self._restart_the_dead()
 
     def _restart_the_dead(self):

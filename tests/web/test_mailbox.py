@@ -2,6 +2,7 @@
 
 import re
 import socket
+from html import escape
 from pathlib import Path
 from uuid import uuid4
 
@@ -24,7 +25,6 @@ from tests.support.product import SPOOFED, Api, Product, replies_to_the_mail, wa
 from tests.support.servers.model_server import Answer, Fault
 from tests.support.world import selected_id
 from tests.web.browser import DESKTOP, PASSWORD, PHONE, chromium, serious_violations, sign_in
-from html import escape
 
 STRANGER = "stranger@example.org"
 
