@@ -24,7 +24,7 @@ def parse_time_zone(typed: str) -> str:
 
 def local_time(now: datetime, time_zone: str) -> str:
     local = now.astimezone(ZoneInfo(time_zone))
-    return f"{local:%A}, {local.isoformat(' ', 'minutes')} ({time_zone})"
+    return f"{local:%a}, {local.isoformat(' ', 'minutes')} ({time_zone})"
 
 
 @cache

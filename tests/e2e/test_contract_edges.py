@@ -66,7 +66,8 @@ def test_an_oversize_mail_gets_552_declared_or_not_and_the_session_goes_on(produ
         assert smtp.data(oversize)[0] == 552
         smtp.sendmail(CUSTOMER, desk.address, small)
 
-    assert [desk.mail(mail["id"])["size"] for mail in desk.mails()] == [len(small)]
+    (stored,) = desk.mails()
+    assert desk.api.get(f"{desk.path}/emails/{stored['id']}/raw").content.endswith(small)
 
 
 def test_a_write_that_the_database_refuses_gets_451_and_costs_nothing(product):

@@ -568,7 +568,8 @@ def test_hostile_mail_runs_no_script_and_makes_no_request(page, product):
         html = f"""<base href="{there}/"><meta http-equiv="refresh" content="0;url={there}/refresh">
             <link rel="stylesheet" href="{there}/sheet"><link rel="preconnect" href="{there}">
             <style>@import url({there}/import);</style><body background="{there}/body" onload="{run}">
-            <p style="background:url({there}/style)">Dear owner</p><p>{escape(markup)}</p><script>{run}</script>{markup}
+            <p style="background:url({there}/style)">Dear owner</p><p>{escape(markup)}</p>
+            <script>{run}</script>{markup}
             <img src="{there}/pixel.png"><img srcset="{there}/set 1x"><img src="/api/me?from=mail">
             <svg onload="{run}"><image href="{there}/svg"/></svg><iframe src="{there}/frame"></iframe>
             <video poster="{there}/poster"></video><object data="{there}/object"></object>

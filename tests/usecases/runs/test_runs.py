@@ -65,7 +65,7 @@ async def test_a_run_keeps_its_hold_in_every_live_state_however_old_it_gets(worl
     call = await start_run(world)
     second_call = (await world.all(Attempt))[-1].ceiling
     assert await state_and_hold(world, desk) == (RunState.RESUMED, RESERVATION + second_call)
-    assert "paused" in world.model.prompts[-1].turns[-1].text, "it goes on where it stopped"
+    assert world.model.prompts[-1] == world.model.prompts[0], "it is asked what it was asked before the pause"
 
     await call.finish(calls("arinova_email_reply", inboundId=mail.id, text="It ships today."))
     await world.run_jobs()
