@@ -34,7 +34,7 @@ class LibraryChanges(Protocol):
 
 class Documents(Protocol):
     async def read(self, name: str, data: bytes) -> list[Content]:
-        """One for a file, or for each row of a CSV. Raises a Refusal that says what is wrong with it."""
+        """One for a file, or for each row of a CSV, answered or not. Raises a Refusal with the cause."""
 
     def is_known(self, name: str) -> bool:
         """Whether files with such a name can be read."""

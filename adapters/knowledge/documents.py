@@ -23,6 +23,7 @@ _TEXT_KINDS = {
     **dict.fromkeys((".csv", ".tsv"), "table"),
 }
 _AS_ATTACHMENTS = (".pdf", ".docx")
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 # The reader adds them on a line of their own. They are the authors' remarks, and not for senders.
 _REMARKS = re.compile(rf"^(?:\[(?:Comments|Note)\] .*|{re.escape(HIDDEN_MARK)})$", re.MULTILINE)
 
@@ -42,6 +43,8 @@ class FileDocuments:
                 contents = await self.parse(_TEXT_KINDS[suffix], data, title)
             elif suffix in _AS_ATTACHMENTS:
                 contents = [Content(title, await self._attached_text(suffix, data))]
+            elif suffix in _SPREADSHEETS:
+                raise UnreadableMail("Save it as CSV, with the columns Question and Answer, and add that.")
             else:
                 raise UnreadableMail("Only Markdown, text, HTML, PDF, docx and CSV files can be added.")
             if not any(each.text.strip() for each in contents):

@@ -96,6 +96,6 @@ def _contents(rows: Sequence[_Row], question: int, answer: int, width: int) -> l
         asked, said = (cells[at] if at < len(cells) else "" for at in (question, answer))
         if said and not asked:
             raise UnreadableMail(f"Line {line} has an answer but no question.")
-        if said:  # the others are headings, notes and questions that nobody has answered yet
+        if asked:
             contents.append(Content(asked, said))
     return contents

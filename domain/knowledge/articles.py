@@ -61,6 +61,10 @@ class Article:
     # The library's, when it last changed.
     revision: int
     indexed_with: str = NOTHING
+    # Shared by the articles of one file, since two files can have one name.
+    file_id: UUID | None = None
+    # The same for the same title in any case. It is set when the article is stored.
+    title_key: UUID | None = None
 
     @property
     def state(self) -> ArticleState:
@@ -122,6 +126,10 @@ def checked(content: Content) -> Content:
 
 def identity(inbox_id: UUID, *names: str) -> UUID:
     return uuid5(inbox_id, "\x00".join(names))
+
+
+def title_key(title: str) -> UUID:
+    return identity(UUID(int=0), title.casefold())
 
 
 def content_digest(content: Content) -> UUID:

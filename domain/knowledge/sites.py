@@ -42,6 +42,7 @@ class Site:
     state: SiteState
     due_at: datetime
     pages_found: int = 0
+    # The addresses tried so far and, once it is read, the different pages with text.
     pages_read: int = 0
     read_at: datetime | None = None
     detail: str | None = None
@@ -64,6 +65,10 @@ class Moved:
 
 class PageGone(Exception):
     """It is not there, or not for us. The message says which."""
+
+
+class PageBarred(PageGone):
+    """By robots.txt."""
 
 
 class PageUnavailable(Exception):

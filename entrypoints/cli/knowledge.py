@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _PUBLIC = "Any sender may learn what these articles say."
+_SPREADSHEETS = "Save a spreadsheet as CSV to add it."
 _POLL_SECONDS = 0.2
 
 
@@ -62,6 +63,7 @@ async def add(
     caller, agent_id = at(chosen)
     files, ignored = _files([each for each in places if not _is_url(each)], articles)
     counts, problems, read = Counter(added=0, updated=0, unchanged=0, removed=0), {}, []
+    skipped, notes = 0, list[str]()
     with progress_bars() as progress:
         for path in progress.track(files, description="Reading files"):
             try:
@@ -69,6 +71,8 @@ async def add(
                     data = file.read(MAX_FILE_BYTES + 1)
                 done = await articles.add_file(caller, agent_id, _name(path), data)
                 counts.update({name: getattr(done, name) for name in counts})
+                skipped += done.skipped
+                notes += (f"{_name(path)}: {note}" for note in done.notes)
             except TryLater:
                 raise
             except (Refusal, OSError) as error:
@@ -85,7 +89,9 @@ async def add(
             ["Articles from files: " + ", ".join(f"{n} {what}" for what, n in counts.items()) + "."]
             * bool(files)
         ),
-        *([f"Files of other kinds, left out: {ignored}."] * bool(ignored)),
+        *([f"Rows with no answer, left out: {skipped}."] * bool(skipped)),
+        *notes,
+        *([f"Files of other kinds, left out: {ignored}. {_SPREADSHEETS}"] * bool(ignored)),
         *(
             f"Read {each.url}: {each.pages_read} pages. {each.detail or ''}".strip()
             for each in read
@@ -96,7 +102,7 @@ async def add(
         _PUBLIC,
     ]
     told = {**counts, "ignored": ignored, "sites": read, "problems": problems, "wordsOnly": words_only}
-    return Answer(told, "\n".join(lines), failed=bool(problems))
+    return Answer(told | {"skipped": skipped, "notes": notes}, "\n".join(lines), failed=bool(problems))
 
 
 @knowledge.command()
@@ -107,8 +113,9 @@ async def add(
 async def write(core: Core, articles: Articles, title: str, text: str, inbox: str | None) -> Answer:
     """Add a typed article, or replace the one with this title. Without TEXT, standard input is read."""
     content = Content(title, _stdin() if text == "-" else text)
-    article = await articles.add_text(*await at_inbox(core, inbox), content)
-    return Answer(article_detail(article), f"Saved {article.id}. Any sender may learn what it says.")
+    written = await articles.add_text(*await at_inbox(core, inbox), content)
+    lines = [f"Saved {written.article.id}. Any sender may learn what it says.", *written.notes]
+    return Answer(article_detail(written.article), "\n".join(lines))
 
 
 @knowledge.command()
@@ -235,7 +242,7 @@ def _files(places: Sequence[str], articles: Articles) -> tuple[list[Path], int]:
         readable = [each for each in inside if each == path or articles.documents.is_known(each.name)]
         if not readable:
             raise click.ClickException(
-                f"{click.format_filename(path)} has no file of a kind that can be added."
+                f"{click.format_filename(path)} has no file of a kind that can be added. {_SPREADSHEETS}"
             )
         files, ignored = files + readable, ignored + len(inside) - len(readable)
     return files, ignored

@@ -8,7 +8,7 @@ from mailward.domain.knowledge.gaps import MAX_GAPS_SHOWN
 from mailward.domain.knowledge.matches import Passage
 from mailward.domain.knowledge.sites import MAX_URL_LENGTH
 from mailward.domain.shared.wire import spec
-from mailward.domain.usecases.knowledge.citations import sources_of
+from mailward.domain.usecases.knowledge.citations import Cited, sources_of
 from mailward.domain.usecases.knowledge.editing import Articles
 from mailward.domain.usecases.knowledge.help_sites import Sites
 from mailward.domain.usecases.knowledge.indexing import Indexing, Progress
@@ -43,6 +43,7 @@ _MOST_IN_A_URL = 500
 class NewArticle:
     title: str = field(metadata=spec(least=1, most=MAX_TITLE_LENGTH))
     text: str = field(metadata=spec("Any sender may learn what it says.", least=1, most=MAX_TEXT_LENGTH))
+    ask: bool = field(default=False, metadata=spec("Answer 409 if an article has this title."))
 
 
 @frozen
@@ -62,6 +63,11 @@ class FileName:
 
 
 @frozen
+class NewFile(FileName):
+    ask: bool = field(default=False, metadata=spec("Answer 409 if it would replace any text."))
+
+
+@frozen
 class Search:
     q: str = field(metadata=spec(least=1, most=_MOST_IN_A_URL))
 
@@ -77,18 +83,17 @@ class Dismissal:
 
 
 @frozen
-class SourceView:
-    article_id: UUID
-    title: str
-    deleted: bool
+class SavedArticle(ArticleDetail):
+    notes: tuple[str, ...] = field(metadata=spec("What it replaced, and which others have its title."))
 
 
 @route("POST", KNOWLEDGE, status=201)
 async def add_article(
     articles: Articles, caller: OwnerCaller, agent_id: UUID, body: NewArticle
-) -> ArticleDetail:
+) -> SavedArticle:
     """Add an article. It takes the place of a typed one with the same title."""
-    return article_detail(await articles.add_text(caller, agent_id, Content(body.title, body.text)))
+    written = await articles.add_text(caller, agent_id, Content(body.title, body.text), ask=body.ask)
+    return view(SavedArticle, article_detail(written.article), written)
 
 
 @route("GET", KNOWLEDGE)
@@ -115,10 +120,10 @@ async def search_articles(
 
 @route("POST", KNOWLEDGE + "/files", status=201)
 async def add_file(
-    articles: Articles, caller: OwnerCaller, agent_id: UUID, query: FileName, body: bytes
+    articles: Articles, caller: OwnerCaller, agent_id: UUID, query: NewFile, body: bytes
 ) -> Shelved:
-    """Add a Markdown, text, HTML, PDF, docx or CSV file. It takes the place of one with the same name."""
-    return await articles.add_file(caller, agent_id, query.name, body)
+    """Add a Markdown, text, HTML, PDF, docx or CSV file. Adding the same file again updates it."""
+    return await articles.add_file(caller, agent_id, query.name, body, ask=query.ask)
 
 
 @route("DELETE", KNOWLEDGE + "/files")
@@ -188,9 +193,6 @@ async def get_mail_knowledge(
 
 
 @route("GET", INBOX + "/replies/{reply_id}/sources")
-async def list_reply_sources(
-    core: Core, caller: OwnerCaller, agent_id: UUID, reply_id: UUID
-) -> Page[SourceView]:
+async def list_reply_sources(core: Core, caller: OwnerCaller, agent_id: UUID, reply_id: UUID) -> Page[Cited]:
     """The articles that the reply's writer was given."""
-    given = await sources_of(core, caller.owner_id, agent_id, reply_id)
-    return Page(tuple(view(SourceView, citation, deleted=deleted) for citation, deleted in given))
+    return Page(tuple(await sources_of(core, caller.owner_id, agent_id, reply_id)))

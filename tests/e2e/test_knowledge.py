@@ -117,6 +117,11 @@ def test_a_folder_from_the_command_line_comes_back_from_a_backup(product, tmp_pa
     cli.text("knowledge", "write", "Hours", *at, stdin=SHOP["Opening hours"])
     assert [each["title"] for each in cli.json("knowledge", "list", *at)["items"]] == ["Hours", "Returns"]
 
+    (tmp_path / "faq.csv").write_text("Q,A\nHours,Never.\nDogs?,\n")
+    told = cli.text("knowledge", "add", tmp_path / "faq.csv", *at)
+    assert "Rows with no answer, left out: 1." in told
+    assert "same title: “Hours” (typed)" in told
+
     cli.text("backup", tmp_path / "backup.zip")
     restored = Cli(Product(tmp_path / "restored", database_url=new_database()))
     restored.text("restore", tmp_path / "backup.zip")

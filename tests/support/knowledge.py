@@ -23,7 +23,9 @@ def letter(question):
 
 async def stock(world, desk, articles=SHOP):
     added = {
-        title: await world.services.articles.add_text(desk.owner, desk.agent.id, Content(title, text))
+        title: (
+            await world.services.articles.add_text(desk.owner, desk.agent.id, Content(title, text))
+        ).article
         for title, text in articles.items()
     }
     await world.services.indexing.catch_up()

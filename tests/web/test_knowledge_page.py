@@ -50,3 +50,59 @@ def test_an_owner_adds_knowledge_fills_a_gap_and_sees_a_replys_sources(product, 
         page.keyboard.press("Escape")
         assert desk.api.ok("GET", f"{desk.path}/knowledge/status")["articles"] == 7
         assert errors == []
+
+
+def test_the_page_asks_before_any_text_is_lost(product):
+    desk = product.desk(replyPolicy="review")
+    path = f"{desk.path}/knowledge"
+    hours = desk.api.ok("POST", path, {"title": "Opening hours", "text": "Nine to six."})["id"]
+    mail = product.send(desk, text="What are your opening hours?")
+    wait_for(lambda: desk.mail(mail["id"])["replies"], 120)
+
+    def texts():
+        return {each["preview"] for each in desk.api.ok("GET", path)["items"]}
+
+    with chromium() as browser:
+        context = browser.new_context(base_url=product.url, viewport=DESKTOP)
+        sign_in(context, desk.api)
+        page = context.new_page()
+
+        def press(name):
+            page.get_by_role("button", name=name, exact=True).click()
+
+        def upload(rows):
+            file = {"name": "faq.csv", "mimeType": "text/csv", "buffer": b"Q,A\n" + rows}
+            page.locator("input[type=file]").first.set_input_files(file)
+
+        page.goto(f"/knowledge?inbox={desk.inbox_id}")
+        press("Write an article")
+        page.get_by_label("Title", exact=True).fill("opening hours")
+        page.get_by_role("textbox", name="Text").fill("Ten to four.")
+        page.keyboard.press("Escape")
+        expect(page.get_by_text("Discard what you wrote?")).to_be_visible()
+        page.keyboard.press("Escape")
+        expect(page.get_by_role("textbox", name="Text")).to_have_value("Ten to four.")
+        press("Save article")
+        expect(page.get_by_text("“Opening hours” (typed) has this title. Its text")).to_be_visible()
+        press("Cancel")
+        expect(page.get_by_text("Choose another title")).to_be_visible()
+        assert texts() == {"Nine to six."}
+        press("Save article")
+        press("Replace")
+        expect(page.get_by_text("Article saved")).to_be_visible()
+        assert desk.api.ok("GET", f"{path}/{hours}")["text"] == "Ten to four."
+
+        upload(b"Dogs?,Yes.\nCats?,")
+        expect(page.get_by_text("1 row with no answer")).to_be_visible()
+        upload(b"Dogs?,No.")
+        expect(page.get_by_text("It would replace “Dogs?”")).to_be_visible()
+        press("Cancel")
+        expect(page.get_by_text("faq.csv was not added")).to_be_visible()
+        assert texts() == {"Ten to four.", "Yes."}
+        upload(b"Dogs?,No.")
+        press("Replace")
+        expect(page.get_by_text("1 updated")).to_be_visible()
+
+        page.goto(f"/email?inbox={desk.inbox_id}&email={mail['id']}")
+        page.locator(".reply-sources summary").click()
+        expect(page.locator(".reply-sources li")).to_have_text("Opening hours (changed since)")

@@ -40,10 +40,14 @@ CREATE TABLE knowledge_articles (
     length integer NOT NULL,
     revision bigint NOT NULL,
     indexed_with text NOT NULL,
+    file_id uuid,
+    title_key uuid,
     UNIQUE (inbox_id, identity)
 );
 CREATE INDEX ON knowledge_articles (inbox_id, created_at, id);
 CREATE INDEX ON knowledge_articles (inbox_id, revision, id);
+CREATE INDEX ON knowledge_articles (inbox_id, title_key);
+CREATE INDEX ON knowledge_articles (file_id) WHERE file_id IS NOT NULL;
 CREATE INDEX ON knowledge_articles (site_id) WHERE site_id IS NOT NULL;
 
 CREATE TABLE knowledge_embeddings (

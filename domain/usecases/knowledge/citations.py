@@ -3,11 +3,22 @@
 from collections.abc import Sequence
 from uuid import UUID
 
+from attrs import frozen
+
 from mailward.domain.knowledge.articles import Article, Citation, identity
 from mailward.domain.knowledge.matches import Passage
 from mailward.domain.replies.reply import Reply
 from mailward.domain.usecases.shared.core import Core, Work, found, inbox_of
-from mailward.ports.store import OneOf, until, where
+from mailward.ports.store import OneOf, after, until, where
+
+
+@frozen
+class Cited:
+    article_id: UUID
+    title: str
+    deleted: bool
+    # Its title or text is no longer what the writer was given.
+    changed: bool
 
 
 async def cite(work: Work, mail_id: UUID, run_id: UUID | None, passages: Sequence[Passage]) -> None:
@@ -19,15 +30,19 @@ async def cite(work: Work, mail_id: UUID, run_id: UUID | None, passages: Sequenc
             work.tx.add(Citation(key, mail_id, run_id, work.now, rank, each.article_id, each.title))
 
 
-async def sources_of(
-    core: Core, owner_id: UUID, agent_id: UUID, reply_id: UUID
-) -> list[tuple[Citation, bool]]:
-    """In the order that they were given, each with whether the article has been deleted."""
+async def sources_of(core: Core, owner_id: UUID, agent_id: UUID, reply_id: UUID) -> list[Cited]:
+    """In the order that they were given."""
     async with core.store.read() as reader:
         inbox = await inbox_of(reader, owner_id, agent_id)
         reply = found(await reader.first(Reply, id=reply_id, inbox_id=inbox.id), "reply")
         by_key = where(Citation, mail_id=reply.inbound_id, run_id=None, created_at=until(reply.created_at))
         given = await reader.find(where(Citation, run_id=reply.run_id) if reply.run_id else by_key)
         there = await reader.ids(Article, "id", id=OneOf([each.article_id for each in given]))
-    ordered = sorted(given, key=lambda each: (each.created_at, each.rank))
-    return [(each, each.article_id not in there) for each in ordered]
+        asked = {
+            each.id: reader.count(Article, id=each.article_id, updated_at=after(each.created_at))
+            for each in given
+        }
+        return [
+            Cited(each.article_id, each.title, each.article_id not in there, bool(await asked[each.id]))
+            for each in sorted(given, key=lambda each: (each.created_at, each.rank))
+        ]

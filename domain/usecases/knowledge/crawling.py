@@ -12,6 +12,7 @@ from mailward.domain.knowledge.sites import (
     MAX_PAGES,
     MAX_REDIRECTS,
     Moved,
+    PageBarred,
     PageGone,
     PageUnavailable,
     WebPage,
@@ -31,6 +32,8 @@ class Crawl:
     known: Collection[str]
     # Those that could not be read this time, with the cause.
     unavailable: dict[str, str] = field(factory=dict)
+    # Those that are linked to and are not there, with the cause.
+    dead: dict[str, str] = field(factory=dict)
     # It has more pages than are read.
     cut_short: bool = False
     _from_sitemap: bool = False
@@ -71,12 +74,14 @@ class Crawl:
 
     async def _visit(self, url: str) -> Content | None:
         try:
-            with suppress(PageGone):
+            with suppress(PageBarred):
                 if isinstance(page := await self._fetch(url), Moved):
                     self._queue([page.url] if self._belongs(page.url) else [])
                 else:
                     self._follow(page)
                     return page.content
+        except PageGone as cause:
+            self.dead[url] = str(cause)
         except PageUnavailable as cause:
             self.unavailable[url] = str(cause)
         return None
@@ -85,7 +90,7 @@ class Crawl:
         if (origin := origin_of(url)) not in self._robots:
             self._robots[origin] = await self.web.robots(origin)
         if not self._robots[origin].allows(url):
-            raise PageGone("Its robots.txt does not allow reading it.")
+            raise PageBarred("Its robots.txt does not allow reading it.")
         await asyncio.sleep(self._robots[origin].delay_seconds)
         return await self.web.page(url)
 

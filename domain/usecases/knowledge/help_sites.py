@@ -6,7 +6,8 @@ from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Code, Refusal, conflict
-from mailward.domain.knowledge.articles import Article, Content, Origin, checked, identity
+from mailward.domain.knowledge import clashes
+from mailward.domain.knowledge.articles import Article, Content, Origin, checked, identity, title_key
 from mailward.domain.knowledge.sites import (
     MAX_PAGES,
     MAX_SITES,
@@ -24,7 +25,7 @@ from mailward.domain.usecases.knowledge.crawling import Crawl
 from mailward.domain.usecases.knowledge.shelving import Source
 from mailward.domain.usecases.shared.core import Core, found, inbox_of
 from mailward.ports.knowledge import Web
-from mailward.ports.store import oldest, ordered_by, place_in_time, until, where
+from mailward.ports.store import Not, OneOf, oldest, ordered_by, place_in_time, until, where
 
 _LOADED_AT_ONCE = 100
 
@@ -96,6 +97,7 @@ class Sites:
         crawl = Crawl(self.web, site.url, await self._known_pages(site))
         kept: set[str] = set()
         texts: set[int] = set()
+        titles: set[UUID] = set()
         async for url, content in crawl.pages():
             # Sites show one page under several addresses.
             is_new = content is not None and hash(content) not in texts
@@ -109,10 +111,12 @@ class Sites:
                 if is_new:
                     kept.add(url)
                     texts.add(hash(content))
+                    if content and url not in site.left_out:
+                        titles.add(title_key(checked(content).title))
         if not kept:
             cause = next(iter(crawl.unavailable.values()), "Pages that need JavaScript cannot be read.")
             raise PageUnavailable(f"No page with text was found. {cause}")
-        await self._finish(site, crawl, kept)
+        await self._finish(site, crawl, kept, titles)
 
     async def _store(self, site: Site, crawl: Crawl, url: str, content: Content | None) -> None:
         async with self.core.locked(site.owner_id) as work:
@@ -124,16 +128,19 @@ class Sites:
                 source = Source(Origin.SITE, url, site.id)
                 await shelving.put(work, site.inbox_id, source, {identity(site.id, url): content})
 
-    async def _finish(self, site: Site, crawl: Crawl, kept: set[str]) -> None:
+    async def _finish(self, site: Site, crawl: Crawl, kept: set[str], titles: set[UUID]) -> None:
         notes = [f"Only the first {MAX_PAGES:,} pages are read."] * crawl.cut_short
-        for url, cause in list(crawl.unavailable.items())[:1]:
-            notes.append(f"Pages that could not be read: {len(crawl.unavailable):,}, such as {url}. {cause}")
+        for what, pages in (("Pages that could not be read", crawl.unavailable), ("Dead links", crawl.dead)):
+            for url, cause in list(pages.items())[:1]:
+                notes.append(f"{what}: {len(pages):,}, such as {url}. {cause}")
         async with self.core.locked(site.owner_id) as work:
             site = await work.owned(Site, site.id, "site")
             staying = {identity(site.id, url) for url in (*kept, *crawl.unavailable)}
             await shelving.remove_all_but(work, site.inbox_id, where(Article, site_id=site.id), staying)
+            others = where(Article, inbox_id=site.inbox_id, origin=Not(Origin.SITE), title_key=OneOf(titles))
+            notes += clashes.notes(same_title=await work.tx.find(others))
             read = evolve(site, state=SiteState.READ, read_at=work.now, due_at=work.now + REFRESH_AFTER)
-            work.tx.save(evolve(read, detail=storable(" ".join(notes)) or None))
+            work.tx.save(evolve(read, pages_read=len(kept), detail=storable(" ".join(notes)) or None))
 
     async def _known_pages(self, site: Site) -> list[str]:
         urls: list[str] = []

@@ -14,6 +14,7 @@ from mailward.domain.knowledge.articles import (
     Origin,
     check_room,
     content_digest,
+    title_key,
 )
 from mailward.domain.usecases.shared.core import Work
 from mailward.ports.store import OneOf, Where, where
@@ -24,6 +25,7 @@ class Source:
     origin: Origin
     name: str | None = None
     site_id: UUID | None = None
+    file_id: UUID | None = None
 
 
 @frozen
@@ -33,6 +35,10 @@ class Shelved:
     updated: int
     unchanged: int
     removed: int = 0
+    # Rows of a CSV that have no answer.
+    skipped: int = 0
+    # Sentences for the owner, on articles that were replaced or may be duplicates.
+    notes: tuple[str, ...] = ()
 
 
 async def library_of(work: Work, inbox_id: UUID) -> Library:
@@ -60,12 +66,15 @@ async def put(work: Work, inbox_id: UUID, source: Source, contents: Mapping[UUID
             text=content.text,
             length=len(content.text),
             revision=0,
+            file_id=source.file_id,
         )
         ids.append(article.id)
         if old is None or (
             old.source_digest != digest if source.site_id else Content(old.title, old.text) != content
         ):
             changes.append((old, article))
+        elif old.source != source.name:
+            work.tx.save(evolve(old, source=source.name))
     await rewrite(work, inbox_id, changes)
     added = len(contents) - len(before)
     return Shelved(tuple(ids), added, len(changes) - added, len(contents) - len(changes))
@@ -87,7 +96,13 @@ async def rewrite(work: Work, inbox_id: UUID, changes: Sequence[tuple[Article | 
     if old:
         await work.tx.delete(Embedding, article_id=OneOf([each.id for each in old]))
     fresh = [
-        evolve(new, revision=library.revision, updated_at=work.now, indexed_with=NOTHING)
+        evolve(
+            new,
+            revision=library.revision,
+            updated_at=work.now,
+            indexed_with=NOTHING,
+            title_key=title_key(new.title),
+        )
         for _, new in changes
     ]
     work.tx.save(library, *fresh)

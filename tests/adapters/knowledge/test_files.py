@@ -28,7 +28,7 @@ def documents():
         FAQ.encode("cp1252"),
         FAQ.replace("?,", "?\t").replace("n,A", "n\tA").encode("utf-16"),
         ("sep=;\n" + FAQ.replace("?,", "?;").replace("n,A", "n;A")).encode(),
-        ("Our FAQ,\n\n" + FAQ + ",\nNot answered yet?,\n").encode(),
+        ("Our FAQ,\n\n" + FAQ + ",\n").encode(),
         FAQ.partition("\n")[2].encode(),
         'No, ANSWERS ,Questions\n1,"Yes, daily.\nFrom nine.",Is the café open?\n2,€5,How much?'.encode(),
     ],
@@ -46,7 +46,8 @@ async def test_a_csv_reads_the_same_however_it_was_saved(documents, saved):
         ("a.csv", b"Question,Answer\n,Yes\n", "Line 2 has an answer but no question"),
         ("a.md", b" \n", "no text"),
         ("a.txt", b"\x89PNG\x00\x00", "not text"),
-        ("a.xlsx", b"PK", "Only Markdown"),
+        ("a.xlsx", b"PK", "Save it as CSV"),
+        ("a.zip", b"PK", "Only Markdown"),
         ("a.pdf", b"%PDF-1.4 and no more", "."),
     ],
 )

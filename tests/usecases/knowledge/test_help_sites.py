@@ -101,3 +101,14 @@ async def test_a_sitemap_names_all_that_is_read(world):
         pages["/maps/help.xml"] = sitemap("urlset", "url", "/a")
         assert (await world.services.sites.add(desk.owner, desk.agent.id, f"{url}/sitemap.xml")).id == site.id
         assert set((await read(world, site))[1]) == {"A"}
+
+
+async def test_a_site_counts_its_different_pages_and_tells_of_dead_links_and_shared_titles(world):
+    home = page("Help", "Welcome", "/a", "/a?from=menu", "/b", "/index.html", "/gone")
+    desk = await world.desk()
+    await world.services.articles.add_file(desk.owner, desk.agent.id, "a.txt", b"Mine.")
+    async with help_site({"/": home, "/index.html": home, "/a": page("A"), "/b": page("B")}) as (url, _):
+        site, _ = await read(world, await world.services.sites.add(desk.owner, desk.agent.id, url))
+    assert site.pages_read == 3
+    assert f"Dead links: 1, such as {url}/gone. It answered HTTP 404." in site.detail
+    assert "same title: “a” (a.txt)" in site.detail

@@ -27,7 +27,7 @@ async def memory_world():
 async def cited(world, desk):
     (reply,) = await world.all(Reply)
     given = await sources_of(world.core, desk.owner.owner_id, desk.agent.id, reply.id)
-    return [(citation.title, deleted) for citation, deleted in given]
+    return [(each.title, each.deleted) for each in given]
 
 
 async def gaps(world, desk):
@@ -111,7 +111,7 @@ async def test_adding_again_updates_and_the_totals_stay_true(world):
     desk, articles = await world.desk(), world.services.articles
     at = (desk.owner, desk.agent.id)
     first = await articles.add_text(*at, Content("Hours", "Nine to five."))
-    assert (await articles.add_text(*at, Content(" hours ", "Ten to six."))).id == first.id
+    assert (await articles.add_text(*at, Content(" hours ", "Ten to six."))).article.id == first.article.id
     await articles.add_file(
         *at, "faq.csv", b"Q,A\nParking?,Behind.\nDogs?,Welcome.\nWifi?,Free.\nWifi?,Ask us."
     )
@@ -148,9 +148,9 @@ async def test_a_full_inbox_refuses_a_file_whole(world, monkeypatch):
 
 async def test_an_article_that_is_edited_while_it_is_embedded_gets_the_new_vectors(world, monkeypatch):
     desk, index = await world.desk(), world.services.indexing.index
-    article = await world.services.articles.add_text(
-        desk.owner, desk.agent.id, Content("Note", SHOP["Paying"])
-    )
+    article = (
+        await world.services.articles.add_text(desk.owner, desk.agent.id, Content("Note", SHOP["Paying"]))
+    ).article
     embed = index.embed
 
     async def edit_meanwhile(taken):
@@ -266,3 +266,48 @@ async def test_an_escalated_question_is_a_gap_until_a_newer_article_covers_it(wo
     )
     await world.services.indexing.catch_up()
     assert await listed(world, desk) == questions[1:]
+
+
+async def test_a_source_says_when_it_has_changed_since(world):
+    desk = await world.desk()
+    added = await stock(world, desk)
+    await world.receive(desk, text=MONEY_BACK, subject="Hello")
+    await world.run_jobs()
+    (reply,) = await world.all(Reply)
+    world.advance(minutes=1)
+    await stock(world, desk)
+    await world.services.articles.edit(desk.owner, desk.agent.id, added["Returns"].id, None, "No returns.")
+    given = await sources_of(world.core, desk.owner.owner_id, desk.agent.id, reply.id)
+    assert len(given) > 1
+    assert [each.title for each in given if each.changed] == ["Returns"]
+
+
+async def test_a_file_of_the_same_name_with_another_title_destroys_nothing(world):
+    desk, articles = await world.desk(), world.services.articles
+    at = (desk.owner, desk.agent.id)
+    await articles.add_file(*at, "info.md", b"# Lamp care\nDust it.")
+    second = await articles.add_file(*at, "info.md", b"# Wholesale\nFrom ten.")
+    assert (second.added, "Lamp care" in second.notes[0]) == (1, True)
+    with refused("resource_conflict", "Wholesale"):
+        await articles.add_file(*at, "info.md", b"# Wholesale\nFrom five.", ask=True)
+    assert (await articles.add_file(*at, "info.md", b"# Wholesale\nFrom two.")).updated == 1
+    assert {each.text for each in await world.all(Article)} == {"Dust it.", "From two."}
+
+
+async def test_a_file_is_the_same_from_page_and_command_line_and_a_shared_title_is_told(world):
+    desk, articles = await world.desk(), world.services.articles
+    at, text = (desk.owner, desk.agent.id), b"# Returns\nWithin 30 days."
+    first = await articles.add_file(*at, "kb/returns.md", text)
+    for name in ("/shop/kb/returns.md", "returns.md", "kb/returns.md"):
+        again = await articles.add_file(*at, name, text, ask=True)
+        assert (again.ids, again.unchanged, again.notes) == (first.ids, 1, ())
+    renamed = await articles.add_file(*at, "/shop/kb/returns.md", b"# Refunds\nWithin 30 days.")
+    assert (renamed.ids, renamed.notes) == (first.ids, ("Replaced: “Returns” (/shop/kb/returns.md).",))
+
+    other = await articles.add_file(*at, "/old/kb/returns.md", b"# Refunds\nWithin 14 days.")
+    typed = await articles.add_text(*at, Content("refunds", "Never."))
+    assert all("same title: “Refunds”" in each.notes[0] for each in (other, typed))
+    with refused("resource_conflict", "Several files"):
+        await articles.delete_file(*at, "returns.md")
+    assert await articles.delete_file(*at, "old/kb/returns.md") == 1
+    assert {each.text for each in await world.all(Article)} == {"Within 30 days.", "Never."}

@@ -1,6 +1,6 @@
 // The ways to add knowledge: typing, files, a folder, and a help site.
 import { api, queryOf } from "../lib/api.js";
-import { dialog } from "../lib/dialogs.js";
+import { confirm, dialog } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { counted, number } from "../lib/format.js";
 import { field, form, input } from "../lib/forms.js";
@@ -12,6 +12,7 @@ const HIDDEN = /(^|\/)(\.|~\$|__MACOSX)/;
 const MOST_BYTES = 20 * 1024 * 1024;
 
 const nameOf = (file) => file.webkitRelativePath || file.name;
+const notAdded = (file, cause) => notice("danger", "alert", `${nameOf(file)} was not added. ${cause}`);
 const isKnown = (file) => KINDS.split(",").some((kind) => file.name.toLowerCase().endsWith(kind));
 
 /** `changed` is called after anything was added. */
@@ -20,20 +21,37 @@ export function adding(inbox, changed) {
 
   async function upload(files, leftOut) {
     const counts = { added: 0, updated: 0, unchanged: 0, removed: 0 };
-    const problems = [];
-    for (const [at, file] of files.entries()) {
-      fill(report, h("p.muted", `Reading ${nameOf(file)} (${number(at + 1)} of ${number(files.length)})`));
-      try {
-        if (file.size > MOST_BYTES) throw new Error("It is larger than 20 MiB.");
-        const done = await api.post(`${knowledgePath(inbox)}/files${queryOf({ name: nameOf(file) })}`, file);
-        for (const name in counts) counts[name] += done[name];
-      } catch (error) {
-        problems.push(notice("danger", "alert", `${nameOf(file)} was not added. ${error.message}`));
+    const [notices, clashes] = [[], []];
+    let skipped = 0;
+    async function send(chosen, ask) {
+      for (const [at, file] of chosen.entries()) {
+        const name = nameOf(file);
+        fill(report, h("p.muted", `Reading ${name} (${number(at + 1)} of ${number(chosen.length)})`));
+        try {
+          if (file.size > MOST_BYTES) throw new Error("It is larger than 20 MiB.");
+          const done = await api.post(`${knowledgePath(inbox)}/files${queryOf({ name, ask })}`, file);
+          for (const what in counts) counts[what] += done[what];
+          skipped += done.skipped;
+          notices.push(...done.notes.map((note) => notice("warning", "alert", `${name}: ${note}`)));
+        } catch (error) {
+          if (ask && error.code === "resource_conflict") clashes.push({ file, cause: error.message });
+          else notices.push(notAdded(file, error.message));
+        }
       }
     }
+    await send(files, true);
+    // One question for all, since a folder may have hundreds of changed files.
+    if (clashes.length > 0) {
+      const losses = clashes.map(({ file, cause }) => [`${nameOf(file)}: ${cause}`, h("br")]);
+      if (await confirm("Replace what is there?", losses, "Replace"))
+        await send(clashes.map(({ file }) => file), false);
+      else notices.push(...clashes.map(({ file, cause }) => notAdded(file, cause)));
+    }
     const told = Object.entries(counts).map(([name, count]) => `${number(count)} ${name}`);
-    const others = leftOut > 0 && ` Left out: ${counted(leftOut, "hidden or unsupported file")}.`;
-    fill(report, h("p", `Articles: ${told.join(", ")}.`, others), problems);
+    const rows = skipped > 0 && ` Left out: ${counted(skipped, "row")} with no answer.`;
+    const others =
+      leftOut > 0 && ` Left out: ${counted(leftOut, "hidden or unsupported file")}. Save a spreadsheet as CSV to add it.`;
+    fill(report, h("p", `Articles: ${told.join(", ")}.`, rows, others), notices);
     changed();
   }
 

@@ -1,6 +1,6 @@
 // The one form in which an article is written. Nothing is saved until its owner has seen it here.
 import { api, inboxPath } from "../lib/api.js";
-import { dialog } from "../lib/dialogs.js";
+import { confirm, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field, form, input } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
@@ -14,20 +14,18 @@ const OVERWRITTEN = {
 };
 
 /** Without an id it is a new article. Resolves with the saved one, or with nothing. */
-export function editArticle(inbox, { id, title = "", text = "", origin } = {}, advice = "") {
+export async function editArticle(inbox, { id, title = "", text = "", origin } = {}, advice = "") {
   const path = knowledgePath(inbox);
-  const save = (values) => (id ? api.patch(`${path}/${id}`, values) : api.post(path, values));
+  const save = (values) => (id ? api.patch(`${path}/${id}`, values) : add(path, values));
+  const controls = [
+    input("title", { value: title, required: true, maxlength: 300 }),
+    h("textarea", { name: "text", rows: 14, required: true, dir: "auto", value: text }),
+  ];
+  const typed = () => JSON.stringify(controls.map((control) => control.value));
+  const untouched = typed();
   const fields = [
-    field(
-      "Title",
-      input("title", { value: title, required: true, maxlength: 300 }),
-      !id && "It replaces a typed article with the same title.",
-    ),
-    field(
-      "Text",
-      h("textarea", { name: "text", rows: 14, required: true, dir: "auto", value: text }),
-      [PUBLIC, advice, OVERWRITTEN[origin]].filter(Boolean).join(" "),
-    ),
+    field("Title", controls[0]),
+    field("Text", controls[1], [PUBLIC, advice, OVERWRITTEN[origin]].filter(Boolean).join(" ")),
   ];
   const content = (close) =>
     form(
@@ -38,8 +36,24 @@ export function editArticle(inbox, { id, title = "", text = "", origin } = {}, a
       },
       fields,
     );
-  return dialog(id ? "Edit article" : "New article", content, "wide");
+  for (;;) {
+    const saved = await dialog(id ? "Edit article" : "New article", content, "wide");
+    if (saved || typed() === untouched) return saved;
+    if (await confirm("Discard what you wrote?", "It has not been saved.", "Discard")) return undefined;
+  }
 }
 
-export const openArticle = async (inbox, id) =>
-  editArticle(inbox, await api.get(`${knowledgePath(inbox)}/${id}`));
+async function add(path, values) {
+  try {
+    return await api.post(path, { ...values, ask: true });
+  } catch (error) {
+    const { articleId } = error.details ?? {};
+    if (!articleId) throw error;
+    if (await confirm("Replace the article?", `${error.message} Its text would be lost.`, "Replace"))
+      return api.patch(`${path}/${articleId}`, values);
+    throw new Error(`${error.message} Choose another title to keep both.`);
+  }
+}
+
+export const openArticle = async (inbox, id, advice) =>
+  editArticle(inbox, await api.get(`${knowledgePath(inbox)}/${id}`), advice);

@@ -6,13 +6,15 @@ import { button } from "../lib/widgets.js";
 import { editArticle, openArticle } from "./editor.js";
 
 const ADVICE = "This was written to one person: take out their name and details.";
+const CHANGED = "It has changed since the reply was written. This is today's text.";
 
 export function sources(reply, inbox) {
   const list = h("div");
-  const source = ({ articleId, title, deleted }) =>
+  const source = ({ articleId, title, deleted, changed }) =>
     h(
       "li",
-      deleted ? `${title} (deleted)` : button(title, () => openArticle(inbox, articleId), { kind: "quiet" }),
+      deleted ? `${title} (deleted)` : button(title, () => openArticle(inbox, articleId, changed && CHANGED), { kind: "quiet" }),
+      changed && " (changed since)",
     );
   const show = ({ items }) =>
     items.length > 0 &&
