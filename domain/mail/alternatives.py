@@ -40,7 +40,8 @@ class PlainPart(Enum):
 
 
 def judge_plain(plain: str, html_words: str) -> PlainPart:
-    if plain.strip() == html_words.strip() or plain.split() == html_words.split():
+    # Most mail ends here, replies included: a plain part marks its quotes with ">".
+    if plain.strip() == html_words.strip() or _unquoted(plain) == _unquoted(html_words):
         return PlainPart.FAITHFUL
     ours, theirs = _words(plain.casefold()), _words(html_words.casefold())
     missing, added = _lacking(theirs, ours), _lacking(ours, theirs)
@@ -64,6 +65,10 @@ def lines_only_in(text: str, other: str, mark: str) -> str:
     added = _lacking(_words(text), _words(other))
     lines = [line for line in text.split("\n") if not added.isdisjoint(_words(line))]
     return "\n".join((mark, *lines)) if lines else ""
+
+
+def _unquoted(text: str) -> list[str]:
+    return text.replace(">", " ").split()
 
 
 def _is_notice(plain: str) -> bool:
