@@ -52,7 +52,7 @@ async def test_the_agent_is_told_the_local_time_and_how_its_text_is_shown(world)
 
     plain, signed = (prompt.system for prompt in world.model.prompts)
     there = world.clock.now().astimezone(timezone(timedelta(hours=14)))
-    assert signed.endswith(f"It is now {there:%A, %Y-%m-%d %H:%M}+14:00 (Pacific/Kiritimati).")
+    assert signed.endswith(f"It is now {there:%a, %Y-%m-%d %H:%M}+14:00 (Pacific/Kiritimati).")
     assert "in their language" in plain and "Markdown" in plain
     assert "signature" in signed and "signature" not in plain
 
