@@ -6,6 +6,7 @@ from functools import cache
 from attrs import field, fields, frozen
 
 from mailward.domain.accounts.identities import Agent, AuditEntry, Credential, Owner
+from mailward.domain.accounts.people import Member
 from mailward.domain.addresses.slugs import AddressRight, RetiredAddress
 from mailward.domain.agents.catalog import ActionCall
 from mailward.domain.agents.conversations import Conversation, Message, ThreadSession
@@ -48,13 +49,16 @@ _IN_INBOX = {"inbox_id": Inbox}
 
 TABLES: Mapping[type, Table] = {
     Owner: Table("owners", unique=(Unique(("email",)),)),
+    Member: Table("members", _OWNED, (Unique(("owner_id", "email")),)),
     Setting: Table("settings"),
     Memo: Table("memos"),
     ModelHealth: Table("model_health"),
     AuditEntry: Table("audit_entries", _OWNED),
     Agent: Table("agents", _OWNED),
     Credential: Table(
-        "credentials", {"owner_id": Owner, "agent_id": Agent, "run_id": Run}, (Unique(("token_hash",)),)
+        "credentials",
+        {"owner_id": Owner, "agent_id": Agent, "run_id": Run, "member_id": Member},
+        (Unique(("token_hash",)),),
     ),
     ActionCall: Table("action_calls", {"agent_id": Agent}),
     Inbox: Table("agent_email_inboxes", {"agent_id": Agent}, (Unique(("agent_id",)), Unique(("slug",)))),

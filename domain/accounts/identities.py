@@ -7,6 +7,9 @@ from uuid import UUID
 
 from attrs import field, frozen
 
+from mailward.domain.accounts.people import Person, Role
+from mailward.domain.errors import Code, Refusal
+
 FIRST_OWNER_POINTS = 1_000_000
 
 
@@ -19,6 +22,10 @@ class Owner:
     paid_points: int = 0
     free_points: int = 0
     password_hash: str | None = field(default=None, repr=False)
+
+    @property
+    def person(self) -> Person:
+        return Person(self.id, self.email, Role.OWNER)
 
 
 class Runtime(StrEnum):
@@ -40,6 +47,7 @@ class Agent:
 
 class CredentialKind(StrEnum):
     OWNER = "owner"
+    MEMBER = "member"
     SIGN_IN = "signin"  # a link that works once
     BROWSER = "browser"
     AGENT = "agent"
@@ -57,17 +65,43 @@ class Credential:
     agent_id: UUID | None = None
     run_id: UUID | None = None
     expires_at: datetime | None = None
+    # Whose token, link or browser it is, unless it is the owner's.
+    member_id: UUID | None = None
 
     @property
-    def caller(self) -> "OwnerCaller":
-        return OwnerCaller(self.owner_id, f"{self.kind}:{self.id}")
+    def actor(self) -> str:
+        return f"{self.kind}:{self.id}"
 
 
 @frozen
 class OwnerCaller:
+    """A person at work in an owner's account: one of its members, or else the owner."""
+
     owner_id: UUID
     # For the audit trail: which token, browser or command line acted.
     actor: str
+    member: Person | None = None
+
+    @property
+    def role(self) -> Role:
+        return self.member.role if self.member else Role.OWNER
+
+    @property
+    def member_id(self) -> UUID | None:
+        return self.member.id if self.member else None
+
+    @property
+    def person_id(self) -> UUID:
+        return self.member_id or self.owner_id
+
+    def acts_as_operator(self, owner: Owner) -> bool:
+        """An operator's powers are their own, and pass to no member of their account."""
+        return owner.is_operator and self.member is None
+
+    def require(self, role: Role) -> None:
+        if not self.role.covers(role):
+            who = "the owner" if role is Role.OWNER else "the owner or an admin"
+            raise Refusal(Code.FORBIDDEN, f"Only {who} can do this.")
 
 
 @frozen
@@ -88,6 +122,8 @@ class AuditEntry:
     action: str
     subject_id: UUID | None
     detail: str
+    # Their address, which stays when a member is removed.
+    person: str | None = None
 
 
 def token_hash(token: str) -> str:

@@ -1,6 +1,7 @@
 """Who is calling: a bearer token, or a signed-in browser that also proves the page is ours."""
 
 import hmac
+from collections.abc import Mapping
 from typing import NewType
 
 from aiohttp import web
@@ -12,8 +13,9 @@ from mailward.domain.accounts.identities import (
     OwnerCaller,
     token_hash,
 )
+from mailward.domain.accounts.people import Role
 from mailward.domain.errors import Code, Refusal
-from mailward.domain.usecases.accounts.credentials import authenticate
+from mailward.domain.usecases.accounts.credentials import authenticate, caller_of
 from mailward.domain.usecases.accounts.owners import get_owner
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.settings.environment import Settings
@@ -23,17 +25,33 @@ SETTINGS = web.AppKey("settings", Settings)
 SESSION_COOKIE = "mailward_session"
 CSRF_HEADER = "X-CSRF-Token"
 
-Operator = NewType("Operator", OwnerCaller)
+# The type of a handler's `caller` is the least that a person must be to call it.
+Reviewer = NewType("Reviewer", OwnerCaller)
+Admin = NewType("Admin", Reviewer)
+AccountOwner = NewType("AccountOwner", Admin)
+Operator = NewType("Operator", AccountOwner)
+
+ROLES: Mapping[object, Role] = {
+    Reviewer: Role.REVIEWER,
+    Admin: Role.ADMIN,
+    AccountOwner: Role.OWNER,
+    Operator: Role.OWNER,
+}
 
 
 async def identify(request: web.Request, kind: object) -> OwnerCaller | AgentCaller:
     if kind is AgentCaller:
         return await agent_caller(request)
-    credential = await owner_credential(request)
-    core = request.app[CORE]
-    if kind is Operator and not (await get_owner(core, credential.owner_id)).is_operator:
+    caller = await person_calling(request)
+    if kind is Operator and not caller.acts_as_operator(await get_owner(request.app[CORE], caller.owner_id)):
         raise Refusal(Code.FORBIDDEN, "Only an operator can do this.")
-    return credential.caller
+    # A route that names no role is the owner's alone.
+    caller.require(ROLES.get(kind, Role.OWNER))
+    return caller
+
+
+async def person_calling(request: web.Request) -> Reviewer:
+    return Reviewer(await caller_of(request.app[CORE], await owner_credential(request)))
 
 
 async def agent_caller(request: web.Request) -> AgentCaller:
@@ -46,7 +64,7 @@ async def agent_caller(request: web.Request) -> AgentCaller:
 async def owner_credential(request: web.Request) -> Credential:
     core, cookie = request.app[CORE], request.cookies.get(SESSION_COOKIE)
     if cookie is None or bearer_token(request):
-        return await authenticate(core, _required_token(request), CredentialKind.OWNER)
+        return await authenticate(core, _required_token(request), CredentialKind.OWNER, CredentialKind.MEMBER)
     credential = await authenticate(core, cookie, CredentialKind.BROWSER)
     only_reads = request.method in ("GET", "HEAD")
     if not only_reads and not is_csrf_token(request.headers.get(CSRF_HEADER, ""), cookie):

@@ -3,7 +3,6 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.mail.search import MAX_QUERY_LENGTH
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.conversations import chat
@@ -11,6 +10,7 @@ from mailward.domain.usecases.conversations.chat import Chat
 from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
+from mailward.entrypoints.http.access import Admin
 from mailward.entrypoints.http.discussion import Cancellation, MessageView, NewMessage, message_view
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.projection import page_of, view, whole
@@ -47,19 +47,19 @@ def _chat_view(found: Chat) -> ChatView:
 
 
 @route("POST", CHATS, status=201)
-async def create_chat(core: Core, caller: OwnerCaller, body: NewChat) -> ChatView:
+async def create_chat(core: Core, caller: Admin, body: NewChat) -> ChatView:
     """Start a plain conversation with an agent. It can read mail there, but not reply."""
     return _chat_view(await chat.create(core, caller.owner_id, body.agent_id, body.title))
 
 
 @route("GET", CHATS)
-async def list_chats(core: Core, caller: OwnerCaller, query: ChatQuery) -> Page[ChatView]:
+async def list_chats(core: Core, caller: Admin, query: ChatQuery) -> Page[ChatView]:
     """List or search plain conversations. Mail discussions never appear here."""
     return page_of(await chat.page(core, caller.owner_id, query.q.strip(), query), _chat_view)
 
 
 @route("GET", CHAT)
-async def get_chat(core: Core, caller: OwnerCaller, conversation_id: UUID) -> ChatView:
+async def get_chat(core: Core, caller: Admin, conversation_id: UUID) -> ChatView:
     """One plain conversation.
 
     The id of the owner's own mail conversation gives a 404 whose `details.location` is its page.
@@ -68,14 +68,14 @@ async def get_chat(core: Core, caller: OwnerCaller, conversation_id: UUID) -> Ch
 
 
 @route("DELETE", CHAT)
-async def delete_chat(core: Core, caller: OwnerCaller, conversation_id: UUID) -> None:
+async def delete_chat(core: Core, caller: Admin, conversation_id: UUID) -> None:
     """Delete a plain conversation."""
     await chat.delete(core, caller, conversation_id)
 
 
 @route("GET", CHAT + "/messages")
 async def list_chat_messages(
-    core: Core, caller: OwnerCaller, conversation_id: UUID, query: PageRequest
+    core: Core, caller: Admin, conversation_id: UUID, query: PageRequest
 ) -> Page[MessageView]:
     """Its messages, newest first."""
     return page_of(await chat.timeline(core, caller.owner_id, conversation_id, query), message_view)
@@ -83,7 +83,7 @@ async def list_chat_messages(
 
 @route("POST", CHAT + "/messages", status=201)
 async def post_chat_message(
-    core: Core, caller: OwnerCaller, conversation_id: UUID, body: NewMessage
+    core: Core, caller: Admin, conversation_id: UUID, body: NewMessage
 ) -> MessageView:
     """Say something to the agent. Its answer streams over the WebSocket."""
     message = await chat.post(core, caller.owner_id, conversation_id, view(Posting, body, inbound_id=None))
@@ -91,19 +91,19 @@ async def post_chat_message(
 
 
 @route("POST", CHAT + "/read")
-async def mark_chat_read(core: Core, caller: OwnerCaller, conversation_id: UUID) -> None:
+async def mark_chat_read(core: Core, caller: Admin, conversation_id: UUID) -> None:
     """Mark it read."""
     await chat.mark_read(core, caller.owner_id, conversation_id)
 
 
 @route("POST", CHAT + "/cancel")
-async def cancel_chat_run(core: Core, caller: OwnerCaller, conversation_id: UUID) -> Cancellation:
+async def cancel_chat_run(core: Core, caller: Admin, conversation_id: UUID) -> Cancellation:
     """Stop its current run."""
     return Cancellation(await chat.cancel(core, caller.owner_id, conversation_id))
 
 
 @route("GET", CHAT + "/export")
-async def export_chat(core: Core, caller: OwnerCaller, conversation_id: UUID) -> Page[MessageView]:
+async def export_chat(core: Core, caller: Admin, conversation_id: UUID) -> Page[MessageView]:
     """All of its messages, oldest first."""
     said = await chat.transcript(core, caller.owner_id, conversation_id)
     return whole(((message, None) for message in said), message_view)

@@ -3,7 +3,6 @@ from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.agents.conversations import MAX_MESSAGE_LENGTH, EventOrigin, Message
 from mailward.domain.agents.run import LIVE, RunState
 from mailward.domain.inboxes.reasons import Reason
@@ -15,6 +14,7 @@ from mailward.domain.usecases.conversations.discussion import ThreadRef
 from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
+from mailward.entrypoints.http.access import Admin, Reviewer
 from mailward.entrypoints.http.mail import THREAD
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.mail import explanation
@@ -102,7 +102,7 @@ def message_view(entry: tuple[Message, Reply | None]) -> MessageView:
 
 
 @route("GET", THREAD + "/agent-session")
-async def get_session(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> SessionView:
+async def get_session(core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID) -> SessionView:
     """The thread's session with the agent."""
     session, runs = await discussion.get_session(core, ThreadRef(caller.owner_id, agent_id, thread_key))
     return view(
@@ -115,7 +115,7 @@ async def get_session(core: Core, caller: OwnerCaller, agent_id: UUID, thread_ke
 
 
 @route("POST", THREAD + "/agent-session")
-async def ensure_session(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> SessionView:
+async def ensure_session(core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID) -> SessionView:
     """Make sure that the thread has a session. This shows imported mail in it to the agent."""
     await discussion.ensure_session(core, ThreadRef(caller.owner_id, agent_id, thread_key))
     return await get_session(core, caller, agent_id, thread_key)
@@ -123,7 +123,7 @@ async def ensure_session(core: Core, caller: OwnerCaller, agent_id: UUID, thread
 
 @route("GET", THREAD + "/agent-messages")
 async def list_thread_messages(
-    core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, query: PageRequest
+    core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID, query: PageRequest
 ) -> Page[MessageView]:
     """The discussion, newest first, with compact entries for mail and replies."""
     thread = ThreadRef(caller.owner_id, agent_id, thread_key)
@@ -132,7 +132,7 @@ async def list_thread_messages(
 
 @route("POST", THREAD + "/agent-messages", status=201)
 async def post_thread_message(
-    core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, body: NewThreadMessage
+    core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID, body: NewThreadMessage
 ) -> MessageView:
     """Say something to the agent in private. Its answer streams over the WebSocket."""
     posting = view(Posting, body, inbound_id=body.selected_inbound_id)
@@ -141,9 +141,7 @@ async def post_thread_message(
 
 
 @route("POST", THREAD + "/agent-cancel")
-async def cancel_thread_run(
-    core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID
-) -> Cancellation:
+async def cancel_thread_run(core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID) -> Cancellation:
     """Stop the thread's current run. A reply that is already leaving cannot be recalled."""
     return Cancellation(
         await discussion.cancel(core, caller, ThreadRef(caller.owner_id, agent_id, thread_key))
@@ -151,6 +149,6 @@ async def cancel_thread_run(
 
 
 @route("GET", "/api/runs/{run_id}")
-async def get_run(core: Core, caller: OwnerCaller, run_id: UUID) -> RunView:
+async def get_run(core: Core, caller: Admin, run_id: UUID) -> RunView:
     """A run, with exactly what the agent was shown."""
     return view(RunView, await messages.get_run(core, caller.owner_id, run_id))

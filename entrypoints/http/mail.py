@@ -4,7 +4,6 @@ from uuid import UUID
 from aiohttp import web
 from attrs import field, frozen
 
-from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.inboxes.mail_states import MailAction
 from mailward.domain.replies.reply import MAX_REDRAFT_NOTE_LENGTH
 from mailward.domain.shared.cursors import MAX_PAGE_SIZE
@@ -21,6 +20,7 @@ from mailward.domain.usecases.replies import escalation
 from mailward.domain.usecases.replies.decisions import Replies
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
+from mailward.entrypoints.http.access import Admin, Reviewer
 from mailward.entrypoints.http.inboxes import INBOX
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.backlogs import BacklogView, backlog_view
@@ -92,22 +92,20 @@ class Resend:
 
 
 @route("GET", INBOX + "/emails")
-async def list_mail(
-    lists: MailLists, caller: OwnerCaller, agent_id: UUID, query: MailQuery
-) -> Page[MailItem]:
+async def list_mail(lists: MailLists, caller: Reviewer, agent_id: UUID, query: MailQuery) -> Page[MailItem]:
     """List or search mail. With no folder or status, it shows dispatched mail."""
     return page_of(await lists.page(caller.owner_id, agent_id, query), mail_item)
 
 
 @route("GET", MAIL)
-async def get_mail(reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> MailDetail:
+async def get_mail(reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID) -> MailDetail:
     """One mail with its replies. This does not mark it read."""
     return await shown_mail(reading, caller, agent_id, mail_id)
 
 
 @route("POST", INBOX + "/test-mail", status=201)
 async def send_test_mail(
-    core: Core, intake: Intake, reading: Reading, caller: OwnerCaller, agent_id: UUID, body: TrialMail
+    core: Core, intake: Intake, reading: Reading, caller: Admin, agent_id: UUID, body: TrialMail
 ) -> MailDetail:
     """Put a mail from the owner's own address into the inbox, as if it had arrived."""
     mail_id = await trial_mail.send_test_mail(core, intake, caller, agent_id, body.subject, body.text)
@@ -115,14 +113,14 @@ async def send_test_mail(
 
 
 @route("GET", MAIL + "/raw", produces="message/rfc822")
-async def get_raw_mail(reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> web.Response:
+async def get_raw_mail(reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID) -> web.Response:
     """The mail exactly as it arrived."""
     return download(await reading.raw(caller.owner_id, agent_id, mail_id), f"{mail_id}.eml", "message/rfc822")
 
 
 @route("GET", MAIL + "/attachments/{attachment_id}", produces="application/octet-stream")
 async def get_attachment(
-    reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, attachment_id: str
+    reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID, attachment_id: str
 ) -> web.Response:
     """An attachment, always as a download."""
     attachment, content = await reading.attachment(caller.owner_id, agent_id, mail_id, attachment_id)
@@ -131,7 +129,7 @@ async def get_attachment(
 
 @route("GET", MAIL + "/html", produces="text/html")
 async def get_html(
-    reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, query: HtmlOptions
+    reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID, query: HtmlOptions
 ) -> web.Response:
     """The sanitized HTML body, to be shown in a sandboxed frame."""
     html = await reading.html(caller.owner_id, agent_id, mail_id, remote_images=query.remote_images)
@@ -146,7 +144,7 @@ async def get_html(
 
 @route("POST", MAIL + "/release")
 async def release_mail(
-    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, body: Release
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID, body: Release
 ) -> MailDetail:
     """Let quarantined mail through. It is charged once."""
     await triage.release(core, caller, agent_id, mail_id, body.allow_sender)
@@ -155,7 +153,7 @@ async def release_mail(
 
 @route("POST", MAIL + "/discard")
 async def discard_mail(
-    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID
 ) -> MailDetail:
     """Discard held mail."""
     await triage.discard(core, caller, agent_id, mail_id)
@@ -164,7 +162,7 @@ async def discard_mail(
 
 @route("POST", MAIL + "/retry")
 async def retry_mail(
-    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID
 ) -> MailDetail:
     """Run the agent or the workflow again for unanswered mail, at no charge."""
     await triage.retry(core, caller, agent_id, mail_id)
@@ -173,7 +171,7 @@ async def retry_mail(
 
 @route("POST", MAIL + "/dismiss")
 async def dismiss_mail(
-    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID
 ) -> MailDetail:
     """Close a mail that has stopped without an answer, and take it out of Needs you."""
     await triage.dismiss(core, caller, agent_id, mail_id)
@@ -181,25 +179,25 @@ async def dismiss_mail(
 
 
 @route("POST", INBOX + "/bulk")
-async def act_in_bulk(bulk: Bulk, caller: OwnerCaller, agent_id: UUID, body: BulkRequest) -> BulkResult:
+async def act_in_bulk(bulk: Bulk, caller: Reviewer, agent_id: UUID, body: BulkRequest) -> BulkResult:
     """Retry, approve, release, discard or dismiss many mails. A stale or doubtful reply is skipped."""
     return await bulk.apply(caller, agent_id, body)
 
 
 @route("GET", INBOX + "/backlogs")
-async def list_backlogs(core: Core, caller: OwnerCaller, agent_id: UUID) -> Page[BacklogView]:
+async def list_backlogs(core: Core, caller: Reviewer, agent_id: UUID) -> Page[BacklogView]:
     """What keeps many mails waiting at once, such as the budget, a limit or an outage."""
     return whole(await backlogs_of(core, caller.owner_id, agent_id), backlog_view)
 
 
 @route("POST", MAIL + "/read")
-async def mark_mail(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, body: ReadState) -> None:
+async def mark_mail(core: Core, caller: Reviewer, agent_id: UUID, mail_id: UUID, body: ReadState) -> None:
     """Mark one mail read or unread."""
     await triage.mark_read(core, caller.owner_id, agent_id, body.read, mail_ids=[mail_id])
 
 
 @route("POST", INBOX + "/read")
-async def mark_many(core: Core, caller: OwnerCaller, agent_id: UUID, body: BulkReadState) -> None:
+async def mark_many(core: Core, caller: Reviewer, agent_id: UUID, body: BulkReadState) -> None:
     """Mark mails and whole threads read or unread."""
     await triage.mark_read(
         core, caller.owner_id, agent_id, body.read, mail_ids=body.ids, thread_keys=body.thread_keys
@@ -208,7 +206,7 @@ async def mark_many(core: Core, caller: OwnerCaller, agent_id: UUID, body: BulkR
 
 @route("GET", THREAD)
 async def get_thread(
-    reading: Reading, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, query: PageRequest
+    reading: Reading, caller: Reviewer, agent_id: UUID, thread_key: UUID, query: PageRequest
 ) -> ThreadView:
     """The mail timeline of a thread."""
     session, page = await reading.thread(caller.owner_id, agent_id, thread_key, query)
@@ -224,20 +222,20 @@ async def get_thread(
 
 
 @route("DELETE", THREAD)
-async def delete_thread(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+async def delete_thread(core: Core, caller: Admin, agent_id: UUID, thread_key: UUID) -> None:
     """Delete a thread with its mail, replies and discussion."""
     await deletion.delete_thread(core, caller, agent_id, thread_key)
 
 
 @route("POST", THREAD + "/hand-back")
-async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+async def hand_back(core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID) -> None:
     """Return an escalated thread to the agent."""
     await escalation.hand_back(core, caller, agent_id, thread_key)
 
 
 @route("POST", REPLY + "/approve")
 async def approve_reply(
-    core: Core, replies: Replies, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Approval
+    core: Core, replies: Replies, caller: Reviewer, agent_id: UUID, reply_id: UUID, body: Approval
 ) -> ReplyView:
     """Send a waiting draft as it is. The debit applies now, and past a limit it is queued."""
     reply = await replies.approve(caller, agent_id, reply_id, body.confirm_stale)
@@ -246,7 +244,7 @@ async def approve_reply(
 
 @route("POST", REPLY + "/reject")
 async def reject_reply(
-    core: Core, replies: Replies, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Rejection
+    core: Core, replies: Replies, caller: Reviewer, agent_id: UUID, reply_id: UUID, body: Rejection
 ) -> ReplyView:
     """Drop a reply that has not gone out, or let one with an unknown outcome rest."""
     reply = await replies.reject(caller, agent_id, reply_id, body.redraft, body.note)
@@ -255,7 +253,7 @@ async def reject_reply(
 
 @route("POST", REPLY + "/retry")
 async def retry_reply(
-    core: Core, replies: Replies, caller: OwnerCaller, agent_id: UUID, reply_id: UUID, body: Resend
+    core: Core, replies: Replies, caller: Reviewer, agent_id: UUID, reply_id: UUID, body: Resend
 ) -> ReplyView:
     """Try a stuck or failed reply now. It is charged again only if it was refunded."""
     reply = await replies.retry(caller, agent_id, reply_id, body.confirm_duplicate)

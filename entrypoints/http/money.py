@@ -1,4 +1,3 @@
-from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.money.budget import BudgetStatus
 from mailward.domain.money.ledger import Entry
 from mailward.domain.usecases.money import points, spending
@@ -6,6 +5,7 @@ from mailward.domain.usecases.money.spending import DaySpending
 from mailward.domain.usecases.runs import recovery
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
+from mailward.entrypoints.http.access import Admin
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.money import Points, TaskWithAttempts, shown_points, task_view
 from mailward.entrypoints.views.projection import page_of
@@ -14,30 +14,30 @@ route = Routes("money")
 
 
 @route("GET", "/api/points")
-async def get_points(core: Core, caller: OwnerCaller) -> Points:
+async def get_points(core: Core, caller: Admin) -> Points:
     """The balance, and today's prices."""
     return await shown_points(core, caller)
 
 
 @route("GET", "/api/points/history")
-async def list_points(core: Core, caller: OwnerCaller, query: PageRequest) -> Page[Entry]:
+async def list_points(core: Core, caller: Admin, query: PageRequest) -> Page[Entry]:
     """The ledger, newest first."""
     return await points.history(core, caller.owner_id, query)
 
 
 @route("GET", "/api/budget")
-async def get_budget(core: Core, caller: OwnerCaller) -> BudgetStatus:
+async def get_budget(core: Core, caller: Admin) -> BudgetStatus:
     """Model spending today and in the last 30 days, in millionths of a dollar."""
     return await recovery.current_budget(core, caller.owner_id)
 
 
 @route("GET", "/api/budget/days")
-async def list_spending(core: Core, caller: OwnerCaller) -> Page[DaySpending]:
+async def list_spending(core: Core, caller: Admin) -> Page[DaySpending]:
     """Model spending on each of the last 30 UTC days."""
     return Page(tuple(await spending.daily_spending(core, caller.owner_id)))
 
 
 @route("GET", "/api/budget/tasks")
-async def list_tasks(core: Core, caller: OwnerCaller, query: PageRequest) -> Page[TaskWithAttempts]:
+async def list_tasks(core: Core, caller: Admin, query: PageRequest) -> Page[TaskWithAttempts]:
     """Each run's reservation, charge and usage evidence, newest first."""
     return page_of(await spending.tasks(core, caller.owner_id, query), task_view)

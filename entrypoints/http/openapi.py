@@ -5,13 +5,19 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
-from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
+from mailward.domain.accounts.identities import AgentCaller
 from mailward.domain.shared.json_schema import schema_of
-from mailward.entrypoints.http.access import Operator
+from mailward.entrypoints.http.access import AccountOwner, Admin, Operator, Reviewer
 from mailward.entrypoints.http.routing import Route, Routes
 from mailward.entrypoints.views.refusals import Failure
 
-_SCHEMES: dict[object, str] = {OwnerCaller: "owner", Operator: "operator", AgentCaller: "agent"}
+_SCHEMES: dict[object, str] = {
+    Reviewer: "reviewer",
+    Admin: "admin",
+    AccountOwner: "owner",
+    Operator: "operator",
+    AgentCaller: "agent",
+}
 # Handlers that look at the token themselves, and so take no `caller`.
 _CHECKED_INSIDE = {"/metrics": Operator}
 
@@ -41,7 +47,7 @@ def _operation(route: Route, tag: str) -> dict[str, Any]:
         "tags": [tag],
         "summary": summary,
         "description": description,
-        "security": [{_SCHEMES[caller]: []}] if caller else [],
+        "security": [{_SCHEMES.get(caller, "owner"): []}] if caller else [],
         "parameters": _parameters(route),
         "responses": {**_success(route), "4XX": refused, "503": refused},
     }

@@ -4,10 +4,10 @@ from uuid import UUID
 
 from attrs import frozen
 
-from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.domain.usecases.workflows.definitions import NewWorkflow, WorkflowChanges, Workflows
 from mailward.domain.workflows.workflow import ActorType, Step, StepResult, Trigger, WorkflowState
+from mailward.entrypoints.http.access import Admin
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.projection import page_of, view
 
@@ -42,40 +42,40 @@ class WorkflowRunView:
 
 
 @route("POST", "/api/workflows", status=201)
-async def create_workflow(workflows: Workflows, caller: OwnerCaller, body: NewWorkflow) -> WorkflowView:
+async def create_workflow(workflows: Workflows, caller: Admin, body: NewWorkflow) -> WorkflowView:
     """Create a workflow."""
     return view(WorkflowView, await workflows.create(caller, body))
 
 
 @route("GET", "/api/workflows")
-async def list_workflows(workflows: Workflows, caller: OwnerCaller, query: PageRequest) -> Page[WorkflowView]:
+async def list_workflows(workflows: Workflows, caller: Admin, query: PageRequest) -> Page[WorkflowView]:
     """The owner's workflows, newest first."""
     return page_of(await workflows.page(caller.owner_id, query), lambda each: view(WorkflowView, each))
 
 
 @route("GET", WORKFLOW)
-async def get_workflow(workflows: Workflows, caller: OwnerCaller, workflow_id: UUID) -> WorkflowView:
+async def get_workflow(workflows: Workflows, caller: Admin, workflow_id: UUID) -> WorkflowView:
     """One workflow."""
     return view(WorkflowView, await workflows.get(caller.owner_id, workflow_id))
 
 
 @route("PATCH", WORKFLOW)
 async def change_workflow(
-    workflows: Workflows, caller: OwnerCaller, workflow_id: UUID, body: WorkflowChanges
+    workflows: Workflows, caller: Admin, workflow_id: UUID, body: WorkflowChanges
 ) -> WorkflowView:
     """Change, activate or deactivate a workflow. Runs under way keep their steps."""
     return view(WorkflowView, await workflows.change(caller, workflow_id, body))
 
 
 @route("DELETE", WORKFLOW)
-async def delete_workflow(workflows: Workflows, caller: OwnerCaller, workflow_id: UUID) -> None:
+async def delete_workflow(workflows: Workflows, caller: Admin, workflow_id: UUID) -> None:
     """Delete a workflow. Inboxes that used it return to agent delivery."""
     await workflows.delete(caller, workflow_id)
 
 
 @route("GET", WORKFLOW + "/runs")
 async def list_workflow_runs(
-    workflows: Workflows, caller: OwnerCaller, workflow_id: UUID, query: PageRequest
+    workflows: Workflows, caller: Admin, workflow_id: UUID, query: PageRequest
 ) -> Page[WorkflowRunView]:
     """Its runs, newest first."""
     return page_of(
@@ -85,7 +85,7 @@ async def list_workflow_runs(
 
 @route("POST", WORKFLOW + "/runs/{run_id}/retry")
 async def retry_workflow_run(
-    workflows: Workflows, caller: OwnerCaller, workflow_id: UUID, run_id: UUID
+    workflows: Workflows, caller: Admin, workflow_id: UUID, run_id: UUID
 ) -> WorkflowRunView:
     """Take up a failed run at the step that failed."""
     return view(WorkflowRunView, await workflows.retry_run(caller, workflow_id, run_id))

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Mapping
 from typing import Any
 from uuid import UUID
 
-from mailward.domain.accounts.identities import Agent, OwnerCaller
+from mailward.domain.accounts.identities import Agent
 from mailward.domain.errors import Refusal
 from mailward.domain.shared.cursors import MAX_PAGE_SIZE
 from mailward.domain.shared.wire import from_wire, to_wire
@@ -15,6 +15,7 @@ from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http import account, discussion, inboxes, mail
+from mailward.entrypoints.http.access import Reviewer
 from mailward.ports.model import Model
 from mailward.ports.transport import Transport
 
@@ -32,7 +33,7 @@ TABS = {
 
 
 async def for_every_page(
-    core: Core, model: Model | None, transport: Transport, agents: Agents, caller: OwnerCaller
+    core: Core, model: Model | None, transport: Transport, agents: Agents, caller: Reviewer
 ) -> Json:
     now = core.clock.now()
     me, listed = (
@@ -52,7 +53,7 @@ async def for_mailbox(
     core: Core,
     lists: MailLists,
     reading: Reading,
-    caller: OwnerCaller,
+    caller: Reviewer,
     agent_id: UUID,
     place: Mapping[str, str],
 ) -> Json:
@@ -64,9 +65,7 @@ async def for_mailbox(
     return {"list": listed, **(opened or {})}
 
 
-async def _list(
-    lists: MailLists, caller: OwnerCaller, agent_id: UUID, place: Mapping[str, str]
-) -> Json | None:
+async def _list(lists: MailLists, caller: Reviewer, agent_id: UUID, place: Mapping[str, str]) -> Json | None:
     if place.get("from") or place.get("to"):
         return None  # only the browser knows when its days begin
     filters: Json = {**TABS.get(place.get("tab", ""), TABS["inbox"]), "q": place.get("q", "")}
@@ -76,7 +75,7 @@ async def _list(
 
 
 async def _opened(
-    core: Core, reading: Reading, caller: OwnerCaller, agent_id: UUID, mail_id: str | None
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: str | None
 ) -> Json | None:
     if not mail_id:
         return None

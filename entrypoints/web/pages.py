@@ -8,17 +8,18 @@ import attrs
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.accounts.people import Role
 from mailward.domain.errors import Code, Refusal, not_found
 from mailward.domain.shared.limits import Limits
 from mailward.domain.shared.wire import camel
+from mailward.domain.usecases.accounts.credentials import caller_of
 from mailward.domain.usecases.accounts.sign_in import MIN_PASSWORD_LENGTH
 from mailward.domain.usecases.conversations import chat
 from mailward.domain.usecases.mailbox.mail_lists import MailLists
 from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.workflows.workflow import CONDITION_FIELDS, Comparison
-from mailward.entrypoints.http.access import CORE, SESSION_COOKIE, csrf_token, owner_credential
+from mailward.entrypoints.http.access import CORE, SESSION_COOKIE, Reviewer, csrf_token, owner_credential
 from mailward.entrypoints.http.errors import STATUS
 from mailward.entrypoints.injection import Parts, supplied
 from mailward.entrypoints.views.refusals import mailbox_location
@@ -28,7 +29,7 @@ from mailward.entrypoints.web.rendering import redirect, render
 from mailward.entrypoints.web.visitors import HOME, return_path
 
 # Gives the data that the page adds, or a response in its place.
-Prepare = Callable[[web.Request, OwnerCaller, Json], Awaitable[Json | web.Response]]
+Prepare = Callable[[web.Request, Reviewer, Json], Awaitable[Json | web.Response]]
 
 _INBOX_COOKIE = "mailward_inbox"
 
@@ -42,14 +43,14 @@ def add_pages(app: web.Application, parts: Parts) -> None:
             web.get("/static/{version}/{name:.+}", assets.serve),
             web.get(sessions.SIGN_IN, sessions.show_sign_in),
             web.post(sessions.SIGN_IN, supplied(sessions.submit_sign_in, parts)),
-            web.get(HOME, page("mailbox", supplied(_mailbox, parts))),
-            web.get("/chat", page("chat")),
-            web.get("/chat/{conversation_id}", page("chat", _chat)),
-            web.get("/knowledge", page("knowledge")),
-            web.get("/settings", page("settings", _settings)),
-            web.get("/settings/{section}", page("settings", _settings)),
-            web.get("/spending", page("spending")),
-            web.get("/start", page("start")),
+            web.get(HOME, page("mailbox", Role.REVIEWER, supplied(_mailbox, parts))),
+            web.get("/chat", page("chat", Role.ADMIN)),
+            web.get("/chat/{conversation_id}", page("chat", Role.ADMIN, _chat)),
+            web.get("/knowledge", page("knowledge", Role.ADMIN)),
+            web.get("/settings", page("settings", Role.ADMIN, _settings)),
+            web.get("/settings/{section}", page("settings", Role.ADMIN, _settings)),
+            web.get("/spending", page("spending", Role.ADMIN)),
+            web.get("/start", page("start", Role.ADMIN)),
         ]
     )
 
@@ -58,11 +59,16 @@ async def _home(_: web.Request) -> web.Response:
     return redirect(HOME)
 
 
-def _page(common_data: Callable[..., Awaitable[Json]], name: str, prepare: Prepare | None = None) -> Handler:
+def _page(
+    common_data: Callable[..., Awaitable[Json]], name: str, role: Role, prepare: Prepare | None = None
+) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         try:
             credential = await owner_credential(request)
-            caller = credential.caller
+            caller = Reviewer(await caller_of(request.app[CORE], credential))
+            if not caller.role.covers(role):
+                refusal = Refusal(Code.FORBIDDEN, "This page is for the owner and admins.")
+                return render(request, "problem.html", STATUS[refusal.code], refusal=refusal)
             data = await common_data(caller=caller)
             data["inboxId"] = _chosen_inbox(request, [inbox["id"] for inbox in data["inboxes"]])
             more = await prepare(request, caller, data) if prepare else {}
@@ -92,7 +98,7 @@ def _chosen_inbox(request: web.Request, ids: list[str]) -> str | None:
 
 
 async def _mailbox(
-    request: web.Request, caller: OwnerCaller, data: Json, core: Core, lists: MailLists, reading: Reading
+    request: web.Request, caller: Reviewer, data: Json, core: Core, lists: MailLists, reading: Reading
 ) -> Json | web.Response:
     for inbox in data["inboxes"]:
         if inbox["id"] == data["inboxId"]:
@@ -101,7 +107,7 @@ async def _mailbox(
     return redirect("/start")
 
 
-async def _chat(request: web.Request, caller: OwnerCaller, _: Json) -> Json | web.Response:
+async def _chat(request: web.Request, caller: Reviewer, _: Json) -> Json | web.Response:
     try:
         conversation_id = UUID(request.match_info["conversation_id"])
         await chat.get(request.app[CORE], caller.owner_id, conversation_id)

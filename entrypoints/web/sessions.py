@@ -9,7 +9,6 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 from aiohttp import web
 from attrs import field, frozen
 
-from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.usecases.accounts import sign_in
 from mailward.domain.usecases.accounts.credentials import SIGN_IN_LIFETIME
@@ -18,6 +17,7 @@ from mailward.entrypoints.http.access import (
     CORE,
     SESSION_COOKIE,
     SETTINGS,
+    Reviewer,
     check_origin,
     csrf_token,
     is_csrf_token,
@@ -101,9 +101,7 @@ async def sign_out(core: Core, request: web.Request) -> web.Response:
 
 
 @route("POST", "/password")
-async def change_password(
-    core: Core, passwords: Passwords, caller: OwnerCaller, body: PasswordChange
-) -> None:
+async def change_password(core: Core, passwords: Passwords, caller: Reviewer, body: PasswordChange) -> None:
     await sign_in.change_password(core, passwords, caller, body.current_password, body.password)
 
 

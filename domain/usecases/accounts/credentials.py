@@ -7,6 +7,7 @@ from uuid import UUID
 from attrs import frozen
 
 from mailward.domain.accounts.identities import Agent, Credential, CredentialKind, OwnerCaller, token_hash
+from mailward.domain.accounts.people import Member
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.errors import Code, Refusal, conflict
 from mailward.domain.usecases.shared.core import Core, Work, found
@@ -53,10 +54,25 @@ async def authenticate(core: Core, token: str, *kinds: CredentialKind) -> Creden
     async with core.store.read() as reader:
         credential = await reader.first(Credential, token_hash=token_hash(token))
     if credential is None or (credential.expires_at and credential.expires_at <= core.clock.now()):
-        raise Refusal(Code.UNAUTHORIZED, "The token is unknown, revoked or expired.")
+        raise _unknown_token()
     if credential.kind not in kinds:
         raise Refusal(Code.FORBIDDEN, f"A token of the kind '{credential.kind}' cannot be used here.")
     return credential
+
+
+async def caller_of(core: Core, credential: Credential) -> OwnerCaller:
+    """A member's role is read each time, so that a change holds at once in every process."""
+    if credential.member_id is None:
+        return OwnerCaller(credential.owner_id, credential.actor)
+    async with core.store.read() as reader:
+        member = await reader.get(Member, credential.member_id)
+    if member is None:
+        raise _unknown_token()
+    return OwnerCaller(credential.owner_id, credential.actor, member.person)
+
+
+def _unknown_token() -> Refusal:
+    return Refusal(Code.UNAUTHORIZED, "The token is unknown, revoked or expired.")
 
 
 async def sign_in_token(core: Core, owner_id: UUID) -> str:

@@ -79,7 +79,7 @@ async def set_password(core: Core, passwords: Passwords, caller: OwnerCaller, pa
     hashed = await passwords.hash(_plain(password))
     async with core.locked(caller.owner_id) as work:
         work.tx.save(evolve(work.owner, password_hash=hashed))
-        await _close(work, [each for each in await _sessions(work) if each.caller != caller])
+        await _close(work, [each for each in await _sessions(work) if each.actor != caller.actor])
         work.audit(caller, "password.changed", None)
 
 
@@ -118,7 +118,7 @@ def _spent_link() -> Refusal:
 async def _open_session(work: Work, visitor: Visitor, method: str) -> str:
     await _close(work, (await _sessions(work))[MAX_KEYS - 1 :])
     issued = issue(work, CredentialKind.BROWSER, name=visitor.browser, lifetime=SESSION_LIFETIME)
-    caller = issued.credential.caller
+    caller = OwnerCaller(work.owner.id, issued.credential.actor)
     work.audit(caller, "browser.signed_in", issued.credential.id, f"by {method}")
     return issued.token
 

@@ -81,10 +81,24 @@ class Work:
         if price:
             self.post(ledger.debit(self.owner, key, kind, price, self.now))
 
+    def email_of(self, caller: OwnerCaller) -> str | None:
+        """The address of the person who acts. An operator at work in another account has none here."""
+        if caller.member:
+            return caller.member.email
+        return self.owner.email if caller.owner_id == self.owner.id else None
+
     def audit(self, caller: OwnerCaller, action: str, subject_id: UUID | None, detail: str = "") -> None:
-        self.tx.add(
-            AuditEntry(self.new_id(), self.owner.id, self.now, caller.actor, action, subject_id, detail)
+        entry = AuditEntry(
+            self.new_id(),
+            self.owner.id,
+            self.now,
+            caller.actor,
+            action,
+            subject_id,
+            detail,
+            self.email_of(caller),
         )
+        self.tx.add(entry)
 
     def enqueue(
         self, kind: JobKind, subject_id: UUID, not_before: datetime | None = None, priority: int = 0

@@ -1,0 +1,18 @@
+-- Members sign in to an owner's account. Credentials without one are the owner's, as all older ones are.
+
+CREATE TABLE members (
+    id uuid PRIMARY KEY,
+    owner_id uuid NOT NULL REFERENCES owners ON DELETE CASCADE,
+    email text NOT NULL,
+    role text NOT NULL CHECK (role IN ('reviewer', 'admin')),
+    created_at timestamptz NOT NULL,
+    joined_at timestamptz,
+    password_hash text,
+    UNIQUE (owner_id, email)
+);
+CREATE INDEX ON members (email);
+
+ALTER TABLE credentials ADD member_id uuid REFERENCES members ON DELETE CASCADE;
+CREATE INDEX ON credentials (member_id) WHERE member_id IS NOT NULL;
+
+ALTER TABLE audit_entries ADD person text;
