@@ -74,7 +74,7 @@ async def test_a_bad_call_is_a_tool_error_that_names_its_cause(product, mode):
             ("send_mail", {}, "No such action"),
             (REPLY, None, "inboundId: is required"),
             (REPLY, {"inboundId": mail_id, "text": "Hi", "to": "other@example.net"}, "to: unknown field"),
-            (REPLY, {"inboundId": mail_id, "text": "x" * 20_001}, "text: its length must be at most"),
+            (REPLY, {"inboundId": mail_id, "text": "x" * 20_001}, "text: must have at most"),
             (GET, {"inboundId": "7"}, "inboundId: must be a UUID"),
             (LIST, {"waitSeconds": 600}, "waitSeconds: must be at most 55"),
             (LIST, {"cursor": "nonsense"}, "cursor: is not a cursor"),

@@ -32,8 +32,8 @@ class Sample:
     [
         ({"to": "x"}, "to: unknown field"),
         ({"from": None}, "from: must be a string"),
-        ({"from": "\x00"}, "from: its length must be at least 1"),
-        ({"from": "abcd"}, "from: its length must be at most 3"),
+        ({"from": "\x00"}, "from: must not be empty"),
+        ({"from": "abcd"}, "from: must have at most 3 characters"),
         ({"count": True}, "count: must be a whole number"),
         ({"count": 10}, "count: must be at most 9"),
         ({"urgent": "no"}, "urgent: must be true or false"),
