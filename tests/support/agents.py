@@ -2,6 +2,7 @@
 
 import re
 from contextlib import contextmanager
+from uuid import UUID
 
 import pytest
 
@@ -27,7 +28,7 @@ async def woken(world, desk):
     wakeups = [
         payload["data"] for _, _, payload in world.callbacks.posted if payload["type"] == "agent.wakeup"
     ]
-    return AgentCaller(desk.owner.owner_id, desk.agent.id, wakeups[-1]["runId"])
+    return AgentCaller(desk.owner.owner_id, desk.agent.id, UUID(wakeups[-1]["runId"]))
 
 
 async def listed(world, caller, **arguments):

@@ -6,7 +6,7 @@ from uuid import UUID
 from attrs import frozen
 
 from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
-from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES
+from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, ToolLookup, WebhookType, webhook
 from mailward.domain.agents.catalog import LookUp, text_page
 from mailward.domain.agents.lookup_tools import MAX_LOOKUP_TOOLS, LookupTool
 from mailward.domain.agents.untrusted import NOTICE
@@ -37,8 +37,8 @@ class Lookups:
             started_by = await scope.readable(reader, scope.run.inbound_id or mail.id)
         if not (mail.authenticated and started_by.authenticated):
             raise Refusal(Code.FORBIDDEN, "Look-ups are refused for mail whose sender is not authenticated.")
-        data = {"tool": tool.name, "sender": mail.sender, "query": request.query, "inboundId": mail.id}
-        payload = {"type": "tool.lookup", "timestamp": self.core.clock.now(), "data": data}
+        data = ToolLookup(tool.name, mail.sender, request.query, mail.id)
+        payload = webhook(WebhookType.LOOKUP, self.core.clock.now(), data)
         result = await self.callbacks.post(tool.url, tool.secret, str(self.core.clock.new_id()), payload)
         if not result.ok:
             raise conflict(f"The look-up failed: {result.summary}.")

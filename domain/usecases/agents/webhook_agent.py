@@ -3,7 +3,7 @@
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import Agent, AgentCaller, CredentialKind
-from mailward.domain.agents.callbacks import ABANDONED_AFTER, retry_delay
+from mailward.domain.agents.callbacks import ABANDONED_AFTER, AgentWakeup, WebhookType, retry_delay, webhook
 from mailward.domain.agents.model import Tool
 from mailward.domain.agents.run import WEBHOOK_LEASE, Run, RunState, may_act
 from mailward.domain.errors import Code, Refusal
@@ -42,16 +42,16 @@ class WebhookAgent:
 
     async def deliver(self, wakeup: Wakeup) -> None:
         sent = wakeup.run
-        data = {
-            "runId": sent.id,
-            "agentId": sent.agent_id,
-            "conversationId": sent.conversation_id,
-            "inboundId": sent.inbound_id,
-            "messageId": sent.message_id,
-            "apiUrl": self.public_url,
-            "token": wakeup.token,
-        }
-        payload = {"type": "agent.wakeup", "timestamp": sent.created_at, "data": data}
+        data = AgentWakeup(
+            run_id=sent.id,
+            agent_id=sent.agent_id,
+            conversation_id=sent.conversation_id,
+            inbound_id=sent.inbound_id,
+            message_id=sent.message_id,
+            api_url=self.public_url,
+            token=wakeup.token,
+        )
+        payload = webhook(WebhookType.WAKEUP, sent.created_at, data)
         result = await self.callbacks.post(wakeup.url, wakeup.secret, str(sent.id), payload)
         async with self.core.locked(sent.owner_id) as work:
             run = await work.tx.get(Run, sent.id)

@@ -6,7 +6,7 @@ from uuid import UUID
 from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import Agent, Runtime
-from mailward.domain.agents.callbacks import ABANDONED_AFTER, CallResult, retry_delay
+from mailward.domain.agents.callbacks import ABANDONED_AFTER, CallResult, WebhookType, retry_delay, webhook
 from mailward.domain.agents.conversations import ThreadSession, reason_on_hand_over
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbound import InboundEmail
@@ -57,7 +57,7 @@ class WorkflowSteps:
     async def _post(self, run: WorkflowRun, secret: str) -> CallResult:
         step = len(run.results)
         about = {"workflowId": run.workflow_id, "runId": run.id, "step": step, "actorType": run.actor_type}
-        payload = {"type": "workflow.step", "timestamp": run.created_at, "data": {**about, **run.payload}}
+        payload = webhook(WebhookType.WORKFLOW_STEP, run.created_at, {**about, **run.payload})
         return await self.callbacks.post(run.step.url or "", secret, f"{run.id}_{step}", payload)
 
 

@@ -38,7 +38,10 @@ async def test_a_wakeup_has_ids_and_a_token_and_no_mail(world):
 
     ((url, message_id, payload),) = world.callbacks.posted
     assert (url, message_id) == ("https://agent.example/wake", str(agent.run_id))
-    assert (payload["data"]["inboundId"], payload["data"]["conversationId"]) == (mail.id, mail.thread_key)
+    assert (payload["data"]["inboundId"], payload["data"]["conversationId"]) == (
+        str(mail.id),
+        str(mail.thread_key),
+    )
     assert "private-word" not in str(payload) and CUSTOMER not in str(payload)
     assert (await signs_in(world, tokens(world)[0])).run_id == agent.run_id
 
@@ -102,7 +105,7 @@ async def test_a_worker_that_dies_during_the_request_loses_no_wakeup(world, monk
         await world.run_jobs()
     await let_pass(world, seconds=31)
 
-    assert [payload["data"]["inboundId"] for _, _, payload in world.callbacks.posted] == [mail.id]
+    assert [payload["data"]["inboundId"] for _, _, payload in world.callbacks.posted] == [str(mail.id)]
 
 
 async def test_mail_escalated_between_two_tries_wakes_nobody(world):
