@@ -11,9 +11,12 @@ from attrs import field, frozen
 
 from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.model import Tool
-from mailward.domain.agents.untrusted import most_that_fit, tool_result, visible
+from mailward.domain.agents.reference import KnowledgeResult
+from mailward.domain.agents.shown_mail import InboundList, MailPage
+from mailward.domain.agents.untrusted import NOTICE, most_that_fit, tool_result, visible
 from mailward.domain.knowledge.matches import MAX_QUERY_LENGTH
 from mailward.domain.replies.reply import MAX_REPLY_LENGTH
+from mailward.domain.replies.reply_states import Hold, ReplyState
 from mailward.domain.shared.cursors import MAX_CURSOR_LENGTH, MAX_PAGE_SIZE
 from mailward.domain.shared.json_schema import schema_of
 from mailward.domain.shared.wire import spec
@@ -47,6 +50,10 @@ class GetInbound:
     with_quotes: bool = field(default=False, metadata=spec("Include quotes of earlier mail too."))
     offset: int = field(default=0, metadata=spec("nextOffset of an earlier call.", least=0, most=10**9))
 
+    @property
+    def is_start(self) -> bool:
+        return not (self.attachment_id or self.offset)
+
 
 @frozen
 class WriteReply:
@@ -79,10 +86,39 @@ class LookUp:
 
 
 @frozen
+class ReplyReceipt:
+    id: UUID
+    state: ReplyState
+    hold: Hold | None = field(metadata=spec("Why it waits for approval."))
+    outcome_unknown: bool
+    refunded: bool
+
+
+@frozen
+class Escalated:
+    escalated: bool = True
+    note: ReplyReceipt | None = None
+    note_refused: str | None = None
+
+
+@frozen
+class LookupAnswer:
+    text: str
+
+
+@frozen
+class LookupResult:
+    untrusted: LookupAnswer
+    truncated: bool
+    notice: str = NOTICE
+
+
+@frozen
 class Action:
     name: str
     description: str
     arguments: type[ListInbound | GetInbound | WriteReply | Escalate | SearchKnowledge]
+    result: type
 
     @property
     def tool(self) -> Tool:
@@ -103,13 +139,28 @@ class ActionCall:
 
 
 ACTIONS = (
-    Action("arinova.email.list_inbound", "List received mail in order of arrival.", ListInbound),
-    Action("arinova.email.get_inbound", "Read one received mail, or one of its attachments.", GetInbound),
+    Action("arinova.email.list_inbound", "List received mail in order of arrival.", ListInbound, InboundList),
     Action(
-        "arinova.email.reply", "Answer a mail. It goes to that mail's sender and nobody else.", WriteReply
+        "arinova.email.get_inbound",
+        "Read one received mail, or one of its attachments.",
+        GetInbound,
+        MailPage,
     ),
-    Action("arinova.email.escalate", "Hand the thread to the owner when you cannot handle it.", Escalate),
-    Action("arinova.email.search_knowledge", "Search the owner's articles.", SearchKnowledge),
+    Action(
+        "arinova.email.reply",
+        "Answer a mail. It goes to that mail's sender and nobody else.",
+        WriteReply,
+        ReplyReceipt,
+    ),
+    Action(
+        "arinova.email.escalate",
+        "Hand the thread to the owner when you cannot handle it.",
+        Escalate,
+        Escalated,
+    ),
+    Action(
+        "arinova.email.search_knowledge", "Search the owner's articles.", SearchKnowledge, KnowledgeResult
+    ),
 )
 TOOLS = tuple(action.tool for action in ACTIONS)
 BY_NAME: Mapping[str, Action] = MappingProxyType(

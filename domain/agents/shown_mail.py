@@ -5,14 +5,15 @@ from datetime import datetime
 from typing import TypeVar
 from uuid import UUID
 
-from attrs import frozen
+from attrs import field, frozen
 
 from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
+from mailward.domain.agents.reference import KnowledgeResult
 from mailward.domain.agents.untrusted import NOTICE, label, most_that_fit, tool_result
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail import Automatic
-from mailward.domain.shared.wire import to_wire
+from mailward.domain.shared.wire import spec, to_wire
 
 T = TypeVar("T")
 
@@ -65,6 +66,7 @@ class ShownImage:
 
     attachment_id: str
     page: int
+    url: str | None = field(default=None, metadata=spec("Over HTTP, where to get it."))
 
 
 @frozen
@@ -74,6 +76,9 @@ class MailPage(AgentMail):
     next_offset: int | None
     redraft: Redraft | None
     images: tuple[ShownImage, ...] = ()
+    # An agent's key has no run to start with these, so they come with the mail.
+    instructions: str | None = field(default=None, metadata=spec("The owner's, on how to handle mail."))
+    knowledge: KnowledgeResult | None = None
     notice: str = NOTICE
 
 

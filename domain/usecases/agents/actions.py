@@ -12,9 +12,11 @@ from mailward.domain.agents.catalog import (
     TOOLS,
     ActionCall,
     Escalate,
+    Escalated,
     GetInbound,
     ListInbound,
     LookUp,
+    ReplyReceipt,
     SearchKnowledge,
     WriteReply,
     lookup_tool,
@@ -28,7 +30,6 @@ from mailward.domain.errors import Refusal, TryLater, conflict, not_found
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.replies.reply import Reply
-from mailward.domain.replies.reply_states import Hold, ReplyState
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire, to_wire
 from mailward.domain.usecases.agents.briefing import Briefing
@@ -43,15 +44,6 @@ from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.store import StoreReader
 
 Arguments = ListInbound | GetInbound | WriteReply | Escalate | LookUp | SearchKnowledge
-
-
-@frozen
-class ReplyReceipt:
-    id: UUID
-    state: ReplyState
-    hold: Hold | None
-    outcome_unknown: bool
-    refunded: bool
 
 
 @frozen
@@ -91,14 +83,6 @@ class Actions:
             raise
         await self._show(caller, name, call, None, settled=settles_mail(name))
         wire: dict[str, Any] = to_wire(result)
-        # An agent's key has no run to start with its passages, so they come with the mail.
-        is_body = isinstance(arguments, GetInbound) and not (arguments.attachment_id or arguments.offset)
-        if (
-            is_body
-            and caller.run_id is None
-            and (known := await self.briefing.with_mail(caller, UUID(wire["id"])))
-        ):
-            wire["knowledge"] = to_wire(known)
         return wire
 
     async def tools(self, caller: AgentCaller) -> tuple[Tool, ...]:
@@ -120,7 +104,10 @@ class Actions:
                 await self._remember(caller, call, *(item.id for item in page.items))
                 return page
             case GetInbound():
-                return await self.discovery.get_inbound(caller, arguments)
+                mail = await self.discovery.get_inbound(caller, arguments)
+                if caller.run_id or not arguments.is_start:
+                    return mail
+                return evolve(mail, knowledge=await self.briefing.with_mail(caller, mail.id))
             case WriteReply(inbound_id, text, follow_up):
                 return _receipt(await self.writing.write(caller, inbound_id, text, follow_up=follow_up))
             case Escalate(inbound_id, reason, note):
@@ -175,10 +162,10 @@ def _receipt(reply: Reply) -> ReplyReceipt:
     return ReplyReceipt(reply.id, reply.state, reply.hold, reply.outcome_unknown, reply.refunded)
 
 
-def _escalated(note: Reply | Refusal | None) -> dict[str, object]:
+def _escalated(note: Reply | Refusal | None) -> Escalated:
     if isinstance(note, Refusal):
-        return {"escalated": True, "noteRefused": note.message}
-    return {"escalated": True} | ({"note": to_wire(_receipt(note))} if note else {})
+        return Escalated(note_refused=note.message)
+    return Escalated(note=_receipt(note) if note else None)
 
 
 async def tools_for(reader: StoreReader, inbox: Inbox | None, run: Run) -> tuple[Tool, ...]:

@@ -20,7 +20,7 @@ from mailward.domain.agents.shown_mail import (
     as_many_as_fit,
     short_label,
 )
-from mailward.domain.agents.untrusted import label
+from mailward.domain.agents.untrusted import label, tool_result
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail, MailContent
 from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
 from mailward.domain.inboxes.presentation import local_time
@@ -104,7 +104,9 @@ class Discovery:
             AttachmentLabel(each.id, short_label(each.name), short_label(each.content_type), each.size)
             for each in content.attachments[:_MOST_ATTACHMENTS]
         ]
-        shown = agent_mail(mail, part, as_many_as_fit(labels, MAX_RESULT_LENGTH // 3))
+        instructions = scope.inbox.instructions if scope.run is None and request.is_start else ""
+        room = max(0, MAX_RESULT_LENGTH // 3 - len(tool_result(instructions)))
+        shown = agent_mail(mail, part, as_many_as_fit(labels, room))
         # A chat has no part in a thread's drafts.
         redraft = (
             Redraft(one_line(wanted[0].text, _DRAFT_LENGTH), wanted[1])
@@ -116,6 +118,7 @@ class Discovery:
             next_offset=next_offset,
             redraft=redraft,
             images=images,
+            instructions=instructions or None,
             now=local_time(self.core.clock.now(), scope.inbox.time_zone),
             signature_added=bool(scope.inbox.signature),
         )

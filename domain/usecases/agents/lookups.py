@@ -7,9 +7,8 @@ from attrs import frozen
 
 from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
 from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, ToolLookup, WebhookType, webhook
-from mailward.domain.agents.catalog import LookUp, text_page
+from mailward.domain.agents.catalog import LookUp, LookupAnswer, LookupResult, text_page
 from mailward.domain.agents.lookup_tools import MAX_LOOKUP_TOOLS, LookupTool
-from mailward.domain.agents.untrusted import NOTICE
 from mailward.domain.errors import Code, Refusal, conflict, invalid
 from mailward.domain.usecases.accounts.agents import checked_url
 from mailward.domain.usecases.runs.scope import scope_of
@@ -24,7 +23,7 @@ class Lookups:
     core: Core
     callbacks: Callbacks
 
-    async def call(self, caller: AgentCaller, name: str, request: LookUp) -> dict[str, object]:
+    async def call(self, caller: AgentCaller, name: str, request: LookUp) -> LookupResult:
         async with self.core.store.read() as reader:
             scope = await scope_of(reader, caller, self.core.clock.now())
             if scope.run is None:
@@ -43,8 +42,7 @@ class Lookups:
         if not result.ok:
             raise conflict(f"The look-up failed: {result.summary}.")
         text, rest = text_page(result.text, 0, MAX_ANSWER_BYTES)
-        truncated = result.truncated or rest is not None
-        return {"untrusted": {"text": text}, "truncated": truncated, "notice": NOTICE}
+        return LookupResult(LookupAnswer(text), result.truncated or rest is not None)
 
     async def create(
         self, caller: OwnerCaller, agent_id: UUID, name: str, description: str, url: str

@@ -68,7 +68,7 @@ async def test_a_webhook_agent_gets_the_same_and_what_it_looks_up_is_a_source(me
 async def test_a_polling_agent_gets_passages_with_the_mail(world):
     desk = await world.desk("mcp")
     mail = await world.receive(desk, text=MONEY_BACK, subject="Hello")
-    assert "knowledge" not in await world.act(desk.key, "get_inbound", inboundId=mail.id)
+    assert (await world.act(desk.key, "get_inbound", inboundId=mail.id))["knowledge"] is None
     await stock(world, desk)
     for _ in range(2):
         read = await world.act(desk.key, "get_inbound", inboundId=mail.id)
