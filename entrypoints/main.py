@@ -34,6 +34,7 @@ COMMANDS = {
     },
     "Owners and money": {
         "owner": ("cli.owners.owner", "Owners, their tokens and passwords."),
+        "member": ("cli.members.member", "The people who share an owner's account."),
         "points": ("cli.money.points", "Balances, grants and reversals."),
         "budget": ("cli.money.budget", "Model spending."),
         "settings": ("cli.limits.settings", "Prices and limits, changed without a restart."),

@@ -11,6 +11,8 @@ from mailward.domain.accounts.people import Person, Role
 from mailward.domain.errors import Code, Refusal
 
 FIRST_OWNER_POINTS = 1_000_000
+OWNER_ADDED = "owner.added"
+OPERATOR_ADDED = "operator.added"
 
 
 @frozen
@@ -67,6 +69,8 @@ class Credential:
     expires_at: datetime | None = None
     # Whose token, link or browser it is, unless it is the owner's.
     member_id: UUID | None = None
+    # The admin who made this link for another member.
+    issued_by: UUID | None = None
 
     @property
     def actor(self) -> str:

@@ -19,6 +19,13 @@ class Role(StrEnum):
         return ranks.index(self) >= ranks.index(needed)
 
 
+class MemberRole(StrEnum):
+    """The roles that can be given."""
+
+    REVIEWER = Role.REVIEWER.value
+    ADMIN = Role.ADMIN.value
+
+
 @frozen
 class Person:
     """The owner or a member. The id is the owner's or the member's."""

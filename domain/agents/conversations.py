@@ -83,6 +83,8 @@ class Message:
     reason: Reason | None = None
     # More on the reason, or why an action was refused.
     detail: str | None = None
+    # The address of the person who wrote it.
+    author: str | None = None
 
 
 def surface_of(conversation: Conversation | None) -> Surface:

@@ -69,6 +69,9 @@ class Reply:
     outlook_thread: OutlookThread | None = None
     # Its text as formatted and signed when it was written, where that differs. It never changes.
     body: Body | None = None
+    # The addresses of the people who decided on it.
+    approved_by: str | None = None
+    rejected_by: str | None = None
     # It is the note that came with an escalation.
     hands_over: bool = False
 

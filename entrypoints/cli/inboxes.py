@@ -53,14 +53,14 @@ async def show(core: Core, inbox: str | None) -> Answer:
         "Reply policy": shown.reply_policy,
         "Time zone": shown.time_zone,
         "Allowlist": shown.allowlist,
-        "Forwarders": tuple(f"{each.address} ({each.kind})" for each in shown.forwarders),
+        "Forwarders": tuple(f"{each.address} ({each.kind})" for each in shown.forwarders or ()),
         "Mail": f"{counts.inbox:,} ({counts.unread:,} unread, {counts.sent:,} answered)",
         "Needs you": counts.needs_you,
         "Quarantine": counts.quarantine,
     }
     caller, agent_id = await at_inbox(core, inbox)
     waiting = [described(each) for each in await backlogs_of(core, caller.owner_id, agent_id)]
-    return Answer(shown, "\n\n".join([facts(about), *waiting, quoted(shown.instructions)]).rstrip())
+    return Answer(shown, "\n\n".join([facts(about), *waiting, quoted(shown.instructions or "")]).rstrip())
 
 
 @inbox.command()
@@ -83,7 +83,7 @@ async def allowlist(
     shown = await _changed(core, inbox, allowlist=patterns)
     if patterns is not None:
         await offer_release(core, *await at_inbox(core, inbox))
-    return Answer(shown, "\n".join(shown.allowlist))
+    return Answer(shown, "\n".join(shown.allowlist or ()))
 
 
 @inbox.command()
@@ -94,7 +94,7 @@ async def allowlist(
 async def instructions(core: Core, text: str | None, inbox: str | None, file: TextIO | None) -> Answer:
     """Print the agent's handling instructions, or replace them with TEXT."""
     shown = await _changed(core, inbox, instructions=_text_or_file(text, file))
-    return Answer(shown, shown.instructions)
+    return Answer(shown, shown.instructions or "")
 
 
 @inbox.command()
@@ -105,7 +105,7 @@ async def instructions(core: Core, text: str | None, inbox: str | None, file: Te
 async def signature(core: Core, text: str | None, inbox: str | None, file: TextIO | None) -> Answer:
     """Print what stands below each new reply, or replace it with TEXT."""
     shown = await _changed(core, inbox, signature=_text_or_file(text, file))
-    return Answer(shown, shown.signature)
+    return Answer(shown, shown.signature or "")
 
 
 @inbox.command("time-zone")
@@ -127,7 +127,7 @@ async def time_zone(core: Core, name: str | None, inbox: str | None) -> Answer:
 async def policy(core: Core, chosen: str | None, inbox: str | None) -> Answer:
     """Print or set which replies wait for approval: the risky ones, all, or none."""
     shown = await _changed(core, inbox, replyPolicy=chosen)
-    return Answer(shown, shown.reply_policy)
+    return Answer(shown, str(shown.reply_policy))
 
 
 @inbox.command()

@@ -1,6 +1,7 @@
 """Owners, and their ways in."""
 
 import sys
+from contextlib import suppress
 from operator import attrgetter
 
 import click
@@ -10,7 +11,7 @@ from mailward.domain.usecases.accounts import credentials, owners, sign_in
 from mailward.domain.usecases.operations import directory
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import PageRequest
-from mailward.entrypoints.cli.lookup import acting_as, as_owner, owner_option
+from mailward.entrypoints.cli.lookup import acting_as, as_operator, as_owner, owner_option
 from mailward.entrypoints.cli.running import Answer, answering, confirm, listing, page_options, yes_option
 from mailward.entrypoints.settings.environment import Settings
 from mailward.entrypoints.views.accounts import AddedOwner, NewKey, OwnerView, issued_token, sign_in_link
@@ -40,7 +41,10 @@ def owner() -> None:
 @answering
 async def add(core: Core, email: str, points: int | None, operator: bool) -> Answer:
     """Add an owner, and print their id and token."""
-    issued = await owners.add_owner(core, email, points, operator=operator)
+    by = None
+    with suppress(directory.NoOwner):
+        by = await as_operator(core)
+    issued = await owners.add_owner(core, email, points, operator=operator, by=by)
     added = AddedOwner(issued.credential.owner_id, issued.token)
     return Answer(added, f"{added.owner_id}\n{added.token}")
 

@@ -1,12 +1,15 @@
+from functools import partial
 from uuid import UUID
 
 from attrs import field, frozen
 
-from mailward.domain.accounts.identities import AuditEntry
+from mailward.domain.accounts.identities import AuditEntry, Owner
+from mailward.domain.accounts.people import Role
 from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.replies.reply import Suppression
 from mailward.domain.shared.wire import spec
-from mailward.domain.usecases.accounts import credentials, owners
+from mailward.domain.team.visibility import audit_entry_for
+from mailward.domain.usecases.accounts import credentials, owners, sign_in
 from mailward.domain.usecases.mailbox import deletion
 from mailward.domain.usecases.replies import suppressions
 from mailward.domain.usecases.shared.core import Core
@@ -14,7 +17,7 @@ from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.access import Admin, Reviewer
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.accounts import IssuedToken, Key, NewKey, issued_token
-from mailward.entrypoints.views.projection import view, whole
+from mailward.entrypoints.views.projection import page_of, view, whole
 from mailward.ports.model import Model
 from mailward.ports.transport import Transport
 
@@ -23,13 +26,15 @@ route = Routes("account")
 
 @frozen
 class Me:
-    id: UUID
+    id: UUID = field(metadata=spec("The owner's, whoever calls."))
+    person_id: UUID = field(metadata=spec("The member's id, or else the owner's."))
     email: str
+    role: Role
     is_operator: bool
     has_password: bool
     domain: str
-    model: str | None
-    transport: str
+    model: str | None = field(metadata=spec("Null for a reviewer, as the transport is."))
+    transport: str | None
     delivers: bool
 
 
@@ -45,28 +50,35 @@ class Erased:
 
 @route("GET", "/api/me")
 async def get_me(core: Core, model: Model | None, transport: Transport, caller: Reviewer) -> Me:
-    """The owner, and what this server is set up with."""
-    owner = await owners.get_owner(core, caller.owner_id)
-    return view(
-        Me,
-        owner,
-        has_password=owner.password_hash is not None,
+    """Who is calling, and what this server is set up with."""
+    person = await sign_in.get_person(core, caller.owner_id, caller.member_id)
+    sees_settings = caller.role.covers(Role.ADMIN)
+    return Me(
+        id=caller.owner_id,
+        person_id=person.id,
+        email=person.email,
+        role=caller.role,
+        is_operator=isinstance(person, Owner) and person.is_operator,
+        has_password=person.password_hash is not None,
         domain=core.domain,
-        model=model.name if model else None,
-        transport=transport.name,
+        model=model.name if model and sees_settings else None,
+        transport=transport.name if sees_settings else None,
         delivers=transport.delivers,
     )
 
 
 @route("GET", "/api/tokens")
 async def list_tokens(core: Core, caller: Admin) -> Page[Key]:
-    """The owner's tokens and signed-in browsers."""
-    return whole(await credentials.list_keys(core, caller.owner_id, None), lambda each: view(Key, each))
+    """Your own tokens and signed-in browsers."""
+    return whole(
+        await credentials.list_keys(core, caller.owner_id, None, caller.member_id),
+        lambda each: view(Key, each),
+    )
 
 
 @route("POST", "/api/tokens", status=201)
 async def create_token(core: Core, caller: Admin, body: NewKey) -> IssuedToken:
-    """Make another token for the owner."""
+    """Make another token of your own."""
     issued = await credentials.create_key(core, caller, None, body.name)
     return issued_token(issued)
 
@@ -80,7 +92,9 @@ async def revoke_token(core: Core, caller: Admin, key_id: UUID) -> None:
 @route("GET", "/api/audit")
 async def list_audit(core: Core, caller: Admin, query: PageRequest) -> Page[AuditEntry]:
     """Who released, approved or changed what."""
-    return await owners.audit_trail(core, caller.owner_id, query)
+    return page_of(
+        await owners.audit_trail(core, caller.owner_id, query), partial(audit_entry_for, caller.role)
+    )
 
 
 @route("GET", "/api/suppressions")

@@ -69,7 +69,7 @@ class NewAlias:
 @route("POST", OWNERS, status=201)
 async def add_owner(core: Core, caller: Operator, body: NewOwner) -> AddedOwner:
     """Add an owner."""
-    issued = await owners.add_owner(core, body.email, body.points, operator=body.is_operator)
+    issued = await owners.add_owner(core, body.email, body.points, operator=body.is_operator, by=caller)
     return AddedOwner(issued.credential.owner_id, issued.token)
 
 

@@ -86,7 +86,9 @@ async def post_chat_message(
     core: Core, caller: Admin, conversation_id: UUID, body: NewMessage
 ) -> MessageView:
     """Say something to the agent. Its answer streams over the WebSocket."""
-    message = await chat.post(core, caller.owner_id, conversation_id, view(Posting, body, inbound_id=None))
+    message = await chat.post(
+        core, caller.owner_id, conversation_id, view(Posting, body, inbound_id=None, by=caller)
+    )
     return message_view((message, None))
 
 

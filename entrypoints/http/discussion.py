@@ -42,6 +42,7 @@ class MessageView:
     created_at: datetime
     event_origin: EventOrigin
     owner_authored: bool
+    author: str | None = field(metadata=spec("The address of the person who wrote it."))
     text: str = field(metadata=spec("For an action, its name. Empty for mail and replies."))
     inbound_id: UUID | None
     reply_id: UUID | None
@@ -135,7 +136,7 @@ async def post_thread_message(
     core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID, body: NewThreadMessage
 ) -> MessageView:
     """Say something to the agent in private. Its answer streams over the WebSocket."""
-    posting = view(Posting, body, inbound_id=body.selected_inbound_id)
+    posting = view(Posting, body, inbound_id=body.selected_inbound_id, by=caller)
     message = await discussion.post(core, ThreadRef(caller.owner_id, agent_id, thread_key), posting)
     return message_view((message, None))
 

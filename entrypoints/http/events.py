@@ -1,4 +1,4 @@
-"""The owner's live events, over a WebSocket."""
+"""An account's live events, over a WebSocket."""
 
 import asyncio
 import logging
@@ -11,16 +11,17 @@ from aiohttp import WSCloseCode, web
 
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.errors import Refusal, TryLater, invalid
+from mailward.domain.team.visibility import may_hear
 from mailward.domain.usecases.mailbox import catch_up
 from mailward.entrypoints.background import in_background
-from mailward.entrypoints.http.access import CORE, check_origin, owner_credential
+from mailward.entrypoints.http.access import CORE, Reviewer, check_origin, person_calling
 from mailward.ports.events import Events
 
 log = logging.getLogger(__name__)
 
 # A client that falls this far behind is dropped, and catches up when it reconnects.
 MAX_BACKLOG = 2_000
-MAX_SOCKETS_PER_OWNER = 100
+MAX_SOCKETS_PER_PERSON = 100
 _SEND_SECONDS = 10
 _RECHECK_SECONDS = 15
 
@@ -32,15 +33,15 @@ class EventSockets:
 
     async def connect(self, request: web.Request) -> web.StreamResponse:
         check_origin(request)
-        owner_id, since = (await owner_credential(request)).owner_id, _since(request)
-        if list(self._open.values()).count(owner_id) >= MAX_SOCKETS_PER_OWNER:
-            raise web.HTTPTooManyRequests(reason=f"An owner can have {MAX_SOCKETS_PER_OWNER} sockets open")
+        caller, since = await person_calling(request), _since(request)
+        if list(self._open.values()).count(caller.person_id) >= MAX_SOCKETS_PER_PERSON:
+            raise web.HTTPTooManyRequests(reason=f"One person can have {MAX_SOCKETS_PER_PERSON} sockets open")
         socket = web.WebSocketResponse(heartbeat=30, max_msg_size=1_024, compress=False)
-        feed = _Feed(request, socket, owner_id)
+        feed = _Feed(request, socket, caller)
         # Subscribed before the past is read, so an event may come twice but is never missed.
-        with self._events.subscribe(owner_id, feed.offer):
+        with self._events.subscribe(caller.owner_id, feed.offer):
             await socket.prepare(request)
-            self._open[socket] = owner_id
+            self._open[socket] = caller.person_id
             try:
                 async with in_background(feed.pump(since), feed.watch_credential()):
                     async for _ in socket:
@@ -54,11 +55,12 @@ class EventSockets:
 
 
 class _Feed:
-    def __init__(self, request: web.Request, socket: web.WebSocketResponse, owner_id: UUID) -> None:
+    def __init__(self, request: web.Request, socket: web.WebSocketResponse, caller: Reviewer) -> None:
         self._request = request
         self._core = request.app[CORE]
         self._socket = socket
-        self._owner_id = owner_id
+        self._owner_id = caller.owner_id
+        self._role = caller.role
         self._backlog: asyncio.Queue[tuple[Event, datetime]] = asyncio.Queue(MAX_BACKLOG)
 
     def offer(self, event: Event) -> None:
@@ -70,6 +72,8 @@ class _Feed:
     async def pump(self, since: datetime | None) -> None:
         try:
             now = self._core.clock.now()
+            # Access may have ended between the first check and the subscription.
+            await self._close_if_signed_out()
             for event in await catch_up.missed(self._core, self._owner_id, since):
                 await self._send(event, since or now)
             await self._socket.send_json({"type": "ready", "at": now.isoformat()})
@@ -91,11 +95,14 @@ class _Feed:
                 await self._close_if_signed_out()
 
     async def _close_if_signed_out(self) -> None:
+        """Or if the role has changed, since what the client shows was chosen for the old one."""
         try:
-            await owner_credential(self._request)
+            role = (await person_calling(self._request)).role
         except TryLater:
             raise
         except Refusal:
+            role = None
+        if role is not self._role:
             await self._socket.close(code=WSCloseCode.POLICY_VIOLATION, message=b"signed out")
 
     async def _forward(self, waiting: list[tuple[Event, datetime]]) -> None:
@@ -107,6 +114,9 @@ class _Feed:
             elif event.type is EventType.ACCESS_REVOKED:
                 await self._close_if_signed_out()
             else:
+                if event.type is EventType.RESYNC:
+                    # A revocation may be among what was missed.
+                    await self._close_if_signed_out()
                 await self._send(event, at)
         if recount:
             _, latest = waiting[-1]
@@ -114,6 +124,8 @@ class _Feed:
                 await self._send(event, latest)
 
     async def _send(self, event: Event, at: datetime) -> None:
+        if not may_hear(self._role, event):
+            return
         async with asyncio.timeout(_SEND_SECONDS):
             await self._socket.send_str(orjson.dumps({"type": event.type, **event.data, "at": at}).decode())
 

@@ -63,7 +63,8 @@ class ToolView(NewTool):
 async def list_inboxes(core: Core, caller: Reviewer) -> Page[InboxView]:
     """All of the owner's inboxes."""
     return whole(
-        await inbox_settings.overviews(core, caller.owner_id), partial(inbox_view, domain=core.domain)
+        await inbox_settings.overviews(core, caller.owner_id),
+        partial(inbox_view, domain=core.domain, role=caller.role),
     )
 
 

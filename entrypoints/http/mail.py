@@ -1,9 +1,11 @@
+from functools import partial
 from urllib.parse import quote
 from uuid import UUID
 
 from aiohttp import web
 from attrs import field, frozen
 
+from mailward.domain.accounts.people import Role
 from mailward.domain.inboxes.mail_states import MailAction
 from mailward.domain.replies.reply import MAX_REDRAFT_NOTE_LENGTH
 from mailward.domain.shared.cursors import MAX_PAGE_SIZE
@@ -23,7 +25,7 @@ from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.http.access import Admin, Reviewer
 from mailward.entrypoints.http.inboxes import INBOX
 from mailward.entrypoints.http.routing import Routes
-from mailward.entrypoints.views.backlogs import BacklogView, backlog_view
+from mailward.entrypoints.views.backlogs import BacklogView, backlog_for
 from mailward.entrypoints.views.mail import (
     MailDetail,
     MailItem,
@@ -67,7 +69,9 @@ class BulkReadState(ReadState):
 
 @frozen
 class Release:
-    allow_sender: bool = field(default=False, metadata=spec("Also put the sender on the allowlist."))
+    allow_sender: bool = field(
+        default=False, metadata=spec("Also put the sender on the allowlist. A reviewer cannot.")
+    )
 
 
 @frozen
@@ -147,6 +151,8 @@ async def release_mail(
     core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID, body: Release
 ) -> MailDetail:
     """Let quarantined mail through. It is charged once."""
+    if body.allow_sender:
+        caller.require(Role.ADMIN)
     await triage.release(core, caller, agent_id, mail_id, body.allow_sender)
     return await shown_mail(reading, caller, agent_id, mail_id)
 
@@ -187,7 +193,7 @@ async def act_in_bulk(bulk: Bulk, caller: Reviewer, agent_id: UUID, body: BulkRe
 @route("GET", INBOX + "/backlogs")
 async def list_backlogs(core: Core, caller: Reviewer, agent_id: UUID) -> Page[BacklogView]:
     """What keeps many mails waiting at once, such as the budget, a limit or an outage."""
-    return whole(await backlogs_of(core, caller.owner_id, agent_id), backlog_view)
+    return whole(await backlogs_of(core, caller.owner_id, agent_id), partial(backlog_for, caller.role))
 
 
 @route("POST", MAIL + "/read")

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
+from mailward.domain.accounts.people import Role
 from mailward.domain.agents.model_health import Pause
 from mailward.domain.inboxes.quarantine import Quota
 from mailward.domain.inboxes.reasons import Reason
@@ -79,6 +80,12 @@ def backlog_view(backlog: Backlog) -> BacklogView:
         summary = f"{backlog.count:,} {'mail waits' if backlog.count == 1 else 'mails wait'} {waits_for}."
     remedy = _PAUSES.get(backlog.pause, remedy) if backlog.pause else remedy
     return view(BacklogView, backlog, summary=summary, remedy=remedy)
+
+
+def backlog_for(role: Role, backlog: Backlog) -> BacklogView:
+    """Details name budgets and servers. A channel's can name another owner's correspondent."""
+    needed = Role.OWNER if backlog.cause in _FAILING else Role.ADMIN
+    return backlog_view(backlog if role.covers(needed) else evolve(backlog, detail=None))
 
 
 @frozen

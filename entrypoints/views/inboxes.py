@@ -3,9 +3,10 @@
 from datetime import datetime
 from uuid import UUID
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.accounts.people import Role
 from mailward.domain.inboxes.inbox import DeliveryMode, Forwarder, ReplyPolicy
 from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.inboxes.inbox_settings import Overview
@@ -34,6 +35,8 @@ class FormerAddress:
 
 @frozen
 class InboxView:
+    """A reviewer gets null for each setting."""
+
     id: UUID
     agent_id: UUID
     address: str
@@ -41,21 +44,21 @@ class InboxView:
     aliases: tuple[str, ...]
     address_history: tuple[FormerAddress, ...]
     paused: bool
-    allowlist: tuple[str, ...]
-    forwarders: tuple[Forwarder, ...]
-    instructions: str
-    signature: str
+    allowlist: tuple[str, ...] | None
+    forwarders: tuple[Forwarder, ...] | None
+    instructions: str | None
+    signature: str | None
     time_zone: str
-    reply_policy: ReplyPolicy
-    delivery_mode: DeliveryMode
+    reply_policy: ReplyPolicy | None
+    delivery_mode: DeliveryMode | None
     workflow_id: UUID | None
     counts: Counts
     created_at: datetime
 
 
-def inbox_view(overview: Overview, domain: str) -> InboxView:
+def inbox_view(overview: Overview, domain: str, role: Role) -> InboxView:
     tally = overview.tally
-    return view(
+    shown = view(
         InboxView,
         overview.inbox,
         address=overview.inbox.address(domain),
@@ -71,7 +74,21 @@ def inbox_view(overview: Overview, domain: str) -> InboxView:
             sent=tally.answered,
         ),
     )
+    if role.covers(Role.ADMIN):
+        return shown
+    return evolve(
+        shown,
+        allowlist=None,
+        forwarders=None,
+        instructions=None,
+        signature=None,
+        reply_policy=None,
+        delivery_mode=None,
+        workflow_id=None,
+    )
 
 
 async def shown_inbox(core: Core, caller: OwnerCaller, agent_id: UUID) -> InboxView:
-    return inbox_view(await inbox_settings.overview(core, caller.owner_id, agent_id), core.domain)
+    return inbox_view(
+        await inbox_settings.overview(core, caller.owner_id, agent_id), core.domain, caller.role
+    )

@@ -94,6 +94,8 @@ class ReplyView:
     body: Body = field(metadata=spec("As its recipient gets it: formatted and signed."))
     hands_over: bool = field(metadata=spec("It is the note that came with an escalation."))
     hold: Hold | None = field(metadata=spec("Why it needed approval."))
+    approved_by: str | None = field(metadata=spec("That person's address."))
+    rejected_by: str | None
     stale: bool = field(metadata=spec("Newer mail or another reply came before it went out."))
     outcome_unknown: bool
     refunded: bool

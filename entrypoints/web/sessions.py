@@ -58,8 +58,8 @@ async def show_sign_in(request: web.Request) -> web.Response:
     problem = None
     if link := _link(request):
         try:
-            owner = await sign_in.owner_of_link(request.app[CORE], link)
-            return _form(request, then, linked=owner.email)
+            person = await sign_in.person_of_link(request.app[CORE], link)
+            return _form(request, then, linked=person.email)
         except Refusal as refusal:
             problem = refusal
     with suppress(Refusal):

@@ -8,7 +8,9 @@ from mailward.domain.agents.network_guard import Network
 
 HOME = "/email"
 
-_OUR_PAGES = re.compile(r"/(?:email|chat|settings|spending|start)(?:/[\w-]+)?(?:\?[!-~]{0,4000})?", re.ASCII)
+_OUR_PAGES = re.compile(
+    r"/(?:account|email|chat|settings|spending|start)(?:/[\w-]+)?(?:\?[!-~]{0,4000})?", re.ASCII
+)
 # Most user agents also name the browsers and systems further down.
 _BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "Safari": "Safari"}
 _SYSTEMS = {

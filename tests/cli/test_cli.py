@@ -129,7 +129,9 @@ def test_an_inbox_is_set_up_and_the_audit_trail_names_the_command_line(alone, tm
     assert (shown["instructions"], shown["replyPolicy"]) == ("Be brief.\nBe kind.", "review")
     assert shown["paused"] and not alone.json("inbox", "resume")["paused"]
     assert alone.json("agent", "change", "support desk", "--name", "Help")["name"] == "Help"
-    assert sql(database_url, "SELECT DISTINCT actor FROM audit_entries") == [("cli",)]
+    assert sql(database_url, "SELECT DISTINCT actor FROM audit_entries WHERE action <> 'operator.added'") == [
+        ("cli",)
+    ]
 
 
 def test_addresses_are_bought_rotated_and_aliased(alone):

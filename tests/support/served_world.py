@@ -1,11 +1,14 @@
 """The HTTP API over a World, on loopback. Its callbacks, model and transport are in memory."""
 
 from contextlib import asynccontextmanager
+from uuid import uuid4
 
 from aiohttp.test_utils import TestClient, TestServer
 from attrs import frozen
 
+from mailward.domain.accounts.people import MemberRole
 from mailward.domain.usecases.accounts import credentials
+from mailward.domain.usecases.team import members
 from mailward.entrypoints.server.app import make_app
 
 
@@ -14,6 +17,8 @@ class Caller:
     client: TestClient
     token: str | None = None
     key_id: object = None
+    member_id: object = None
+    email: str | None = None
 
     @property
     def headers(self):
@@ -45,6 +50,11 @@ class Served:
             self.world.core, desk.owner, desk.agent.id if agent else None, ""
         )
         return Caller(self.client, issued.token, issued.credential.id)
+
+    async def member(self, owner, role, email=None):
+        email = email or f"{role}-{uuid4().hex[:8]}@shop.example"
+        invited = await members.invite(self.world.core, owner, email, MemberRole(role), with_token=True)
+        return Caller(self.client, invited.token, member_id=invited.member.id, email=email)
 
 
 @asynccontextmanager

@@ -12,7 +12,10 @@ CREATE TABLE members (
 );
 CREATE INDEX ON members (email);
 
-ALTER TABLE credentials ADD member_id uuid REFERENCES members ON DELETE CASCADE;
+ALTER TABLE credentials ADD member_id uuid REFERENCES members ON DELETE CASCADE, ADD issued_by uuid;
 CREATE INDEX ON credentials (member_id) WHERE member_id IS NOT NULL;
 
+-- These hold an address and no reference, so that they still name somebody who was removed.
 ALTER TABLE audit_entries ADD person text;
+ALTER TABLE replies ADD approved_by text, ADD rejected_by text;
+ALTER TABLE messages ADD author text;

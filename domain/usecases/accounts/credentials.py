@@ -11,12 +11,12 @@ from mailward.domain.accounts.people import Member
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.errors import Code, Refusal, conflict
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.ports.store import OneOf, oldest, where
+from mailward.ports.store import OneOf, Where, oldest, where
 
 MAX_KEYS = 100
 SIGN_IN_LIFETIME = timedelta(hours=1)
-# What an owner can see and revoke.
-_LISTED = (CredentialKind.OWNER, CredentialKind.BROWSER, CredentialKind.AGENT)
+# What can be seen and revoked.
+_LISTED = (CredentialKind.OWNER, CredentialKind.MEMBER, CredentialKind.BROWSER, CredentialKind.AGENT)
 
 
 @frozen
@@ -32,6 +32,8 @@ def issue(
     name: str = "",
     agent_id: UUID | None = None,
     run_id: UUID | None = None,
+    member_id: UUID | None = None,
+    issued_by: UUID | None = None,
     lifetime: timedelta | None = None,
 ) -> Issued:
     token = f"mw_{kind}_{secrets.token_urlsafe(32)}"
@@ -44,6 +46,8 @@ def issue(
         name=name,
         agent_id=agent_id,
         run_id=run_id,
+        member_id=member_id,
+        issued_by=issued_by,
         expires_at=work.now + lifetime if lifetime else None,
     )
     work.tx.add(credential)
@@ -81,31 +85,41 @@ async def sign_in_token(core: Core, owner_id: UUID) -> str:
 
 
 async def create_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, name: str) -> Issued:
-    """A key for the agent, or with no agent another token for the owner."""
-    kind = CredentialKind.AGENT if agent_id else CredentialKind.OWNER
+    """A key for the agent, or with no agent another token of the caller's own."""
+    own = CredentialKind.MEMBER if caller.member else CredentialKind.OWNER
+    kind, member_id = (CredentialKind.AGENT, None) if agent_id else (own, caller.member_id)
     async with core.locked(caller.owner_id) as work:
         if agent_id:
             await work.owned(Agent, agent_id, "agent")
-        keys = await work.tx.count(Credential, owner_id=caller.owner_id, agent_id=agent_id, kind=kind)
+        if member_id:
+            await work.owned(Member, member_id, "member")
+        keys = await work.tx.count(_keys(caller.owner_id, agent_id, member_id), kind=kind)
         if keys >= MAX_KEYS:
             raise conflict(f"There are already {MAX_KEYS} keys. Revoke one first.")
-        issued = issue(work, kind, name=name.strip(), agent_id=agent_id)
+        issued = issue(work, kind, name=name.strip(), agent_id=agent_id, member_id=member_id)
         work.audit(caller, "key.created", issued.credential.id, issued.credential.name)
         return issued
 
 
-async def list_keys(core: Core, owner_id: UUID, agent_id: UUID | None) -> list[Credential]:
+async def list_keys(
+    core: Core, owner_id: UUID, agent_id: UUID | None, member_id: UUID | None = None
+) -> list[Credential]:
     async with core.store.read() as reader:
         if agent_id:
             found(await reader.first(Agent, id=agent_id, owner_id=owner_id), "agent")
-        order = oldest(MAX_KEYS * 10)
-        return await reader.find(Credential, order, owner_id=owner_id, agent_id=agent_id, kind=OneOf(_LISTED))
+        return await reader.find(_keys(owner_id, agent_id, member_id), oldest(MAX_KEYS * 10))
 
 
 async def revoke_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, key_id: UUID) -> None:
     async with core.locked(caller.owner_id) as work:
-        keys = where(Credential, owner_id=caller.owner_id, agent_id=agent_id, kind=OneOf(_LISTED))
+        keys = _keys(caller.owner_id, agent_id, caller.member_id)
         key = found(await work.tx.first(keys, id=key_id), "key")
         await work.tx.delete(Credential, id=key.id)
         work.tx.emit(Event(caller.owner_id, EventType.ACCESS_REVOKED, {}))
         work.audit(caller, "key.revoked", key.id, key.name)
+
+
+def _keys(owner_id: UUID, agent_id: UUID | None, member_id: UUID | None) -> Where[Credential]:
+    """An agent's keys are the account's. Tokens and browsers are each person's own."""
+    holder = None if agent_id else member_id
+    return where(Credential, owner_id=owner_id, agent_id=agent_id, member_id=holder, kind=OneOf(_LISTED))

@@ -2,6 +2,8 @@ from uuid import UUID
 
 from mailward.domain.accounts.identities import (
     FIRST_OWNER_POINTS,
+    OPERATOR_ADDED,
+    OWNER_ADDED,
     AuditEntry,
     CredentialKind,
     Owner,
@@ -25,13 +27,19 @@ class OnlyOperator(Refusal):
         super().__init__(Code.CONFLICT, "The only operator cannot be deleted.")
 
 
-async def add_owner(core: Core, email: str, points: int | None, *, operator: bool = False) -> Issued:
-    """The first owner is always an operator."""
+async def add_owner(
+    core: Core, email: str, points: int | None, *, operator: bool = False, by: OwnerCaller | None = None
+) -> Issued:
+    """The first owner is always an operator. `by` is the operator who adds one, where there is one yet."""
     async with core.store.transaction() as tx:
+        works = await core.lock(tx, [by.owner_id]) if by else {}
         await tx.lock_names([_OWNERS_LOCK])
         first = await tx.first(Owner, is_operator=True) is None
         opening = (FIRST_OWNER_POINTS if first else 0) if points is None else points
-        return await _create(core, tx, email, opening, operator or first)
+        work = await _create(core, tx, email, opening, operator or first, by)
+        if by:
+            _audit_addition(found(works.get(by.owner_id), "operator"), by, work.owner)
+        return _first_token(work)
 
 
 async def ensure_first_owner(core: Core, email: str) -> Issued | None:
@@ -39,10 +47,12 @@ async def ensure_first_owner(core: Core, email: str) -> Issued | None:
         await tx.lock_names([_OWNERS_LOCK])
         if await tx.count(Owner):
             return None
-        return await _create(core, tx, email, FIRST_OWNER_POINTS, operator=True)
+        return _first_token(await _create(core, tx, email, FIRST_OWNER_POINTS, operator=True, by=None))
 
 
-async def _create(core: Core, tx: Transaction, typed_email: str, points: int, operator: bool) -> Issued:
+async def _create(
+    core: Core, tx: Transaction, typed_email: str, points: int, operator: bool, by: OwnerCaller | None
+) -> Work:
     email = normal_address(typed_email)
     if email is None:
         raise invalid("email", "is not an email address")
@@ -57,6 +67,15 @@ async def _create(core: Core, tx: Transaction, typed_email: str, points: int, op
         work.post(
             Entry(work.new_id(), owner.id, work.now, EntryKind.GRANT, points, 0, note="Opening balance")
         )
+    _audit_addition(work, by or OwnerCaller(owner.id, "setup"), owner)
+    return work
+
+
+def _audit_addition(work: Work, caller: OwnerCaller, added: Owner) -> None:
+    work.audit(caller, OPERATOR_ADDED if added.is_operator else OWNER_ADDED, added.id, added.email)
+
+
+def _first_token(work: Work) -> Issued:
     return issue(work, CredentialKind.OWNER, name="first token")
 
 

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
-from mailward.domain.accounts.identities import Agent, Runtime
+from mailward.domain.accounts.identities import Agent, OwnerCaller, Runtime
 from mailward.domain.agents.conversations import (
     MAX_WAITING_MESSAGES,
     Conversation,
@@ -35,6 +35,7 @@ class Posting:
     inbound_id: UUID | None = None
     client_message_id: str | None = None
     idempotency_key: str | None = None
+    by: OwnerCaller | None = None
 
 
 async def post(
@@ -65,6 +66,7 @@ async def post(
         inbound_id=posting.inbound_id or default_mail_id,
         client_message_id=posting.client_message_id,
         reason=Reason.QUEUED,
+        author=work.email_of(posting.by) if posting.by else None,
     )
     work.save_message(message, surface_of(conversation))
     work.enqueue(JobKind.WAKE, conversation.id, priority=1)

@@ -68,7 +68,9 @@ class Replies:
             allowed = {*reply_states.actions_for(reply, blocked=False)}
             if not allowed & ({ReplyAction.REDRAFT} if redraft else {ReplyAction.REJECT, ReplyAction.LEAVE}):
                 raise _not_allowed(reply, "written again" if redraft else "rejected")
-            reply = await save_reply(work, reply_states.reject(reply))
+            reply = await save_reply(
+                work, evolve(reply_states.reject(reply), rejected_by=work.email_of(caller))
+            )
             if redraft:
                 session = found(await work.tx.get(ThreadSession, reply.thread_key), "thread")
                 work.tx.save(evolve(session, redraft_of=reply.id, redraft_note=tidy(note)))
@@ -82,6 +84,8 @@ class Replies:
     ) -> SendPlan:
         """The owner has seen the newer mail, if there is any, so the reply may wait its turn by itself."""
         chosen = evolve(reply_states.afresh(reply), stale=False)
+        if reply.state is ReplyState.PENDING_APPROVAL:
+            chosen = evolve(chosen, approved_by=work.email_of(caller))
         plan = await self.sending.advance(work, chosen, by_job=by_job)
         if plan.reply.state is not reply.state:
             work.audit(caller, action, reply.id)

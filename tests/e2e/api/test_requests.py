@@ -263,7 +263,7 @@ async def test_a_socket_closes_as_soon_as_its_token_is_gone(site, api, desk, how
 
 
 async def test_an_owner_can_have_only_so_many_sockets(api, monkeypatch):
-    monkeypatch.setattr(events, "MAX_SOCKETS_PER_OWNER", 1)
+    monkeypatch.setattr(events, "MAX_SOCKETS_PER_PERSON", 1)
     await connected(api)
 
     with pytest.raises(WSServerHandshakeError, match="429"):

@@ -163,6 +163,8 @@ async def test_the_audit_trail_says_who_released_approved_or_changed_what(world)
         ("test", "reply.approved", draft.id),
         ("test", "mail.released", mail.id),
         ("test", "agent.created", desk.agent.id),
+        ("setup", "operator.added", desk.owner.owner_id),
     ]
     assert trail[0].detail == "instructions, paused"
-    assert (await owners.audit_trail(world.core, stranger.owner_id, PageRequest())).items == ()
+    (only,) = (await owners.audit_trail(world.core, stranger.owner_id, PageRequest())).items
+    assert (only.action, only.subject_id) == ("owner.added", stranger.owner_id)
