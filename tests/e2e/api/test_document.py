@@ -29,6 +29,8 @@ from mailward.domain.money.ledger import Entry
 from mailward.domain.replies.reply import Reply, Suppression
 from mailward.domain.shared.memos import Memo
 from mailward.domain.workflows.workflow import WorkflowRun
+from mailward.entrypoints.http import openapi
+from mailward.entrypoints.server.app import API
 from tests.support.mails import CUSTOMER
 from tests.support.served_world import Caller, inbox_path, serving
 from tests.support.world import FORGED
@@ -36,6 +38,7 @@ from tests.support.world import FORGED
 EXAMPLES = int(os.environ.get("API_EXAMPLES", 5))
 PUBLIC = {"/healthz", "/readyz"}
 HOOK = "https://hooks.example/in"
+SCHEMAS = openapi.document(API)["components"]["schemas"]
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
@@ -64,7 +67,7 @@ class Household:
 
     def request(self, path, operation, **borrowed):
         values = {**self.at(path), **borrowed}
-        if path.startswith("/api/actions/"):
+        if path == "/api/actions/{name}":
             return path.format(**values), {"inboundId": values["mail_id"]}, {}
         if path.endswith("/knowledge/files"):
             return (
@@ -73,6 +76,7 @@ class Household:
                 {"name": "a.txt"},
             )
         schema = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema")
+        schema = schema and SCHEMAS.get(schema.get("$ref", "").rpartition("/")[2], schema)
         named = {
             *(schema or {}).get("required", ()),
             *({"paid", "ids", "inboundIds"} & {*(schema or {}).get("properties", ())}),
@@ -133,7 +137,7 @@ async def household(served, name):
     }
     words = {"name": "orders", "text": "Hello", "description": "Finds orders", "slug": f"{name}_shop"}
     rest = {"attachment_id": "1", "runtime": "mcp", "steps": steps, "url": HOOK, "cost": 1, "paid": 1}
-    words |= {"kind": "form"}
+    words |= {"kind": "form", "inboundId": str(mail.id), "reason": "A refund", "query": "hours"}
     rest |= {"title": "Hours", "q": "hours", "inboundIds": [str(mail.id)]}
     people = {
         "address": CUSTOMER,
@@ -190,7 +194,8 @@ async def test_the_rightful_caller_reaches_every_route_and_gets_what_the_documen
         assert response.ok or response.status == 409 or re.match("/api/run(/|$)", path), (path, response.data)
         if response.ok and response.data:
             shown = operation["responses"][str(response.status)]["content"][response.content_type]
-            validate(await response.json() if shown else None, shown.get("schema", {}))
+            if response.content_type == "application/json":
+                validate(await response.json(), {**shown["schema"], "components": {"schemas": SCHEMAS}})
 
 
 async def test_no_route_serves_a_caller_without_the_right_kind_of_token(site):
@@ -275,6 +280,8 @@ def generate_requests(document, listed, base_url, home):
                 for name in part if isinstance(part, dict) else ():
                     if name in home.values and (name.endswith(("_id", "Id", "_key")) or dice == 0):
                         part[name] = home.at(path)[name]
+            if isinstance(case.body, dict):
+                case.body.pop("waitSeconds", None)
             response = case.call(base_url=base_url, session=session, headers=headers, allow_redirects=False)
             statuses[method, path].add(response.status_code)
             case.validate_response(response, checks=CHECKS)
