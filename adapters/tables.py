@@ -14,6 +14,8 @@ from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.model_health import ModelHealth
 from mailward.domain.agents.rehearsal import Rehearsal, Take
 from mailward.domain.agents.run import LIVE, Run
+from mailward.domain.alerts.news import NoticedBacklog
+from mailward.domain.alerts.recipients import Recipient
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
 from mailward.domain.inboxes.threads import ThreadLink
@@ -94,6 +96,8 @@ TABLES: Mapping[type, Table] = {
     Embedding: Table("knowledge_embeddings", {"article_id": Article}),
     Citation: Table("knowledge_citations", {"mail_id": InboundEmail}),
     Gap: Table("knowledge_gaps", {"id": InboundEmail}),
+    Recipient: Table("alert_recipients", {"owner_id": Owner, "member_id": Member}),
+    NoticedBacklog: Table("noticed_backlogs", _IN_INBOX),
     Workflow: Table("workflows", _OWNED),
     WorkflowRun: Table(
         "workflow_runs",

@@ -31,6 +31,8 @@ class OutgoingMail:
     outlook_thread: OutlookThread | None = None
     # The same words as `text`, which is complete by itself. A transport may leave it out.
     html: str | None = field(default=None, repr=False)
+    # False for an alert, which answers nothing.
+    is_reply: bool = True
 
 
 class Outcome(StrEnum):

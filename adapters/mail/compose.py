@@ -88,7 +88,10 @@ def reply_headers(mail: OutgoingMail) -> dict[str, str]:
         # An API passes headers on as they are, so this one is encoded here.
         topic = _line(thread.topic, _MAX_SUBJECT)
         headers["Thread-Topic"] = " ".join(_folded("Thread-Topic", topic, _charset(topic)).split())
-    return {name: value for name, value in headers.items() if value} | AUTOMATIC_REPLY_HEADERS
+    headers |= AUTOMATIC_REPLY_HEADERS
+    if not mail.is_reply:
+        headers["Auto-Submitted"] = "auto-generated"
+    return {name: value for name, value in headers.items() if value}
 
 
 def _charset(text: str) -> str:

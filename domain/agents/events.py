@@ -16,6 +16,7 @@ class EventType(StrEnum):
     ADDRESS_CHANGED = "agent_email:address"
     QUARANTINED = "email.quarantined"
     RELEASED = "email.released"
+    NEEDS_OWNER = "email.needs_owner"
     MESSAGE = "message"
     STREAM = "stream"
     RUN = "run"

@@ -24,11 +24,14 @@ class Facts:
     forwarder_alone: bool = False
     # It is here only because no inbox has the postmaster's address.
     for_postmaster: bool = False
+    # It is one of our alerts, or answers one.
+    about_alert: bool = False
 
 
 CHECKS: tuple[tuple[Reason, Callable[[Facts], bool]], ...] = (
     (Reason.UNREADABLE, lambda mail: mail.readable),
     (Reason.POSTMASTER, lambda mail: not mail.for_postmaster),
+    (Reason.ALERT, lambda mail: not mail.about_alert),
     (Reason.OWN_MAIL, lambda mail: not mail.from_itself),
     (Reason.AUTOMATIC, lambda mail: not mail.automatic or mail.matched_pattern == mail.sender),
     (Reason.UNAUTHENTICATED, lambda mail: mail.authenticated),

@@ -34,6 +34,12 @@ class Status(StrEnum):
     FAILED = "failed"
 
 
+class Answerer(StrEnum):
+    AGENT = "agent"
+    APPROVAL = "approval"  # the agent, once a person had let its draft go
+    PERSON = "person"
+
+
 @frozen
 class InboundEmail:
     id: UUID
@@ -76,6 +82,14 @@ class InboundEmail:
     discarded_at: datetime | None = None
     forwarding: Forwarding | None = None
     encrypted: bool = False
+    # While it needs a person: that the alerts have yet to see this, or else when they did.
+    unnoticed: bool = False
+    noticed_at: datetime | None = None
+    # Every reason that has held it up, each once.
+    waited_for: tuple[Reason, ...] = ()
+    # Of its first answer. The note that comes with an escalation is none.
+    answered_at: datetime | None = None
+    answered_by: Answerer | None = None
 
 
 @frozen

@@ -203,6 +203,7 @@ BACKLOGS = (
 _UNDER_WAY = (Reason.AWAITING_AGENT, Reason.QUEUED, Reason.WORKFLOW_RUNNING, Reason.RUNNING, Reason.SENDING)
 # Every reason of a mail that is not closed, worst first.
 OPEN = (*NEEDS_PERSON, *BACKLOGS, *_UNDER_WAY)
+_WAITS = frozenset((*NEEDS_PERSON, *BACKLOGS))
 # These end with no event of their own, so a worker keeps looking.
 POLLED = (Reason.BUDGET, Reason.MODEL_DOWN)
 # No reply waits for a decision of its own, so the owner may simply close the mail.
@@ -282,4 +283,14 @@ def _checked(before: InboundEmail, after: InboundEmail) -> InboundEmail:
     old, new = state_of(before), state_of(after)
     if new is not old and new not in TRANSITIONS[old]:
         raise IllegalTransition(f"A mail cannot go from {old} to {new}.")
+    return _with_its_waits(before, after)
+
+
+def _with_its_waits(before: InboundEmail, after: InboundEmail) -> InboundEmail:
+    """Keeps what the alerts and the report need, in the write that the move makes anyway."""
+    needs_person = condition_of(after) is Condition.NEEDS_PERSON
+    if needs_person != (condition_of(before) is Condition.NEEDS_PERSON):
+        after = evolve(after, unnoticed=needs_person, noticed_at=None)
+    if after.reason and after.reason in _WAITS and after.reason not in after.waited_for:
+        after = evolve(after, waited_for=(*after.waited_for, after.reason))
     return after

@@ -7,6 +7,7 @@ class Reason(StrEnum):
     UNREADABLE = "unreadable"
     POSTMASTER = "postmaster"
     OWN_MAIL = "own_mail"
+    ALERT = "alert"
     AUTOMATIC = "automatic"
     UNAUTHENTICATED = "unauthenticated"
     NO_WRITER = "no_writer"
@@ -61,6 +62,7 @@ EXPLANATIONS = {
     Reason.UNREADABLE: "This mail could not be read. What arrived of it is kept.",
     Reason.POSTMASTER: "This is for the postmaster, who is the operator, so it wakes no agent.",
     Reason.OWN_MAIL: "This mail came from the inbox itself.",
+    Reason.ALERT: "This is one of Mailward's alerts, or an answer to one, so it wakes no agent.",
     Reason.AUTOMATIC: "This is automatic mail, which is never answered.",
     Reason.UNAUTHENTICATED: "Nothing proves that this mail comes from its From address.",
     Reason.NO_WRITER: "A forwarder sent this, and it names no one writer whom a reply could go to.",

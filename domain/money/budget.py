@@ -60,6 +60,9 @@ class Task:
     actual_cost: int | None = None
     budget_charge: int | None = None
     budget_charge_reason: ChargeReason | None = None
+    # Of the mail that its run was for, until that is deleted. The report counts its cost there.
+    inbox_id: UUID | None = None
+    mail_received_at: datetime | None = None
 
 
 @frozen

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import evolve
 
 from mailward.domain.errors import Risk
-from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbound import Answerer, InboundEmail
 from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.inboxes.mail_states import IllegalTransition, set_answered, set_state, worst
 from mailward.domain.inboxes.reasons import Reason
@@ -303,6 +303,7 @@ def answers_to(mail: InboundEmail, replies: Sequence[Reply]) -> list[Reply]:
 def follow_replies(mail: InboundEmail, replies: Sequence[Reply], escalation: str | None) -> InboundEmail:
     """The mail in the state that its replies give it. The worst open one shows, even beside a sent one."""
     mail = set_answered(mail, any(reply.state is ReplyState.SENT for reply in replies))
+    mail = _with_first_answer(mail, replies)
     in_order = sorted(replies, key=lambda reply: (reply.created_at, reply.id))
     current = {reason_given_by(reply): reply for reply in in_order if not reply.replaced}
     reason = worst(current)
@@ -317,6 +318,16 @@ def follow_replies(mail: InboundEmail, replies: Sequence[Reply], escalation: str
     return set_state(
         mail, Reason.DELIVERY_UNRESOLVED if Reason.DELIVERY_UNRESOLVED in current else Reason.REPLY_REJECTED
     )
+
+
+def _with_first_answer(mail: InboundEmail, replies: Sequence[Reply]) -> InboundEmail:
+    answers = [
+        (reply.sent_at, Answerer.APPROVAL if reply.hold else Answerer.AGENT)
+        for reply in replies
+        if reply.state is ReplyState.SENT and reply.sent_at and not reply.hands_over
+    ]
+    at, by = min(answers) if answers else (None, None)
+    return mail if at == mail.answered_at else evolve(mail, answered_at=at, answered_by=by)
 
 
 def next_attempt_at(reply: Reply) -> datetime | None:

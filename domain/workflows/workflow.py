@@ -24,6 +24,7 @@ _PAYLOAD_ATTACHMENTS = 50
 class Trigger(StrEnum):
     QUARANTINED = "email.quarantined"
     RELEASED = "email.released"
+    NEEDS_OWNER = "email.needs_owner"
 
 
 class ActorType(StrEnum):
@@ -190,7 +191,14 @@ def mail_payload(mail: InboundEmail, attachment_names: Sequence[str]) -> dict[st
     return {**payload, "matchedPattern": mail.matched_pattern} if mail.matched_pattern else payload
 
 
+def trigger_key(trigger: Trigger, mail: InboundEmail) -> str:
+    """A mail can come to need a person more than once."""
+    if trigger is Trigger.NEEDS_OWNER and mail.noticed_at:
+        return f"{trigger}:{mail.id}:{mail.noticed_at.isoformat()}"
+    return f"{trigger}:{mail.id}"
+
+
 def trigger_payload(trigger: Trigger, mail: InboundEmail) -> dict[str, object]:
-    """Ids and the reason it was held: nothing that the sender wrote."""
+    """Ids and the reason it was held or waits: nothing that the sender wrote."""
     ids = {"inboxId": str(mail.inbox_id), "inboundEmailId": str(mail.id)}
     return {"source": trigger.value, **ids, "reason": mail.reason and mail.reason.value}

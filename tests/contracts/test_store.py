@@ -12,10 +12,13 @@ from mailward.adapters.memory import store as memory_store
 from mailward.adapters.postgres import store as postgres_store
 from mailward.adapters.tables import TABLES, columns
 from mailward.domain.accounts.identities import Agent, AuditEntry, Owner, Runtime
+from mailward.domain.accounts.people import Member, Role
 from mailward.domain.addresses.slugs import AddressRight, RetiredAddress
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.rehearsal import Rehearsal, Take
+from mailward.domain.alerts.news import NoticedBacklog
+from mailward.domain.alerts.recipients import Recipient
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Alias, Inbox, Tally
 from mailward.domain.inboxes.mail_states import BACKLOGS, NEEDS_PERSON, OPEN_TO_AGENT
@@ -279,6 +282,9 @@ async def one_of_everything(world, desk):
             flow,
             rehearsal := Rehearsal(uuid4(), owner_id, inbox_id, now),
             Take(uuid4(), rehearsal.id, 0, mail.id, None),
+            Member(uuid4(), owner_id, "member@example.com", Role.REVIEWER, now),
+            Recipient(owner_id, owner_id),
+            NoticedBacklog(uuid4(), owner_id, inbox_id, "budget", 1, None, None, now),
             Gap(mail.id, inbox_id, now, "Why?", None, 0),
             WorkflowRun(uuid4(), owner_id, flow.id, mail.id, now, ActorType.EMAIL, "key", {}, ()),
         )

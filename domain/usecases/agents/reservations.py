@@ -9,6 +9,7 @@ from mailward.domain.agents.conversations import Conversation, Surface
 from mailward.domain.agents.model import Prompt, Role, Turn
 from mailward.domain.agents.model_health import ModelHealth
 from mailward.domain.agents.run import ACTING, LEASE, MAX_MODEL_CALLS, Run, RunState
+from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
@@ -21,6 +22,7 @@ from mailward.domain.usecases.runs.progress import end_run, suspend
 from mailward.domain.usecases.runs.subjects import Obstacle, set_reason, subjects_of
 from mailward.domain.usecases.shared.core import Work, found
 from mailward.ports.model import Model
+from mailward.ports.store import OneOf
 
 # Pictures are left out rather than leave less than this for the answer.
 _ANSWER_TOKENS = 2_048
@@ -39,6 +41,8 @@ async def first_call(
     work: Work, model: Model, conversation: Conversation, inbox: Inbox | None, run: Run
 ) -> ModelCall | Obstacle:
     """Stores the run with its task and first attempt, or stores none of them."""
+    for_mail = [run.inbound_id] if run.inbound_id and run.surface is Surface.EMAIL else []
+    mails = work.tx.find(InboundEmail, id=OneOf(for_mail))
     health, prompt = read_health(work.tx), await _prompt(work, inbox, run, ())
     status = await budget_status(work)
     call = _plan(model, prompt, (), status.most_for_a_run)
@@ -53,7 +57,10 @@ async def first_call(
         return Obstacle(Reason.MODEL_DOWN)
     if conversation.awaited_budget:
         work.tx.save(evolve(conversation, awaited_budget=0))
-    work.tx.add(run, Task(run.id, run.owner_id, work.now, call.ceiling))
+    task = Task(run.id, run.owner_id, work.now, call.ceiling)
+    for mail in await mails:
+        task = evolve(task, inbox_id=mail.inbox_id, mail_received_at=mail.created_at)
+    work.tx.add(run, task)
     return _attempt(work, evolve(run, state=RunState.RUNNING), prompt, call, ())
 
 

@@ -160,4 +160,5 @@ def admission_facts(
         affordable=balance(work.owner) >= work.limits.inbound_price,
         before_restore=before_restore,
         forwarder_alone=bool(named and kind_of(named, mail.sender)),
+        about_alert=mail.reason is Reason.ALERT,
     )

@@ -8,6 +8,7 @@ from uuid import UUID
 from attrs import define, evolve, frozen
 
 from mailward.domain.addresses.allowlist import matching_pattern
+from mailward.domain.alerts.marks import is_about_alert
 from mailward.domain.errors import QuarantineFull, TryLater
 from mailward.domain.inboxes import admission, mail_states, quarantine, threads
 from mailward.domain.inboxes.forwarders import forwarded, taken_from
@@ -220,6 +221,8 @@ class _Batch:
         )
         if parcel.route.stands_in:
             facts = evolve(facts, for_postmaster=True)
+        if is_about_alert(arrival.parsed):
+            facts = evolve(facts, about_alert=True)
         if reason := admission.reason_to_hold(facts):
             mail, tallies = (
                 mail_states.hold(mail, reason, arrival.unreadable_because),

@@ -50,7 +50,7 @@ class Backlog:
 
 async def backlogs_of(core: Core, owner_id: UUID, agent_id: UUID) -> list[Backlog]:
     async with core.store.read() as reader:
-        return await _backlogs(core, reader, await inbox_of(reader, owner_id, agent_id))
+        return await read_backlogs(core, reader, await inbox_of(reader, owner_id, agent_id))
 
 
 async def all_backlogs(core: Core) -> list[tuple[Inbox, Backlog]]:
@@ -68,12 +68,12 @@ async def all_backlogs(core: Core) -> list[tuple[Inbox, Backlog]]:
         return [
             (inbox, backlog)
             for inbox in inboxes
-            for backlog in await _backlogs(core, reader, inbox)
+            for backlog in await read_backlogs(core, reader, inbox)
             if backlog.cause in (*BACKLOGS, QUARANTINE_FULL, *FAILING)
         ]
 
 
-async def _backlogs(core: Core, reader: StoreReader, inbox: Inbox) -> list[Backlog]:
+async def read_backlogs(core: Core, reader: StoreReader, inbox: Inbox) -> list[Backlog]:
     now, mails = core.clock.now(), where(InboundEmail, inbox_id=inbox.id, status=Not(Status.DISCARDED))
     counts = {reason: reader.count(mails, reason=reason) for reason in (*BACKLOGS, Reason.RESTORED)}
     allowed = reader.count(mails, reason=Reason.NOW_ALLOWED, status=Status.QUARANTINED)

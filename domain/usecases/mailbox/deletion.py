@@ -9,10 +9,12 @@ from mailward.domain.accounts.identities import Agent, OwnerCaller
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.agents.conversations import Conversation, Message, Subtype
 from mailward.domain.agents.events import EventType
+from mailward.domain.agents.run import Run
 from mailward.domain.errors import invalid, not_found
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.threads import ThreadLink
+from mailward.domain.money.budget import Task
 from mailward.domain.replies.reply import Suppression, suppression_id
 from mailward.domain.usecases.runs.recovery import reconcile
 from mailward.domain.usecases.shared.core import Core, Work
@@ -71,6 +73,9 @@ async def remove_threads(work: Work, inbox: Inbox, thread_keys: Collection[UUID]
     if inbox.conversation_id:
         entries = await tx.ids(InboundEmail, "message_id", thread_key=keys, message_id=Not(None))
         await tx.delete(Message, id=OneOf(entries))
+    # Their answers leave the report, so their cost must too.
+    tasks = await tx.find(Task, id=OneOf(await tx.ids(Run, "id", conversation_id=keys)))
+    tx.save(*(evolve(task, inbox_id=None, mail_received_at=None) for task in tasks))
     await tx.delete(ThreadLink, inbox_id=inbox.id, thread_key=keys)
     await tx.delete(Conversation, id=keys)
     removed = await tx.delete(InboundEmail, thread_key=keys)

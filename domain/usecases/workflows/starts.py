@@ -21,6 +21,7 @@ from mailward.domain.workflows.workflow import (
     WorkflowState,
     mail_payload,
     reason_to_skip,
+    trigger_key,
     trigger_payload,
 )
 from mailward.ports.store import Not, OneOf, Transaction, after, by_key
@@ -62,7 +63,9 @@ class WorkflowStarts:
         for workflow in self._workflows.values():
             if workflow.owner_id == mail.owner_id and workflow.active and trigger in workflow.triggers:
                 skipped = self._reason_to_skip(work, workflow)
-                self._add(work, workflow, mail, ActorType.TRIGGER, f"{trigger}:{mail.id}", payload, skipped)
+                self._add(
+                    work, workflow, mail, ActorType.TRIGGER, trigger_key(trigger, mail), payload, skipped
+                )
 
     def _reason_to_skip(self, work: Work, workflow: Workflow | None) -> Reason | None:
         runs = self._runs_this_hour.get(workflow.id, 0) if workflow else 0

@@ -5,6 +5,7 @@ export const REASONS = {
   unreadable: ["Unreadable", "bad", "original", "discard"],
   postmaster: ["For the postmaster", "", "discard", "release"],
   own_mail: ["Own mail", "", "discard", "release"],
+  alert: ["About an alert", "", "discard", "release"],
   automatic: ["Automatic", "", "discard", "release"],
   unauthenticated: ["Unverified", "bad", "discard", "release"],
   no_writer: ["No writer", "warn", "discard", "release"],
