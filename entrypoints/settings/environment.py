@@ -25,6 +25,7 @@ from mailward.entrypoints.settings.values import (
     read_path,
     read_relays,
     read_token,
+    read_urls,
     read_words,
     whole_number,
 )
@@ -105,6 +106,10 @@ class Settings:
     )
     dkim_key: Path | None = field(default=None, metadata=_about("A PEM key to sign replies with.", read_path))
     dkim_selector: str = field(default="mailward", metadata=_about("The key's name in DNS."))
+    alert_urls: tuple[str, ...] = field(
+        default=(),
+        metadata=_about("Apprise URLs that get the operator's alerts, with spaces between.", read_urls),
+    )
 
     model: str | None = field(
         default=None, metadata=_about("`openai:NAME`, `openai-responses:NAME` or `anthropic:NAME`.")
@@ -177,6 +182,11 @@ class Settings:
     def database_only(self) -> "Settings":
         """For a command that must work however the providers and the model are set."""
         return attrs.evolve(self, transport=None, sources=(), dkim_key=None, model=None)
+
+    @property
+    def placeholder_address(self) -> str:
+        """The first owner's, unless the operator names one."""
+        return f"owner@{self.domain}"
 
     @property
     def maildir(self) -> Path:

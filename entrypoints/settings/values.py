@@ -111,6 +111,11 @@ def read_words(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 
+def read_urls(text: str) -> tuple[str, ...]:
+    """A URL may have commas of its own, so only one before another URL parts them."""
+    return tuple(filter(None, re.split(r",?\s[\s,]*|,(?=\w+://)|,$", text.strip().strip("\"'"))))
+
+
 def read_networks(text: str) -> tuple[Network, ...]:
     return tuple(ip_network(word, strict=False) for word in read_words(text))
 

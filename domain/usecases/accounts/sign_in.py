@@ -101,11 +101,15 @@ async def set_password(core: Core, passwords: Passwords, caller: OwnerCaller, pa
 async def change_password(
     core: Core, passwords: Passwords, caller: OwnerCaller, current: str, password: str
 ) -> None:
-    """An open browser alone is not enough to replace a password."""
+    await require_password(core, passwords, caller, current)
+    await set_password(core, passwords, caller, password)
+
+
+async def require_password(core: Core, passwords: Passwords, caller: OwnerCaller, current: str) -> None:
+    """An open browser alone is not enough to change how a person signs in."""
     person = await get_person(core, caller.owner_id, caller.member_id)
     if person.password_hash and not await _whose_password(core, passwords, person.email, current, person):
         raise BadArgument("current_password", "is wrong")
-    await set_password(core, passwords, caller, password)
 
 
 async def _whose_password(

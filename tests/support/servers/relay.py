@@ -37,12 +37,13 @@ class Relay:
 
     Each entry of `faults` spoils one attempt after its final dot: a reply such as "451 4.3.0 Busy" or
     "550 5.7.1 No", or STALL, or DROP. `sender_faults`, `recipient_faults` and `data_faults` do the same
-    at MAIL, RCPT and DATA. `attempts` counts final dots.
+    at MAIL, RCPT and DATA. `attempts` counts final dots. Alerts come at times of their own, so they are kept
+    apart in `alerts`, and use up none of `faults`.
     """
 
     def __init__(self, *, port=0, login=None, tls=None, implicit_tls=False, smtputf8=True):
         self.port = port
-        self.received = []
+        self.received, self.alerts = [], []
         self.attempts = 0
         self.logins = []
         self.takes_token, self.login_refusal = lambda user, token: False, None
@@ -122,6 +123,11 @@ class Relay:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        if b"Auto-Submitted: auto-generated" in envelope.original_content:
+            self.alerts.append(
+                Relayed(envelope.mail_from, tuple(envelope.rcpt_tos), envelope.original_content)
+            )
+            return "250 2.0.0 Queued"
         self.attempts += 1
         fault = self.faults.pop(0) if self.faults else None
         if fault in (None, STALL, DROP):

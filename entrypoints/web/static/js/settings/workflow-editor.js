@@ -9,6 +9,7 @@ import { button, iconButton, secret } from "../lib/widgets.js";
 const TRIGGERS = {
   "email.quarantined": "Start when mail is quarantined",
   "email.released": "Start when mail is released",
+  "email.needs_owner": "Start when mail needs a person",
 };
 const worded = (codes) => codes.map((code) => [code, words(code)]);
 
