@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-FOLDERS := adapters domain entrypoints ports
+FOLDERS := adapters domain entrypoints ports testing
 
 .PHONY: run demo test check format bench install
 
@@ -15,7 +15,7 @@ demo: install
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
-check: install build/typing/mailward
+check: install $(FOLDERS:%=build/typing/mailward/%)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p mailward
@@ -39,6 +39,6 @@ $(UV):
 	.tools/bin/pip install --quiet uv
 
 # mypy cannot follow the package-dir mapping, so it gets the namespace as links.
-build/typing/mailward:
-	mkdir -p $@
-	for folder in $(FOLDERS); do ln -s ../../../$$folder $@/$$folder; done
+build/typing/mailward/%:
+	mkdir -p $(@D)
+	ln -s ../../../$* $@

@@ -18,3 +18,18 @@ class MemoryClock(SystemClock):
 
     def advance(self, by: timedelta) -> None:
         self._now += by
+
+
+class MovableClock(SystemClock):
+    """Runs as the real one does, so that short waits end by themselves, and can be put forward."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._ahead = timedelta()
+
+    @override
+    def now(self) -> datetime:
+        return super().now() + self._ahead
+
+    def advance(self, by: timedelta) -> None:
+        self._ahead += by

@@ -11,6 +11,8 @@ class MemorySink:
     """Keeps every call, repeats included. While `down`, it fails as an unreachable database does."""
 
     down: bool = False
+    # How many more deliveries it turns away.
+    refusals: int = 0
     deliveries: list[Delivery] = field(factory=list)
     reports: list[DeliveryReport] = field(factory=list)
     checkpoints: dict[str, str] = field(factory=dict)
@@ -24,6 +26,9 @@ class MemorySink:
 
     async def deliver(self, delivery: Delivery) -> None:
         self._reach()
+        if self.refusals:
+            self.refusals -= 1
+            raise TryLater("Not now.")
         self.deliveries.append(delivery)
 
     async def report(self, report: DeliveryReport) -> None:

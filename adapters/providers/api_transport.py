@@ -1,8 +1,10 @@
 """What the transports that call an HTTP API have in common."""
 
+import asyncio
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from time import monotonic
 
 import orjson
 
@@ -55,6 +57,10 @@ class ApiTransport(ABC):
     def probe(self) -> Call:
         """A request that needs the credentials and sends nothing."""
 
+    async def with_credentials(self, call: Call) -> Call:
+        """For credentials that take time to get. A NoAnswer says that there are none for now."""
+        return call
+
     def delivered_ids(self, provider_id: str) -> tuple[str, ...]:
         return ()
 
@@ -68,7 +74,7 @@ class ApiTransport(ABC):
 
     async def send(self, mail: OutgoingMail) -> SendResult:
         try:
-            answer = await exchange(self.request(mail), self._timeout)
+            answer = await self._exchange(self.request(mail))
         except Unsendable as error:
             return SendResult(Outcome.PERMANENT, str(error))
         except Refusal as error:
@@ -80,17 +86,27 @@ class ApiTransport(ABC):
         seconds = float(wait[0]) if wait else None
         return SendResult(self._failure(answer), self._describe(answer), retry_after_seconds=seconds)
 
+    async def _exchange(self, call: Call) -> Answer:
+        deadline = monotonic() + self._timeout
+        try:
+            async with asyncio.timeout(self._timeout / 2):
+                call = await self.with_credentials(call)
+        except TimeoutError:
+            raise NoAnswer("The credentials did not come in time.", may_have_arrived=False) from None
+        return await exchange(call, deadline - monotonic())
+
     def _failure(self, answer: Answer) -> Outcome:
         if not 300 <= answer.status < 500:
             return Outcome.UNKNOWN
         return self.refusal(answer) if answer.status in _ABOUT_THE_MAIL else Outcome.TRANSIENT
 
     def _describe(self, answer: Answer) -> str:
-        said = storable(answer.body.decode(errors="replace")).replace(self.secret, "[secret]")
+        said = storable(answer.body.decode(errors="replace"))
+        said = said.replace(self.secret, "[secret]") if self.secret else said
         return one_line(f"{self.name} answered HTTP {answer.status}: {said}", 400)
 
     async def check(self) -> str:
-        answer = await exchange(self.probe(), self._timeout)
+        answer = await self._exchange(self.probe())
         finding = self.finding(answer)
         if finding is None:
             raise self._url.error(f"cannot send. {self._describe(answer)}")

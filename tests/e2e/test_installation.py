@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ("adapters", "domain", "entrypoints", "ports")
+FOLDERS = ("adapters", "domain", "entrypoints", "ports", "testing")
 
 
 @pytest.fixture(scope="module")

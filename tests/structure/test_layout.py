@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_no_folder_has_more_than_20_modules():
-    folders = ("adapters", "domain", "entrypoints", "ports", "tests")
+    folders = ("adapters", "domain", "entrypoints", "ports", "testing", "tests")
     sizes = Counter(path.parent for name in folders for path in (ROOT / name).rglob("[!_]*.py"))
     assert sizes.most_common(1)[0][1] <= 20, sizes.most_common(3)
 

@@ -14,12 +14,9 @@ from attrs import frozen
 
 from mailward.adapters.memory.callbacks import MemoryCallbacks
 from mailward.adapters.memory.clock import MemoryClock
-from mailward.adapters.memory.events import MemoryEvents
 from mailward.adapters.memory.jobs import MemoryJobs
-from mailward.adapters.memory.mail_index import MemoryMailIndex
 from mailward.adapters.memory.model import MemoryModel
 from mailward.adapters.memory.sender_check import MemorySenderCheck
-from mailward.adapters.memory.store import MemoryStore
 from mailward.adapters.memory.transport import MemoryTransport
 from mailward.domain.accounts.identities import Agent, AgentCaller, OwnerCaller, Runtime
 from mailward.domain.agents.model import Completion, ToolCall, Usage
@@ -34,6 +31,7 @@ from mailward.domain.usecases.operations import limit_settings
 from mailward.entrypoints.server.worker import job_handlers
 from mailward.entrypoints.settings.environment import Settings
 from mailward.entrypoints.wiring.container import open_services
+from mailward.entrypoints.wiring.in_memory import memory_storage
 from tests.support.mails import CUSTOMER, compose
 from tests.support.postgres import sql
 
@@ -97,9 +95,7 @@ class World:
         names = ("clock", "model", "transport", "callbacks", "sender_check")
         adapters = {name: getattr(self, name) for name in names}
         if self.database_url is None:
-            jobs, events = MemoryJobs(self.clock), MemoryEvents()
-            store = MemoryStore(jobs, events)
-            adapters |= {"store": store, "jobs": jobs, "events": events, "mail_index": MemoryMailIndex(store)}
+            adapters |= memory_storage(MemoryJobs(self.clock))
         configured = Settings(domain=DOMAIN, database_url=self.database_url, **settings)
         async with open_services(configured, **adapters) as self.services:
             self.core = self.services.core

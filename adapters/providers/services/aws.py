@@ -1,58 +1,79 @@
-"""An AWS account in one region, and its signature on a request (Signature Version 4)."""
+"""An AWS account in one region. botocore finds its credentials and signs, and the requests stay ours."""
 
-import hmac
+import asyncio
 import re
-from datetime import UTC, datetime
-from hashlib import sha256
+from importlib import import_module
+from typing import Any
 from urllib.parse import unquote
 
-from attrs import evolve, field, frozen
-from yarl import URL
+from attrs import evolve
 
 from mailward.adapters.providers.urls import ProviderUrl
-from mailward.adapters.providers.web import Call
+from mailward.adapters.providers.web import Call, NoAnswer
+
+_NO_BOTOCORE = "needs botocore. Install Mailward with its `ses` extra: pip install 'mailward[ses]'"
 
 
-@frozen
+class NoCredentials(NoAnswer):
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem, may_have_arrived=False)
+
+
 class Aws:
-    region: str
-    key_id: str
-    secret: str = field(repr=False)
-    _url: ProviderUrl
-
-    @classmethod
-    def of(cls, url: ProviderUrl, *, needs_key: bool) -> "Aws":
+    def __init__(self, url: ProviderUrl, *, always_signs: bool) -> None:
         login, _, region = url.body.rpartition("@")
-        key_id, _, secret = map(unquote, login.partition(":"))
-        region = region.removesuffix("/").lower()
-        if not re.fullmatch(r"[a-z]{2,4}(-[a-z]+){1,2}-[0-9]", region) or (needs_key and not login):
-            raise url.error("needs ACCESS_KEY_ID:SECRET_ACCESS_KEY@REGION, with a region such as eu-west-1.")
+        self.region = region.removesuffix("/").lower()
+        if not re.fullmatch(r"[a-z]{2,4}(-[a-z]+){1,2}-[0-9]", self.region):
+            raise url.error("needs a region such as eu-west-1, or ACCESS_KEY_ID:SECRET_ACCESS_KEY@REGION.")
+        self._url = url
+        self._credentials: Any = None
+        self._lookup: asyncio.Task[Any] | None = None
+        if login or always_signs:
+            try:
+                import_module("botocore.session")
+            except ImportError:
+                raise url.error(_NO_BOTOCORE) from None
         if login:
-            key_id, secret = url.key("an access key id", key_id), url.key("a secret access key", secret)
-        return cls(region, key_id, secret, url)
+            from botocore.credentials import Credentials
+
+            key_id, _, secret = map(unquote, login.partition(":"))
+            self._credentials = Credentials(
+                url.key("an access key id", key_id), url.key("a secret access key", secret)
+            )
 
     def endpoint(self, service: str) -> str:
         return self._url.endpoint("api", f"https://{service}.{self.region}.amazonaws.com")
 
-    def sign(self, call: Call, service: str) -> Call:
-        """For a request with no query, whose path is percent-encoded once."""
-        url, now = URL(call.url, encoded=True), f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
-        body_hash = sha256(call.body if isinstance(call.body, bytes) else b"").hexdigest()
-        added = {
-            "host": url.host_port_subcomponent or "",
-            "x-amz-date": now,
-            "x-amz-content-sha256": body_hash,
-        }
-        headers = dict(
-            sorted(({name.lower(): value for name, value in call.headers.items()} | added).items())
+    async def _keys(self) -> Any:
+        """Finding or renewing them blocks, so callers share one lookup, which outlasts their patience."""
+        if self._lookup is None or self._lookup.done():
+            self._lookup = asyncio.create_task(asyncio.to_thread(self._current_keys))
+        return await asyncio.shield(self._lookup)
+
+    def _current_keys(self) -> Any:
+        try:
+            from botocore.session import Session
+        except ImportError:
+            raise NoCredentials(f"ses:// {_NO_BOTOCORE}") from None
+        try:
+            if self._credentials is None:
+                session = Session()
+                session.set_config_variable("region", self.region)
+                self._credentials = session.get_credentials()
+            if self._credentials is not None:
+                return self._credentials.get_frozen_credentials()
+        except Exception as error:  # Its text can quote a file of keys, or what a credential process wrote.
+            raise NoCredentials(f"The AWS credentials cannot be loaded ({type(error).__name__}).") from None
+        raise NoCredentials(
+            "No AWS credentials were found. Give this machine a role, set AWS_PROFILE or "
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put a key in the ses:// URL."
         )
-        names = ";".join(headers)
-        listed = "".join(f"{name}:{value}\n" for name, value in headers.items())
-        canonical = "\n".join((call.method, url.raw_path, "", listed, names, body_hash))
-        scope = f"{now[:8]}/{self.region}/{service}/aws4_request"
-        statement = f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{sha256(canonical.encode()).hexdigest()}"
-        key = f"AWS4{self.secret}".encode()
-        for part in (*scope.split("/"), statement):
-            key = hmac.digest(key, part.encode(), "sha256")
-        proof = f"Credential={self.key_id}/{scope}, SignedHeaders={names}, Signature={key.hex()}"
-        return evolve(call, headers=headers | {"authorization": f"AWS4-HMAC-SHA256 {proof}"})
+
+    async def sign(self, call: Call, service: str) -> Call:
+        keys = await self._keys()
+        from botocore.auth import S3SigV4Auth, SigV4Auth
+        from botocore.awsrequest import AWSRequest
+
+        request = AWSRequest(call.method, call.url, call.headers, call.body)
+        (S3SigV4Auth if service == "s3" else SigV4Auth)(keys, service, self.region).add_auth(request)
+        return evolve(call, headers=dict(request.headers))

@@ -46,8 +46,8 @@ class SesTransport(ApiTransport):
     name = "ses"
 
     def __init__(self, url: ProviderUrl, origin: Origin) -> None:
-        self._aws = aws = Aws.of(url, needs_key=True)
-        super().__init__(url, api=aws.endpoint("email"), secret=aws.secret, options=("configuration_set",))
+        self._aws = aws = Aws(url, always_signs=True)
+        super().__init__(url, api=aws.endpoint("email"), secret="", options=("configuration_set",))
         chosen = url.options.get("configuration_set")
         self._settings = {"ConfigurationSetName": chosen} if chosen else {}
 
@@ -57,7 +57,13 @@ class SesTransport(ApiTransport):
             "Content": {"Raw": {"Data": b64encode(compose(mail)).decode()}},
             **self._settings,
         }
-        return self._aws.sign(post_json(f"{self.api}/v2/email/outbound-emails", {}, payload), "ses")
+        return post_json(f"{self.api}/v2/email/outbound-emails", {}, payload)
+
+    async def with_credentials(self, call: Call) -> Call:
+        signed = await self._aws.sign(call, "ses")
+        # The key itself never leaves, but AWS quotes a session's token when it refuses a signature.
+        self.secret = signed.headers.get("X-Amz-Security-Token", "")
+        return signed
 
     def provider_id(self, answer: Answer) -> str:
         return answer.json["MessageId"].text
@@ -71,7 +77,7 @@ class SesTransport(ApiTransport):
         return Outcome.PERMANENT if about_mail and not unverified else Outcome.TRANSIENT
 
     def probe(self) -> Call:
-        return self._aws.sign(Call("GET", f"{self.api}/v2/email/account"), "ses")
+        return Call("GET", f"{self.api}/v2/email/account")
 
     def finding(self, answer: Answer) -> str | None:
         if _error_type(answer) == "AccessDeniedException":
@@ -121,10 +127,8 @@ class _Notifications:
         return Delivery(self._name, raw, recipients, return_path, provider_id=sent_as, verdict=verdict)
 
     async def _stored(self, action: Json) -> bytes:
-        if not self._aws.key_id:
-            raise TryLater("The mail is in S3, and the source's URL has no access key.")
         path = quote(f"{action['bucketName'].text}/{action['objectKey'].text}")
-        call = self._aws.sign(Call("GET", f"{self._aws.endpoint('s3')}/{path}"), "s3")
+        call = await self._aws.sign(Call("GET", f"{self._aws.endpoint('s3')}/{path}"), "s3")
         answer = await fetch(call, "the mail in S3")
         if "x-amz-meta-x-amz-key-v2" in answer.headers:
             raise webhooks.no_raw_mail("Switch off message encryption in the receipt rule.")
@@ -169,7 +173,7 @@ def _bounce_trouble(bounce: Json) -> Trouble:
 class SesWebhook(webhooks.Webhook):
     def __init__(self, url: ProviderUrl) -> None:
         super().__init__(url, *_OPTIONS)
-        self._notifications = _Notifications(url, self.name, Aws.of(url, needs_key=False))
+        self._notifications = _Notifications(url, self.name, Aws(url, always_signs=False))
 
     async def receive(self, request: WebhookRequest, sink: Sink) -> None:
         message = webhooks.notice(request)
@@ -188,7 +192,7 @@ class SesQueue:
     def __init__(self, url: ProviderUrl) -> None:
         url.allow(*_OPTIONS, "name")
         self.name = url.name(url.scheme)
-        self._aws = Aws.of(url, needs_key=True)
+        self._aws = Aws(url, always_signs=True)
         self._queue = url.endpoint("queue", "")
         self._stuck_until = 0.0
         self._notifications = _Notifications(url, self.name, self._aws)
@@ -204,7 +208,7 @@ class SesQueue:
     async def _ask(self, action: str, **arguments: object) -> Json:
         headers = {"Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": f"AmazonSQS.{action}"}
         body = orjson.dumps({"QueueUrl": self._queue, **arguments})
-        call = self._aws.sign(Call("POST", f"{self._aws.endpoint('sqs')}/", headers, body), "sqs")
+        call = await self._aws.sign(Call("POST", f"{self._aws.endpoint('sqs')}/", headers, body), "sqs")
         answer = await exchange(call, _QUEUE_SECONDS)
         if not answer.ok:
             raise TryLater(f"SQS answered {action} with HTTP {answer.status} {_error_type(answer)[:100]}.")

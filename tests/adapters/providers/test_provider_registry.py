@@ -75,7 +75,7 @@ def test_any_password_works_when_escaped(password):
         (transport, "mailgun://HUSH?region=mars", "us or eu"),
         (transport, "mailgun://HUSH?region=us&region=eu", "twice"),
         (transport, "ses://AKIA1:HUSH", "@REGION"),
-        (transport, "ses://eu-west-1", "@REGION"),
+        (transport, "ses://HUSH@eu-west-1", "secret access key"),
         (transport, "smtp://me:HUSH", "HOST:PORT"),
         (transport, "smtp://me:x?HUSH=1@host", "%3F"),
         (transport, "smtp://host:70000", "HOST:PORT"),

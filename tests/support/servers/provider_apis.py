@@ -57,7 +57,8 @@ async def signed_as_botocore_would(request, service):
     )
     signature = signer.signature(signer.string_to_sign(copy, signer.canonical_request(copy)), copy)
     proof = f"Credential={signer.scope(copy)}, SignedHeaders={';'.join(names)}, Signature={signature}"
-    return given == f"AWS4-HMAC-SHA256 {proof}" and headers["x-amz-content-sha256"] == signer.payload(copy)
+    hashed = service != "s3" or headers["x-amz-content-sha256"] == signer.payload(copy)
+    return given == f"AWS4-HMAC-SHA256 {proof}" and hashed
 
 
 def _built(sender, to, subject, text, html, headers):
@@ -71,7 +72,7 @@ def _built(sender, to, subject, text, html, headers):
 
 
 class SendingApi(Loopback):
-    secret = "example-key_1.2"
+    secret = quoted = "example-key_1.2"
     probe = None
 
     def __init__(self):
@@ -94,7 +95,7 @@ class SendingApi(Loopback):
         if self.answers:
             return self.answers.pop(0)
         if fault is Fault.REJECTS_LOGIN or not await self.authorized(request):
-            return web.json_response({"message": f"Bad key {self.secret}"}, status=401)
+            return web.json_response({"message": f"Bad key {self.quoted}"}, status=401)
         if self.probe and (request.method, request.path) == ("GET", self.probe[0]):
             return web.json_response(self.probe[1])
         if (request.method, request.path) != ("POST", self.path):
@@ -208,6 +209,8 @@ def ses_error(kind, message, status=400):
 
 class SesApi(SendingApi):
     secret = AWS_SECRET
+    # AWS never sees the key, and can quote only a session's token.
+    quoted = ""
     path = "/v2/email/outbound-emails"
     probe = ("/v2/email/account", {"SendingEnabled": True, "ProductionAccessEnabled": True})
 
@@ -216,6 +219,7 @@ class SesApi(SendingApi):
         return f"ses://{AWS_KEY_ID}:{AWS_SECRET}@{REGION}?api={self.base}&timeout=2"
 
     async def authorized(self, request):
+        self.quoted = request.headers.get("X-Amz-Security-Token", "")
         return await signed_as_botocore_would(request, "ses")
 
     def rejection(self):

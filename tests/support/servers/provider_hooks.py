@@ -18,6 +18,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 
+from mailward.adapters.providers.testing import CUSTOMER, INBOX, RETURN_PATH
 from mailward.domain.mail import Trouble
 from mailward.ports.sources import WebhookRequest
 from tests.support.servers.provider_apis import (
@@ -28,9 +29,6 @@ from tests.support.servers.provider_apis import (
     signed_as_botocore_would,
 )
 
-INBOX = "support@example.com"
-CUSTOMER = "customer@example.org"
-RETURN_PATH = "bounces@mail.example.org"
 SENT_ID = "sent-1"
 URLENCODED = "application/x-www-form-urlencoded"
 
@@ -61,7 +59,6 @@ class Hook(Loopback):
     return_path = RETURN_PATH
     passes_bytes = True
     dated = True
-    reports_delays = True
 
     async def handle(self, request):
         raise web.HTTPNotFound
@@ -152,7 +149,6 @@ class PostmarkHook(Hook):
 
 class MailgunHook(Hook):
     key = "key-signing"
-    reports_delays = False
     url = f"mailgun://{key}"
     sent_id = "<mailward.reply@example.com>"
 
@@ -170,6 +166,8 @@ class MailgunHook(Hook):
         return self.form({"recipient": INBOX, "sender": RETURN_PATH, "body-mime": raw, **self.proof(**proof)})
 
     def event(self, trouble, **proof):
+        if trouble is Trouble.SOFT_BOUNCE:
+            return None
         event = {
             Trouble.HARD_BOUNCE: {"event": "failed", "severity": "permanent", "reason": "bounce"},
             Trouble.UNDELIVERED: {"event": "failed", "severity": "permanent", "reason": "old"},
@@ -186,8 +184,6 @@ class MailgunUrlencodedHook(MailgunHook):
 
 
 class SendGridHook(Hook):
-    reports_delays = False
-
     def __init__(self):
         self.parse_key, self.event_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
         self.fields = {}
@@ -217,6 +213,8 @@ class SendGridHook(Hook):
         return self.signed(self.parse_key, *multipart(fields), **proof)
 
     def event(self, trouble, **proof):
+        if trouble is Trouble.SOFT_BOUNCE:
+            return None
         event = {
             Trouble.HARD_BOUNCE: {"event": "bounce", "type": "bounce"},
             Trouble.UNDELIVERED: {"event": "bounce", "type": "blocked"},
