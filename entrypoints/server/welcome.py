@@ -1,6 +1,8 @@
 """What `serve` says when it is ready."""
 
-from mailward.domain.usecases.accounts.credentials import sign_in_token
+import sys
+
+from mailward.domain.usecases.accounts.credentials import Issued, sign_in_token
 from mailward.domain.usecases.accounts.owners import ensure_first_owner
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.settings.environment import Settings
@@ -20,13 +22,18 @@ async def welcome(core: Core, settings: Settings, model: Model | None, transport
         "",
     ]
     email = settings.owner_email or f"owner@{settings.domain}"
-    if (first := await ensure_first_owner(core, email)) is None:
-        return "\n".join([*lines, "To sign in, run `mailward login`."])
+    # What is not a terminal is a log, which keeps a token and shows it to others.
+    first = await ensure_first_owner(core, email, with_token=sys.stdout.isatty())
+    if first is not None:
+        lines.append(f"This is the first start, so the owner {email} was created.")
+    if not isinstance(first, Issued):
+        return "\n".join(
+            [*lines, "To sign in, run `mailward login`. For an API token, `mailward owner token`."]
+        )
     link = sign_in_link(settings.base_url, await sign_in_token(core, first.credential.owner_id))
     return "\n".join(
         [
             *lines,
-            f"This is the first start, so the owner {email} was created.",
             "Open this link to sign in, create an agent and send it a test mail:",
             f"  {link}",
             "It works once; `mailward login` makes another. The owner's API token is shown only now:",

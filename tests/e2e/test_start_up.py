@@ -98,9 +98,13 @@ def test_two_at_once_make_one_owner_whose_token_is_not_logged(tmp_path, new_data
             )
     try:
         wait_for(lambda: all("is ready" in each.output for each in products), 60)
-        (first,) = [each for each in products if "mw_owner_" in each.output]
+        (first,) = [each for each in products if "first start" in each.output]
+        assert not any("mw_" in each.output or "token=" in each.output for each in products)
+        assert all("mailward login" in each.output for each in products)
+        assert sql(url, "SELECT count(*) FROM credentials") == [(0,)]
+        token = first.cli("owner", "token").stdout.strip()
         assert sql(url, "SELECT count(*) FROM owners") == [(1,)]
-        assert all(Api(each.url, first.operator.token).ok("GET", "/api/me") for each in products)
+        assert all(Api(each.url, token).ok("GET", "/api/me") for each in products)
 
         trusting = ssl.create_default_context()
         authority.configure_trust(trusting)

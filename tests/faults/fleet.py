@@ -2,7 +2,6 @@
 
 import os
 import socket
-import subprocess
 from contextlib import ExitStack, suppress
 
 import psutil
@@ -12,7 +11,7 @@ from mailward.adapters.postgres.embedded.lifetime import embedded_database
 from tests.faults.checks import POINTS, unsettled
 from tests.faults.stand_ins import ReplyingModel, SlowRelay
 from tests.support.postgres import sql
-from tests.support.product import MAILWARD, Api, Product, wait_for
+from tests.support.product import Api, Product, wait_for
 from tests.support.servers.dns import DnsServer
 
 _READY = {"serve": "Mailward is ready.", "worker": "The worker is running."}
@@ -29,9 +28,7 @@ class Member(Product):
     def launch(self):
         self.log = self.data_dir.with_name(f"{self.name}-{len(self.logs)}.log")
         self.logs.append(self.log)
-        with self.log.open("w") as log:
-            command = [MAILWARD, self.command]
-            self.process = subprocess.Popen(command, env=self.environment(), stdout=log, stderr=log)
+        self.spawn(self.command)
 
     @property
     def alive(self):

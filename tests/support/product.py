@@ -2,12 +2,15 @@
 
 import json
 import os
+import pty
 import smtplib
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import contextmanager
+import tty
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -39,6 +42,13 @@ def wait_for(look, seconds=20):
         assert time.monotonic() < deadline, f"Still {seen!r} after {seconds} seconds."
         time.sleep(0.02)
     return seen
+
+
+def _copy(screen, log):
+    with log, suppress(OSError):  # which is how a terminal ends
+        while shown := os.read(screen, 65_536):
+            log.write(shown)
+    os.close(screen)
 
 
 def replies_to_the_mail(body):
@@ -99,12 +109,20 @@ class Product:
         settings = {"data_dir": self.data_dir, **self.settings, **changes}
         return inherited | {f"MAILWARD_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
 
+    def spawn(self, command):
+        """Its standard output is a terminal, so a first start shows its token. Both streams go to `log`."""
+        screen, terminal = pty.openpty()
+        tty.setraw(terminal)
+        log = self.log.open("wb", buffering=0)
+        self.process = subprocess.Popen(
+            [MAILWARD, command], env=self.environment(), stdout=terminal, stderr=log
+        )
+        os.close(terminal)
+        threading.Thread(target=_copy, args=(screen, log), daemon=True).start()
+
     def start(self, command="serve"):
         ready = {"serve": "Mailward is ready.", "worker": "The worker is running."}[command]
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [MAILWARD, command], env=self.environment(), stdout=log, stderr=log
-            )
+        self.spawn(command)
         wait_for(lambda: ready in self.output or self.process.poll() is not None, 120)
         assert self.process.poll() is None, self.output
         return self

@@ -42,12 +42,14 @@ async def add_owner(
         return _first_token(work)
 
 
-async def ensure_first_owner(core: Core, email: str) -> Issued | None:
+async def ensure_first_owner(core: Core, email: str, *, with_token: bool) -> Issued | Owner | None:
+    """None if there is an owner already."""
     async with core.store.transaction() as tx:
         await tx.lock_names([_OWNERS_LOCK])
         if await tx.count(Owner):
             return None
-        return _first_token(await _create(core, tx, email, FIRST_OWNER_POINTS, operator=True, by=None))
+        work = await _create(core, tx, email, FIRST_OWNER_POINTS, operator=True, by=None)
+        return _first_token(work) if with_token else work.owner
 
 
 async def _create(
