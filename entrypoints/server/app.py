@@ -15,6 +15,7 @@ from mailward.entrypoints.http import (
     mail,
     money,
     rehearsals,
+    team,
     workflows,
 )
 from mailward.entrypoints.http.access import CORE, SETTINGS
@@ -31,6 +32,7 @@ API = [
     module.route
     for module in (
         account,
+        team,
         agents,
         inboxes,
         knowledge,

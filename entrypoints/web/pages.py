@@ -23,6 +23,7 @@ from mailward.entrypoints.http.access import CORE, SESSION_COOKIE, Reviewer, csr
 from mailward.entrypoints.http.errors import STATUS
 from mailward.entrypoints.injection import Parts, supplied
 from mailward.entrypoints.views.refusals import mailbox_location
+from mailward.entrypoints.views.team import ACCOUNT_PAGE
 from mailward.entrypoints.web import assets, first_data, sessions
 from mailward.entrypoints.web.first_data import Json
 from mailward.entrypoints.web.rendering import redirect, render
@@ -44,6 +45,7 @@ def add_pages(app: web.Application, parts: Parts) -> None:
             web.get(sessions.SIGN_IN, sessions.show_sign_in),
             web.post(sessions.SIGN_IN, supplied(sessions.submit_sign_in, parts)),
             web.get(HOME, page("mailbox", Role.REVIEWER, supplied(_mailbox, parts))),
+            web.get(ACCOUNT_PAGE, page("profile", Role.REVIEWER, _profile)),
             web.get("/chat", page("chat", Role.ADMIN)),
             web.get("/chat/{conversation_id}", page("chat", Role.ADMIN, _chat)),
             web.get("/knowledge", page("knowledge", Role.ADMIN)),
@@ -104,7 +106,9 @@ async def _mailbox(
         if inbox["id"] == data["inboxId"]:
             agent_id = UUID(inbox["agentId"])
             return await first_data.for_mailbox(core, lists, reading, caller, agent_id, request.query)
-    return redirect("/start")
+    if caller.role.covers(Role.ADMIN):
+        return redirect("/start")
+    raise Refusal(Code.NOT_FOUND, "This account has no inbox yet. The owner or an admin can add one.")
 
 
 async def _chat(request: web.Request, caller: Reviewer, _: Json) -> Json | web.Response:
@@ -116,6 +120,10 @@ async def _chat(request: web.Request, caller: Reviewer, _: Json) -> Json | web.R
     except chat.InMailbox as found:
         return redirect(mailbox_location(found))
     return {"conversationId": str(conversation_id)}
+
+
+async def _profile(*_: object) -> Json:
+    return {"minPasswordLength": MIN_PASSWORD_LENGTH}
 
 
 async def _settings(*_: object) -> Json:

@@ -120,6 +120,7 @@ async def household(served, name):
         "mail_id": mail.id,
         "thread_key": mail.thread_key,
         "key_id": await made(f"/api/agents/{desk.agent.id}/keys"),
+        "member_id": await made("/api/members", email=f"{name}@shop.example", role="reviewer"),
         "token_id": await made("/api/tokens"),
         "tool_id": await made(f"{path}/tools", name="stock", description=name, url=HOOK),
         "rehearsal_id": rehearsal_id,
@@ -145,6 +146,7 @@ async def household(served, name):
         "ids": [str(mail.id)],
         "inboundIds": [str(mail.id)],
         "action": "retry",
+        "role": "admin",
     }
     return Household(owner, agent, {key: str(value) for key, value in ids.items()} | words | rest | people)
 

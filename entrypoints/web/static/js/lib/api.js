@@ -12,11 +12,11 @@ export function queryOf(values) {
   return text && `?${text}`;
 }
 
-async function call(method, path, body) {
+async function call(method, path, body, options) {
   const [type, sent] =
     body instanceof Blob ? ["application/octet-stream", body] : ["application/json", JSON.stringify(body)];
   const headers = { "X-CSRF-Token": boot.csrf, "Content-Type": type };
-  const response = await fetch(path, { method, headers, body: sent }).catch(() => {
+  const response = await fetch(path, { method, headers, body: sent, ...options }).catch(() => {
     throw new ApiError({ code: "offline", message: "The server cannot be reached." });
   });
   if (response.status === 401)
@@ -30,7 +30,7 @@ async function call(method, path, body) {
 
 export const api = {
   get: (path, query = {}) => call("GET", path + queryOf(query)),
-  post: (path, body = {}) => call("POST", path, body),
+  post: (path, body = {}, options = {}) => call("POST", path, body, options),
   patch: (path, body) => call("PATCH", path, body),
   delete: (path) => call("DELETE", path),
 };

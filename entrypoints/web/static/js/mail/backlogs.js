@@ -8,6 +8,7 @@ import { coalesced } from "../lib/timing.js";
 import { button, linkButton, notice } from "../lib/widgets.js";
 import { onMailbox } from "../shell/events.js";
 import { changeInbox, concerns, inbox, mailChanged, settingsUrl, watchInbox } from "../shell/inboxes.js";
+import { canManage, reachable } from "../team/role.js";
 import { actInBulk } from "./bulk.js";
 import { NO_FILTERS, urlOf } from "./place.js";
 
@@ -40,7 +41,7 @@ export function backlogBanners() {
 
 function paused(held) {
   return notice("warn", "pause", `This inbox is paused, so new mail is held. ${held}`, [
-    button("Resume", () => changeInbox({ paused: false })),
+    canManage && button("Resume", () => changeInbox({ paused: false })),
   ]);
 }
 
@@ -52,7 +53,7 @@ function banner(backlog) {
   const text = [h("strong", summary), " ", [detail, when, remedy].filter(Boolean).join(" ")];
   const place = cause === "quarantine_full" ? { tab: "quarantine" } : { tab: "all", reason: cause };
   const show = backlog.count > 0 && linkButton("Show them", urlOf({ ...NO_FILTERS, email: "", ...place }), "quiet");
-  return notice("warn", needsPerson ? "alert" : "clock", text, [...remedies(backlog), show]);
+  return notice("warn", needsPerson ? "alert" : "clock", text, reachable([...remedies(backlog), show]));
 }
 
 function remedies({ cause, count, pause }) {

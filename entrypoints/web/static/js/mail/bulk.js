@@ -6,6 +6,7 @@ import { counted } from "../lib/format.js";
 import { toast } from "../lib/toasts.js";
 import { button, iconButton } from "../lib/widgets.js";
 import { inbox, mailChanged } from "../shell/inboxes.js";
+import { canManage } from "../team/role.js";
 import { confirmUnverified } from "./remedies.js";
 
 /** `which` names the mail by `ids`, `threadKeys` or `reason`. */
@@ -78,7 +79,7 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
       ? [
           iconButton("mail-open", "Mark as read", () => mark(true)),
           iconButton("mail", "Mark as unread", () => mark(false)),
-          iconButton("trash", "Delete", remove),
+          canManage && iconButton("trash", "Delete", remove),
         ]
       : [some("release") && button("Release", release), some("discard") && button("Discard", discard)],
     iconButton("close", "Clear the selection", clear),

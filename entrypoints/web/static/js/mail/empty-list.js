@@ -2,6 +2,7 @@ import { queryOf } from "../lib/api.js";
 import { button, empty, linkButton } from "../lib/widgets.js";
 import { FOLDERS } from "../shell/folders.js";
 import { inbox } from "../shell/inboxes.js";
+import { canManage } from "../team/role.js";
 import { isFiltered } from "./filters.js";
 import { go, NO_FILTERS } from "./place.js";
 
@@ -27,6 +28,6 @@ export function emptyList(now) {
     );
   }
   if (TEXTS[now.tab]) return empty(FOLDERS[now.tab].glyph, ...TEXTS[now.tab]);
-  const test = linkButton("Send a test mail", `/start${queryOf({ inbox: inbox.id })}`, "primary");
+  const test = canManage && linkButton("Send a test mail", `/start${queryOf({ inbox: inbox.id })}`, "primary");
   return empty("inbox", "No mail yet", `Mail from allowed senders to ${inbox.address} appears here.`, test);
 }

@@ -5,6 +5,7 @@ import { counted, straight } from "../lib/format.js";
 import { toast } from "../lib/toasts.js";
 import { button, notice } from "../lib/widgets.js";
 import { mailChanged } from "../shell/inboxes.js";
+import { canManage } from "../team/role.js";
 
 const KINDS = { form: "a contact form", group: "a group" };
 
@@ -21,7 +22,7 @@ export async function nameForwarder(inbox, { address, kind }) {
 }
 
 export const isNamed = ({ suggestedForwarder }, inbox) =>
-  inbox.forwarders.some(({ address }) => address === suggestedForwarder.address);
+  inbox.forwarders?.some(({ address }) => address === suggestedForwarder.address);
 
 export function forwarderNotice(mail, inbox) {
   const seen = mail.suggestedForwarder;
@@ -33,6 +34,7 @@ export function forwarderNotice(mail, inbox) {
     if (threadKey !== mail.threadKey) location.reload();
   }
   const text = straight(seen.explanation);
+  if (!canManage) return notice("", "info", `${text} The owner or an admin can do that.`);
   if (!isNamed(mail, inbox))
     return notice("warn", "info", text, [
       button(`Name ${address} as ${KINDS[seen.kind]}`, press, { kind: "primary" }),

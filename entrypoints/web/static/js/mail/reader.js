@@ -5,6 +5,7 @@ import { h, icon, patch } from "../lib/dom.js";
 import { toast } from "../lib/toasts.js";
 import { badge, iconButton } from "../lib/widgets.js";
 import { inbox, mailChanged } from "../shell/inboxes.js";
+import { canManage } from "../team/role.js";
 import { agentPanel } from "./agent-panel.js";
 import { go, place, urlOf } from "./place.js";
 import { timeline } from "./timeline.js";
@@ -21,7 +22,7 @@ export function reader({ mailId, threadKey, first }) {
   const tools = h(
     ".actions",
     iconButton("mail", "Mark unread", markUnread),
-    iconButton("trash", "Delete thread", remove),
+    canManage && iconButton("trash", "Delete thread", remove),
   );
   const head = h(
     ".pane-head.reader-head",

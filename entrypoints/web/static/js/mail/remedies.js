@@ -6,6 +6,7 @@ import { fullTime } from "../lib/format.js";
 import { toast } from "../lib/toasts.js";
 import { button, linkButton, notice } from "../lib/widgets.js";
 import { mailChanged, settingsUrl } from "../shell/inboxes.js";
+import { canManage, reachable } from "../team/role.js";
 import { reasonOf } from "./reasons.js";
 
 const GLYPHS = { bad: "alert", warn: "alert", info: "clock", "": "info" };
@@ -13,7 +14,8 @@ const GLYPHS = { bad: "alert", warn: "alert", info: "clock", "": "info" };
 export function reasonNotice(mail, { inbox, discuss }) {
   const { tone, remedies } = reasonOf(mail);
   const available = offers(mail, inbox, discuss);
-  const buttons = remedies.map((name) => available[name]?.()).filter(Boolean);
+  const offered = remedies.map((name) => available[name]?.()).filter(Boolean);
+  const buttons = reachable(offered);
   if (tone === "warn" || tone === "bad") buttons[0]?.classList.add("primary");
   const forOperator =
     remedies.includes("limits") && !boot.me.isOperator && " The operator can raise the limit.";
@@ -22,7 +24,7 @@ export function reasonNotice(mail, { inbox, discuss }) {
     mail.explanation,
     mail.dueAt && mail.reason !== "sender_cap" && ` Next try: ${fullTime(mail.dueAt)}.`,
     inbox.paused && mail.reason !== "paused" && " Nothing can go on while the inbox is paused.",
-    forOperator,
+    forOperator || (buttons.length < offered.length && " The owner or an admin can change the settings behind this."),
   ];
   return notice(tone, mail.status === "quarantined" ? "shield" : GLYPHS[tone], text, buttons);
 }
@@ -52,14 +54,15 @@ function offers(mail, inbox, discuss) {
     api.post(`${mailPath}/release`, { allowSender });
   const settings = (label, section) => () => linkButton(label, settingsUrl(section, inbox));
   return {
-    allow: () => can("allow_sender") && act("Allow sender and release", "Sender allowed", () => release(true)),
+    allow: () =>
+      canManage && can("allow_sender") && act("Allow sender and release", "Sender allowed", () => release(true)),
     release: () => can("release") && act("Release", "Released", () => release(false)),
     discard: () => can("discard") && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`)),
     retry: () => can("retry") && act("Try again", "Trying again", () => api.post(`${mailPath}/retry`)),
     goOn: () => can("retry") && act("Go on", "Going on", () => api.post(`${mailPath}/retry`)),
     dismiss: () => can("dismiss") && act("Dismiss", "Dismissed", () => api.post(`${mailPath}/dismiss`)),
     resume: () =>
-      inbox.paused && act("Resume the inbox", "Resumed", () => api.patch(base, { paused: false })),
+      canManage && inbox.paused && act("Resume the inbox", "Resumed", () => api.patch(base, { paused: false })),
     stop: () => can("stop") && act("Stop", "Stopped", () => api.post(`${threadPath}/agent-cancel`)),
     handBack: () =>
       can("hand_back") && act("Hand back to the agent", "Handed back", () => api.post(`${threadPath}/hand-back`)),

@@ -60,6 +60,8 @@ function details(reply, explanation) {
   const { state } = reply;
   return [
     !explanation && reply.detail,
+    reply.approvedBy && `Approved by ${reply.approvedBy}.`,
+    reply.rejectedBy && `${state === "rejected" ? "Rejected" : "Left"} by ${reply.rejectedBy}.`,
     reply.handsOver && "The agent wrote this note as it handed the thread to you.",
     TROUBLES[reply.trouble],
     state === "pending_approval" && HOLDS[reply.hold],

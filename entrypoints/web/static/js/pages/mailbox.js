@@ -11,6 +11,7 @@ import { FOLDERS } from "../shell/folders.js";
 import { inbox, watchInbox } from "../shell/inboxes.js";
 import { main, menuButton, setTitle, startShell } from "../shell/shell.js";
 import { markCurrent } from "../shell/sidebar.js";
+import { canManage } from "../team/role.js";
 
 const [heading, alerts, stage] = [h("h1"), backlogBanners(), h(".stage")];
 const search = filters();
@@ -26,7 +27,7 @@ const showShortcuts = bindShortcuts([
   ["m", "Show the mail", () => go({ view: "mail" }, { replace: true })],
   ["x", "Select the open thread", list.pickOpen],
   ["u", "Mark unread", () => open?.markUnread()],
-  ["#", "Delete the thread", () => open?.remove()],
+  ...(canManage ? [["#", "Delete the thread", () => open?.remove()]] : []),
   ...Object.entries(FOLDERS).map(([tab, { title }], at) => [
     `${at + 1}`,
     `Go to ${title}`,

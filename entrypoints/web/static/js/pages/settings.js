@@ -8,6 +8,7 @@ import { behaviour } from "../settings/behaviour.js";
 import { channels } from "../settings/channels.js";
 import { keys, tokens } from "../settings/keys.js";
 import { limits } from "../settings/limits.js";
+import { members } from "../settings/members.js";
 import { audit, suppressions } from "../settings/records.js";
 import { rehearsal } from "../settings/rehearsal.js";
 import { senders } from "../settings/senders.js";
@@ -32,6 +33,7 @@ const GROUPS = [
     "Your account",
     {
       agents: ["Agents", agents],
+      members: ["Members", members],
       workflows: ["Workflows", workflows],
       suppressions: ["Suppressions", suppressions],
       tokens: ["API tokens", tokens],

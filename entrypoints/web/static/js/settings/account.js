@@ -17,8 +17,11 @@ export function account(reload) {
     toast("Password saved");
     await reload();
   }
-  const forgotten = ["Forgotten? Run ", h("code", "mailward owner password"), " on the server."];
-  const about = `${me.hasPassword ? "You sign" : "With a password, you can sign"} in as ${me.email}. Saving one signs out every other browser.`;
+  const forgotten =
+    me.role === "owner"
+      ? ["Forgotten? Run ", h("code", "mailward owner password"), " on the server."]
+      : "Forgotten? Ask the owner or an admin for a new link.";
+  const about = `${me.hasPassword ? "You sign" : "With a password, you can sign"} in as ${me.email}. Saving one signs out your other browsers.`;
   return card(
     "Password",
     about,

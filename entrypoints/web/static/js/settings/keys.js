@@ -1,4 +1,4 @@
-// An agent's keys, and the owner's tokens and browsers.
+// An agent's keys, and your own tokens and browsers.
 import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { dialog } from "../lib/dialogs.js";
@@ -44,7 +44,7 @@ export async function tokens(reload) {
     card(
       "API tokens",
       "A token can do over the HTTP API all that you can.",
-      list(path, ofKind("owner"), "Revoke", reload),
+      list(path, ofKind(boot.me.role === "owner" ? "owner" : "member"), "Revoke", reload),
       creation(path, "token", reload),
     ),
     card("Signed-in browsers", null, list(path, ofKind("browser"), "Sign out", reload)),

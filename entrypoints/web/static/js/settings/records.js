@@ -61,12 +61,12 @@ export async function audit() {
     return h(
       "span",
       { title: entry.actor },
-      kind === "owner" ? `API token${known ? `: ${known}` : ""}` : known || words(kind),
+      ["owner", "member"].includes(kind) ? `API token${known ? `: ${known}` : ""}` : known || words(kind),
     );
   }
   const columns = [
     ["What", (entry) => [words(entry.action), entry.detail && h("small", entry.detail)]],
-    ["Who", actor, "muted"],
+    ["Who", (entry) => (entry.person ? [entry.person, h("small", actor(entry))] : actor(entry)), "muted"],
     ["When", (entry) => fullTime(entry.createdAt), "muted.end"],
   ];
   return card(

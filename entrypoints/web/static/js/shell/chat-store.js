@@ -3,6 +3,7 @@ import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { coalesced } from "../lib/timing.js";
 import { toast } from "../lib/toasts.js";
+import { canManage } from "../team/role.js";
 
 const watchers = new Set();
 let open = null;
@@ -15,7 +16,7 @@ export const chatStore = {
   watch: (watcher) => watchers.add(watcher),
 
   refresh: coalesced(async () => {
-    const page = await api.get("/api/conversations").catch(() => null);
+    const page = canManage && (await api.get("/api/conversations").catch(() => null));
     if (page) chatStore.unread = page.items.reduce((sum, chat) => sum + chat.unread, 0);
     watchers.forEach((watcher) => watcher());
   }),

@@ -22,7 +22,8 @@ export function listen(onEvent, onConnection) {
     socket.onclose = () => {
       if (failures > 0) onConnection(false);
       // A refused socket does not say why. If we are signed out, this leads to the sign-in page.
-      api.get("/api/me").catch(() => {});
+      // A new role closes it too, and needs other pages.
+      api.get("/api/me").then(({ role }) => role === boot.me.role || location.assign("/email"), () => {});
       setTimeout(connect, Math.min(LONGEST_WAIT_MS, 400 * 2 ** failures++) * (0.75 + Math.random() / 2));
     };
   }

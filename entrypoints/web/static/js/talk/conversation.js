@@ -3,6 +3,7 @@ import { api, readPages } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { coalesced } from "../lib/timing.js";
 import { button, failure, skeleton } from "../lib/widgets.js";
+import { canManage } from "../team/role.js";
 import { composer } from "./composer.js";
 import { agentMessage, contextButton, entry } from "./entries.js";
 import { withPiece } from "./stream.js";
@@ -90,7 +91,8 @@ export function conversation({ id, paths, first, agentName, label, hint, intro, 
     );
     return said.flatMap((message, at) => [
       [message.id, message, () => entry(message, agentName)],
-      runIds[at] && runIds.indexOf(runIds[at]) === at && [runIds[at], 0, () => contextButton(runIds[at])],
+      // A run holds the standing instructions, which are a setting.
+      canManage && runIds[at] && runIds.indexOf(runIds[at]) === at && [runIds[at], 0, () => contextButton(runIds[at])],
     ]);
   }
 

@@ -54,12 +54,12 @@ async function context(runId) {
   ];
 }
 
-function ownerMessage({ text, reason, explanation, createdAt }) {
+function ownerMessage({ text, author, reason, explanation, createdAt }) {
   const unanswered = reason && !IN_HAND.includes(reason);
   return h(
     ".said.by-owner",
     h("p.prose", text),
-    h("small", unanswered && [explanation, " · "], time(createdAt)),
+    h("small", unanswered && [explanation, " · "], author && [author, " · "], time(createdAt)),
   );
 }
 
