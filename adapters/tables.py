@@ -24,6 +24,7 @@ from mailward.domain.knowledge.gaps import Gap
 from mailward.domain.knowledge.sites import Site
 from mailward.domain.money.budget import Attempt, SpendingHour, Task
 from mailward.domain.money.ledger import Entry
+from mailward.domain.replies.answers import PersonAnswer
 from mailward.domain.replies.reply import Reply, ReplySlot, SentId, Suppression
 from mailward.domain.shared.limits import Setting
 from mailward.domain.shared.memos import Memo
@@ -83,6 +84,7 @@ TABLES: Mapping[type, Table] = {
         (Unique(("conversation_id",), {"state": OneOf(LIVE)}),),
     ),
     Reply: Table("replies", {"inbound_id": InboundEmail}),
+    PersonAnswer: Table("person_answers", _IN_INBOX),
     SentId: Table("sent_ids", {"reply_id": Reply}),
     ReplySlot: Table("reply_slots", _OWNED),
     Suppression: Table("suppressions", _OWNED),

@@ -55,6 +55,9 @@ class ThreadSession:
     # The draft that the owner has asked the agent to write again, and what they said of it.
     redraft_of: UUID | None = None
     redraft_note: str = ""
+    # The address of the person who has it, while the agent is kept out.
+    taken_over_by: str | None = None
+    handed_back_at: datetime | None = None
 
 
 class EventOrigin(StrEnum):
@@ -97,6 +100,8 @@ def surface_of(conversation: Conversation | None) -> Surface:
 
 def reason_on_hand_over(session: ThreadSession | None, *, agent_polls: bool, automatic: bool) -> Reason:
     """What a mail shows once it is the agent's. Only a queued one needs a wakeup."""
+    if session and session.taken_over_by:
+        return Reason.AUTOMATIC if automatic else Reason.TAKEN_OVER
     if session and session.escalated_mail_id:
         return Reason.ESCALATED
     if agent_polls:

@@ -44,6 +44,8 @@ class MailAction(StrEnum):
     STOP = "stop"
     HAND_BACK = "hand_back"
     DISMISS = "dismiss"
+    TAKE_OVER = "take_over"
+    RESOLVE = "resolve"
 
 
 WORKFLOW_SKIPPED = (Reason.WORKFLOW_INACTIVE, Reason.WORKFLOW_MISSING, Reason.WORKFLOW_RATE_LIMITED)
@@ -66,8 +68,11 @@ CAN_RETRY = (
     Reason.RESTORED,
     Reason.ENCRYPTED,
     Reason.DISMISSED,
+    Reason.RESOLVED,
     Reason.WEBHOOK_DOWN,
 )
+# The thread is a person's, until they answer, resolve it or hand it back.
+WITH_PERSON = (Reason.ESCALATED, Reason.TAKEN_OVER)
 
 # The reasons of dispatched mail, by state.
 _REASONS: Mapping[MailState, tuple[Reason | None, ...]] = {
@@ -89,7 +94,7 @@ _REASONS: Mapping[MailState, tuple[Reason | None, ...]] = {
         Reason.RESTORED,
         Reason.ENCRYPTED,
     ),
-    MailState.ESCALATED: (Reason.ESCALATED,),
+    MailState.ESCALATED: WITH_PERSON,
     MailState.REPLYING: (
         Reason.PENDING_APPROVAL,
         Reason.REPLY_LIMIT,
@@ -107,6 +112,8 @@ _REASONS: Mapping[MailState, tuple[Reason | None, ...]] = {
         Reason.AGENT_DECLINED,
         Reason.CANCELLED,
         Reason.DISMISSED,
+        Reason.ANSWERED_BY_PERSON,
+        Reason.RESOLVED,
         Reason.DELIVERY_UNRESOLVED,
         Reason.IMPORTED,
         Reason.REPLY_REJECTED,
@@ -185,7 +192,9 @@ NEEDS_PERSON = (
     Reason.RESTORED,
     Reason.ENCRYPTED,
     Reason.NOT_DELIVERED,
-    Reason.ESCALATED,
+    *WITH_PERSON,
+    Reason.UNVERIFIED_ANSWER,
+    Reason.UNMATCHED_ANSWER,
     Reason.REPLY_OVERTAKEN,
     Reason.PENDING_APPROVAL,
 )

@@ -16,6 +16,8 @@ class Reason(StrEnum):
     PAUSED = "paused"
     INSUFFICIENT_CREDIT = "insufficient_credit"
     RATE_LIMITED = "rate_limited"
+    UNVERIFIED_ANSWER = "unverified_answer"
+    UNMATCHED_ANSWER = "unmatched_answer"
 
     QUEUED = "queued"
     RUNNING = "running"
@@ -26,6 +28,9 @@ class Reason(StrEnum):
     MODEL_DOWN = "model_down"
     WEBHOOK_DOWN = "webhook_down"
     ESCALATED = "escalated"
+    TAKEN_OVER = "taken_over"
+    ANSWERED_BY_PERSON = "answered_by_person"
+    RESOLVED = "resolved"
     AGENT_DECLINED = "agent_declined"
     AGENT_SILENT = "agent_silent"
     NO_NEW_DRAFT = "no_new_draft"
@@ -71,6 +76,14 @@ EXPLANATIONS = {
     Reason.PAUSED: "The inbox is paused.",
     Reason.INSUFFICIENT_CREDIT: "There are not enough points. It goes on after a top-up.",
     Reason.RATE_LIMITED: "This mail arrived over a rate limit.",
+    Reason.UNVERIFIED_ANSWER: (
+        "This reads as an answer from one of your people, but nothing proves that they sent it, "
+        "so it has closed nothing."
+    ),
+    Reason.UNMATCHED_ANSWER: (
+        "One of your people wrote this to somebody else, and it cites no thread of theirs. "
+        "If it answers one, resolve that thread."
+    ),
     Reason.QUEUED: "The agent is about to start on it.",
     Reason.RUNNING: "The agent is working on it.",
     Reason.AWAITING_AGENT: "Your own agent has not answered yet.",
@@ -80,6 +93,9 @@ EXPLANATIONS = {
     Reason.MODEL_DOWN: "The model is not answering, or is paused. This is taken up again once it works.",
     Reason.WEBHOOK_DOWN: "The agent's webhook is not answering, and will be tried again.",
     Reason.ESCALATED: "The agent handed this thread to you.",
+    Reason.TAKEN_OVER: "A person has taken this thread over, so the agent leaves it alone.",
+    Reason.ANSWERED_BY_PERSON: "A person answered this from their own mail program.",
+    Reason.RESOLVED: "A person marked this as resolved.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",
     Reason.AGENT_SILENT: "Your agent was woken, but neither replied nor finished in time.",
     Reason.NO_NEW_DRAFT: "You asked for another draft, and the agent wrote none.",

@@ -22,6 +22,10 @@ def reply_subject(subject: str) -> str:
     return f"{prefix} {_without_prefixes(line)}".strip()
 
 
+def is_reply_subject(subject: str) -> bool:
+    return _PREFIXES.match(subject) is not None
+
+
 def outlook_thread(index: str, topic: str, subject: str) -> OutlookThread | None:
     if not index and not topic:
         return None

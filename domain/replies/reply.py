@@ -74,6 +74,10 @@ class Reply:
     rejected_by: str | None = None
     # It is the note that came with an escalation.
     hands_over: bool = False
+    # The address of a person who sent it from their own mail program. We only recorded it.
+    written_by: str | None = None
+    # A person took its thread over, resolved it or answered in it, so it goes no further.
+    withdrawn: bool = False
 
 
 @frozen

@@ -109,7 +109,7 @@ _ENDED_UNSENT = (ReplyState.NOT_DELIVERED, ReplyState.PERMANENT_ERROR)
 
 def actions_for(reply: Reply, *, blocked: bool) -> tuple[ReplyAction, ...]:
     """What its owner can do with it now. It is `blocked` by a paused inbox or a suppressed recipient."""
-    may_leave = not (blocked or reply.replaced or reply.restored)
+    may_leave = not (blocked or reply.replaced or reply.restored or reply.withdrawn)
     allowed = {
         ReplyAction.APPROVE: may_leave and reply.state is ReplyState.PENDING_APPROVAL,
         ReplyAction.RETRY: may_leave and reply.state in (*STUCK, *_ENDED_UNSENT, ReplyState.UNRESOLVED),
@@ -145,6 +145,19 @@ def risk_of_sending(reply: Reply) -> Risk | None:
 def reject(reply: Reply) -> Reply:
     state = ReplyState.UNRESOLVED if reply.outcome_unknown else ReplyState.REJECTED
     return _move(reply, state, due_at=None, detail=None, restored=False)
+
+
+def can_be_stopped(reply: Reply) -> bool:
+    """Whether it might still leave, by itself or at somebody's word."""
+    return reply.state in (*UNSETTLED, *_ENDED_UNSENT) and not (reply.replaced or reply.withdrawn)
+
+
+def withdraw(reply: Reply) -> Reply:
+    """An attempt that was handed over cannot be recalled. It gets its outcome, and is the last one."""
+    reply = evolve(reply, withdrawn=True)
+    if reply.state is ReplyState.SENDING and not reply.handed_over:
+        reply = _move(reply, ReplyState.TRANSIENT_ERROR)
+    return reject(reply) if reply.state in (*UNSENT, ReplyState.TRANSIENT_ERROR) else reply
 
 
 def replace(reply: Reply) -> Reply:
@@ -243,7 +256,8 @@ def after_attempt(
     if not (unknown or worth_retrying):
         return _move(reply, ReplyState.PERMANENT_ERROR)
     retries = worth_retrying and (deduplicates or not unknown)
-    return _move(reply, ReplyState.TRANSIENT_ERROR, outcome_unknown=unknown, due_at=due if retries else None)
+    reply = _move(reply, ReplyState.TRANSIENT_ERROR, outcome_unknown=unknown, due_at=due if retries else None)
+    return withdraw(reply) if reply.withdrawn else reply
 
 
 def is_in_doubt(reply: Reply) -> bool:
@@ -300,15 +314,26 @@ def answers_to(mail: InboundEmail, replies: Sequence[Reply]) -> list[Reply]:
     return [each for each in replies if mail.id == each.inbound_id or mail.answered_with == each.id]
 
 
-def follow_replies(mail: InboundEmail, replies: Sequence[Reply], escalation: str | None) -> InboundEmail:
+def follow_replies(
+    mail: InboundEmail, replies: Sequence[Reply], escalation: str | None, *, taken_over: bool = False
+) -> InboundEmail:
     """The mail in the state that its replies give it. The worst open one shows, even beside a sent one."""
-    mail = set_answered(mail, any(reply.state is ReplyState.SENT for reply in replies))
-    mail = _with_first_answer(mail, replies)
+    mail = with_answers(mail, replies)
     in_order = sorted(replies, key=lambda reply: (reply.created_at, reply.id))
-    current = {reason_given_by(reply): reply for reply in in_order if not reply.replaced}
+    standing = [reply for reply in in_order if not (reply.replaced or reply.withdrawn)]
+    current = {reason_given_by(reply): reply for reply in standing}
     reason = worst(current)
+    if reason is None:
+        if mail.answered_by is Answerer.PERSON:
+            return set_state(mail, Reason.ANSWERED_BY_PERSON)
+        is_settled = any(counts_as_answer(reply) and not reply.hands_over for reply in standing)
+        if mail.reason is Reason.RESOLVED and not is_settled:
+            return mail
+        if taken_over and not is_settled:
+            return set_state(mail, Reason.TAKEN_OVER)
     # A reply's own decision comes first, since the thread shows its escalation anyway.
-    if escalation is not None and reason not in (Reason.PENDING_APPROVAL, Reason.DELIVERY_UNKNOWN):
+    is_escalated = escalation is not None and not taken_over
+    if is_escalated and reason not in (Reason.PENDING_APPROVAL, Reason.DELIVERY_UNKNOWN):
         return set_state(mail, Reason.ESCALATED, escalation)
     if reason:
         reply = current[reason]
@@ -320,14 +345,22 @@ def follow_replies(mail: InboundEmail, replies: Sequence[Reply], escalation: str
     )
 
 
-def _with_first_answer(mail: InboundEmail, replies: Sequence[Reply]) -> InboundEmail:
+def with_answers(mail: InboundEmail, replies: Sequence[Reply]) -> InboundEmail:
+    """Says whether it is answered, and when and by whom it first was."""
+    mail = set_answered(mail, any(reply.state is ReplyState.SENT for reply in replies))
     answers = [
-        (reply.sent_at, Answerer.APPROVAL if reply.hold else Answerer.AGENT)
+        (reply.sent_at, _answerer(reply))
         for reply in replies
         if reply.state is ReplyState.SENT and reply.sent_at and not reply.hands_over
     ]
     at, by = min(answers) if answers else (None, None)
     return mail if at == mail.answered_at else evolve(mail, answered_at=at, answered_by=by)
+
+
+def _answerer(reply: Reply) -> Answerer:
+    if reply.written_by:
+        return Answerer.PERSON
+    return Answerer.APPROVAL if reply.hold else Answerer.AGENT
 
 
 def next_attempt_at(reply: Reply) -> datetime | None:
