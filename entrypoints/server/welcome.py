@@ -21,7 +21,7 @@ async def welcome(core: Core, settings: Settings, model: Model | None, transport
         f"  Replies  {replies}",
         "",
     ]
-    email = settings.owner_email or f"owner@{settings.domain}"
+    email = settings.owner_email or settings.placeholder_address
     # What is not a terminal is a log, which keeps a token and shows it to others.
     first = await ensure_first_owner(core, email, with_token=sys.stdout.isatty())
     if first is not None:

@@ -19,7 +19,7 @@ from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.store import Not, Transaction, oldest, where
 
-_OWNERS_LOCK = "owners"
+OWNERS_LOCK = "owners"
 
 
 class OnlyOperator(Refusal):
@@ -33,7 +33,7 @@ async def add_owner(
     """The first owner is always an operator. `by` is the operator who adds one, where there is one yet."""
     async with core.store.transaction() as tx:
         works = await core.lock(tx, [by.owner_id]) if by else {}
-        await tx.lock_names([_OWNERS_LOCK])
+        await tx.lock_names([OWNERS_LOCK])
         first = await tx.first(Owner, is_operator=True) is None
         opening = (FIRST_OWNER_POINTS if first else 0) if points is None else points
         work = await _create(core, tx, email, opening, operator or first, by)
@@ -45,7 +45,7 @@ async def add_owner(
 async def ensure_first_owner(core: Core, email: str, *, with_token: bool) -> Issued | Owner | None:
     """None if there is an owner already."""
     async with core.store.transaction() as tx:
-        await tx.lock_names([_OWNERS_LOCK])
+        await tx.lock_names([OWNERS_LOCK])
         if await tx.count(Owner):
             return None
         work = await _create(core, tx, email, FIRST_OWNER_POINTS, operator=True, by=None)

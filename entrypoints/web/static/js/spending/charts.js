@@ -1,3 +1,4 @@
+import { barChart, legendOf, roundUp, sized, stackedMeter } from "../lib/charts.js";
 import { h } from "../lib/dom.js";
 import { dollars, utcDay } from "../lib/format.js";
 
@@ -7,37 +8,18 @@ const LIMIT_IN_VIEW = 5;
 const LABEL_EVERY = 7;
 
 export const total = (spent) => spent.actual + spent.estimated + spent.reserved;
+const partsOf = ({ actual, estimated, reserved }) => ({ actual, estimated, reserved });
 const described = (spent) =>
   Object.keys(PARTS)
     .map((part) => `${dollars(spent[part])} ${part}`)
     .join(", ");
 
-function sized(element, side, share) {
-  element.style[side] = `${Math.min(100, 100 * share)}%`;
-  return element;
-}
-
-function segments(spent, side, whole) {
-  return Object.keys(PARTS).map(
-    (part) => spent[part] > 0 && sized(h(`i.${part}`), side, spent[part] / whole),
-  );
-}
-
 export function meter(spent) {
-  return h(
-    ".meter",
-    { role: "img", "aria-label": described(spent), title: described(spent) },
-    segments(spent, "width", Math.max(spent.limit, total(spent))),
-  );
+  return stackedMeter(partsOf(spent), Math.max(spent.limit, total(spent)), described(spent));
 }
 
 export function legend(spent) {
-  return h(
-    "ul.legend",
-    Object.entries(PARTS).map(([part, label]) =>
-      h("li", h(`i.${part}`), label, h("strong", dollars(spent[part]))),
-    ),
-  );
+  return legendOf(Object.entries(PARTS).map(([part, label]) => [part, label, dollars(spent[part])]));
 }
 
 /** What is reserved now is shown on today's bar. */
@@ -46,29 +28,21 @@ export function dailyChart(closed, today) {
   const busiest = Math.max(...days.map(total));
   const toScale = !busiest || today.limit <= busiest * LIMIT_IN_VIEW;
   const top = roundUp(Math.max(busiest, toScale ? today.limit : 0, 1000));
-  const rules = [0, 0.5, 1].map((share) =>
-    sized(h(".rule", h("span", dollars(top * share))), "bottom", share),
-  );
   const limit = h(
     toScale ? ".limit" : ".limit.beyond",
     h("span", `Daily limit ${dollars(today.limit)}${toScale ? "" : " ↑"}`),
   );
-  const bars = days.map((day, at) => {
-    const text = `${utcDay(day.day)}: ${described(day)}`;
-    const label = (days.length - 1 - at) % LABEL_EVERY === 0 && h("span", utcDay(day.day));
-    return h(".bar", { role: "img", "aria-label": text, title: text }, segments(day, "height", top), label);
-  });
-  return h(
-    ".chart",
-    { role: "group", "aria-label": "Spending on each of the last 30 days" },
-    rules,
+  const bars = days.map((day, at) => ({
+    parts: partsOf(day),
+    text: `${utcDay(day.day)}: ${described(day)}`,
+    label: (days.length - 1 - at) % LABEL_EVERY === 0 && utcDay(day.day),
+  }));
+  return barChart(
+    "Spending on each of the last 30 days",
     bars,
+    top,
+    dollars,
     !busiest && h("p", "No model spending in these 30 days"),
     sized(limit, "bottom", toScale ? today.limit / top : 1),
   );
-}
-
-function roundUp(value) {
-  const unit = 10 ** Math.floor(Math.log10(value));
-  return unit * [1, 2, 4, 6, 8, 10].find((steps) => steps * unit >= value);
 }
