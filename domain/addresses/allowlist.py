@@ -22,7 +22,7 @@ def parse_patterns(entries: Iterable[str]) -> tuple[str, ...]:
             for word in _words(line):
                 patterns[_pattern(word)] = None
                 if len(patterns) > MAX_PATTERNS:
-                    raise invalid("allowlist", f"at most {MAX_PATTERNS} entries are allowed")
+                    raise invalid("allowlist", f"must have at most {MAX_PATTERNS:,} entries")
     return tuple(patterns)
 
 
@@ -33,7 +33,7 @@ def matching_pattern(patterns: Collection[str], address: str) -> str | None:
 
 def _words(line: str) -> Iterator[str]:
     if len(line) > MAX_LINE_LENGTH:
-        raise invalid("allowlist", f"a line may have at most {MAX_LINE_LENGTH} characters")
+        raise invalid("allowlist", f"must have at most {MAX_LINE_LENGTH:,} characters on a line")
     for group in re.split("[;；]", _QUOTED_NAME_OR_COMMENT.sub(" ", line.replace("\ufeff", ""))):
         parts = [part.strip() for part in re.split("[,，、]", group)]
         for part, following in zip(parts, [*parts[1:], ""], strict=True):

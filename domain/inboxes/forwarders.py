@@ -33,7 +33,7 @@ def parse_forwarders(typed: Iterable[Forwarder]) -> tuple[Forwarder, ...]:
     """An address that is given twice has the later kind."""
     kinds = {forwarder_address(each.address): each.kind for each in typed}
     if len(kinds) > MAX_FORWARDERS:
-        raise invalid("forwarders", f"at most {MAX_FORWARDERS} are allowed")
+        raise invalid("forwarders", f"must have at most {MAX_FORWARDERS} entries")
     return tuple(Forwarder(address, kind) for address, kind in kinds.items())
 
 

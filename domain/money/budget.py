@@ -127,16 +127,22 @@ class PlannedCall:
 
 
 def refusal(status: BudgetStatus, needed: int) -> Refusal:
-    def described(name: str, period: Period) -> str:
-        return (
-            f"{name}: {dollars(period.limit - period.left)} of {dollars(period.limit)} is counted, of which "
-            f"{dollars(period.estimated)} is estimated and {dollars(period.reserved)} reserved."
-        )
-
-    periods = f"{described('Today', status.day)} {described('Last 30 days', status.month)}"
     details = {"day": asdict(status.day), "month": asdict(status.month), "run_limit": status.run_limit}
-    need = f"A run needs room for {dollars(needed)}." if needed else "There is no room for a run."
-    return Refusal(Code.BUDGET_EXCEEDED, f"{need} {periods}", details)
+    message = (
+        f"The model budget has no room for a run. {shortfall(status, needed)} "
+        "Try again later, or have the operator raise the budget."
+    )
+    return Refusal(Code.BUDGET_EXCEEDED, message, details)
+
+
+def shortfall(status: BudgetStatus, needed: int) -> str:
+    """Of the period that has the least left. It is in the past tense, since a waiting mail keeps it."""
+    period, name = (status.month, "30 days") if status.month.left < status.day.left else (status.day, "a day")
+    left = f"{dollars(max(period.left, 0))} was left of the {dollars(period.limit)} for {name}"
+    unproved = {"an estimate": period.estimated, "reserved for runs under way": period.reserved}
+    parts = [f"{dollars(amount)} was {what}" for what, amount in unproved.items() if amount]
+    rest = f" Of the rest, {' and '.join(parts)}." if parts else ""
+    return f"The run needed {dollars(needed)}, and {left}.{rest}" if needed else f"{left}.{rest}"
 
 
 def dollars(amount: int) -> str:

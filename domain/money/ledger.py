@@ -10,6 +10,7 @@ from mailward.domain.accounts.identities import Owner
 from mailward.domain.errors import Code, Refusal, conflict
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.shared.limits import MAX_AMOUNT
+from mailward.domain.shared.text import quantity
 
 
 class EntryKind(StrEnum):
@@ -47,7 +48,8 @@ def debit(owner: Owner, key: UUID, kind: EntryKind, price: int, now: datetime) -
     if short > 0:
         code = Code.PAID_POINTS_REQUIRED if paid_only else Code.INSUFFICIENT_CREDIT
         figures = {"balance": balance(owner), "paid_balance": owner.paid_points, "price": price}
-        message = f"This costs {price} {'paid ' if paid_only else ''}points, which is {short} too many."
+        cost = quantity(price, "paid point" if paid_only else "point")
+        message = f"This costs {cost}, and the account has {price - short:,}. The operator can add more."
         raise Refusal(code, message, {**figures, "difference": short})
     return Entry(key, owner.id, now, kind, paid=free - price, free=-free)
 
@@ -61,7 +63,7 @@ def undoing(entry: Entry, kind: EntryKind, now: datetime, note: str = "") -> Ent
 def posted(owner: Owner, entry: Entry) -> Owner:
     paid, free = owner.paid_points + entry.paid, owner.free_points + entry.free
     if paid < 0 or free < 0:
-        raise conflict("Those points are already spent.")
+        raise conflict("Those points are already spent, so they cannot be taken back.")
     if entry.kind is EntryKind.GRANT and paid + free > MAX_AMOUNT:  # a refund must never fail
-        raise conflict(f"A balance cannot pass {MAX_AMOUNT} points.")
+        raise conflict(f"A balance cannot pass {MAX_AMOUNT:,} points.")
     return evolve(owner, paid_points=paid, free_points=free)

@@ -38,7 +38,7 @@ def described(backlog: Backlog) -> str:
     parts = (
         shown.summary,
         shown.detail,
-        shown.clears_at and f"It should clear at {shown.clears_at.astimezone():%Y-%m-%d %H:%M}.",
+        shown.clears_at and f"It should clear by {shown.clears_at.astimezone():%Y-%m-%d %H:%M}.",
         shown.remedy,
         command and f"See `{command}`.",
     )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mailward.domain.shared.text import storable
+from mailward.domain.shared.text import quantity, storable
 from mailward.domain.usecases.mailbox.deletion import erase_correspondent
 from mailward.domain.usecases.operations import directory
 from mailward.domain.usecases.operations.restores import count_restored
@@ -23,8 +23,8 @@ from mailward.entrypoints.settings.environment import load_settings
 from mailward.entrypoints.wiring import database
 
 _STILL_OPEN = (
-    "{:,} mail(s) were open in the backup, and may have been answered since. They are in Needs you, and "
-    "nothing is sent for them until you say so. Dismiss those that were answered, then run "
+    "The backup had {} open, which may have been answered since. Such mail is in Needs you, and "
+    "nothing is sent for it until you say so. Dismiss what was answered, then run "
     "`mailward mail bulk retry --reason restored`."
 )
 _CAME_BACK = (
@@ -56,7 +56,7 @@ async def restore(file: Path, as_json: bool) -> None:
         rows = database.restore(settings, file)
         waiting = await call_wired(settings, count_restored)
     summary = _summary("Restored", rows, f"from {file}")
-    lines = [summary.text, _STILL_OPEN.format(waiting) if waiting else "", _CAME_BACK]
+    lines = [summary.text, _STILL_OPEN.format(quantity(waiting, "mail")) if waiting else "", _CAME_BACK]
     Answer({**_counts(rows), "waiting": waiting}, "\n".join(filter(None, lines))).show(as_json)
 
 
@@ -72,7 +72,7 @@ async def erase(core: Core, address: str, owner: str | None, yes: bool) -> Answe
     mails = 0
     for each in owners:
         mails += await erase_correspondent(core, acting_as(each.id), storable(address))
-    return Answer({"mails": mails}, f"Erased {mails:,} mail(s).")
+    return Answer({"mails": mails}, f"Erased {quantity(mails, 'mail')}.")
 
 
 def _counts(rows: dict[str, int]) -> dict[str, int]:
@@ -81,4 +81,5 @@ def _counts(rows: dict[str, int]) -> dict[str, int]:
 
 def _summary(verb: str, rows: dict[str, int], where: str) -> Answer:
     counts = _counts(rows)
-    return Answer(counts, f"{verb} {counts['owners']:,} owner(s) and {counts['mails']:,} mail(s) {where}.")
+    owners, mails = quantity(counts["owners"], "owner"), quantity(counts["mails"], "mail")
+    return Answer(counts, f"{verb} {owners} and {mails} {where}.")

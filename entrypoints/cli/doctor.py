@@ -202,7 +202,7 @@ async def _trial(model: Model) -> Check:
         found = "A test call's cost is unknown."
         problems.append("The server counts no tokens, so every run is charged its whole reservation.")
     if not called_the_tool(answer):
-        problems.append(answer.flaw or "The model did not call the tool, and cannot reply to mail without.")
+        problems.append(answer.flaw or "The model did not call the tool, so it could not reply to mail.")
     return Check("Model", Result.WARNING if problems else Result.OK, " ".join([found, *problems]))
 
 

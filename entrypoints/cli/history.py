@@ -13,6 +13,7 @@ from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.archive.history import Archived, Skipped
 from mailward.domain.errors import Refusal, invalid
 from mailward.domain.replies.reply import Reply, as_outgoing
+from mailward.domain.shared.text import quantity
 from mailward.domain.usecases.archive import exporting, importing
 from mailward.domain.usecases.archive.import_batches import Summary
 from mailward.domain.usecases.archive.importing import Archive
@@ -111,8 +112,8 @@ async def export_mail(
             counts["replies" if isinstance(content, Reply) else "mails"] += 1
             progress.update(bar, completed=counts["mails"])
     if not piped:
-        told = f"Wrote {counts['mails']} mails and {counts['replies']} replies to {file}."
-        Answer(counts, told).show(as_json)
+        mails, replies = quantity(counts["mails"], "mail"), quantity(counts["replies"], "reply", "replies")
+        Answer(counts, f"Wrote {mails} and {replies} to {file}.").show(as_json)
 
 
 @contextmanager
@@ -139,7 +140,7 @@ def progress_bars() -> "Progress":
 
 
 def _told(summary: Summary) -> Iterator[str]:
-    yield f"Imported {summary.imported} mails and {summary.replies} of your answers."
+    yield f"Imported {quantity(summary.imported, 'mail')} and {summary.replies:,} of your answers."
     notes = {
         "Already there": summary.already_there,
         "Unreadable, and kept in the quarantine as failed": summary.failed,
@@ -149,7 +150,7 @@ def _told(summary: Summary) -> Iterator[str]:
         "Older than retentionDays, so deleted soon unless their threads are newer": summary.past_retention,
         "Not imported": len(summary.skipped),
     }
-    yield from (f"{note}: {count}" for note, count in notes.items() if count)
+    yield from (f"{note}: {count:,}" for note, count in notes.items() if count)
     yield from (f"  {each.place}: {each.cause}" for each in summary.skipped[:_SKIPPED_SHOWN])
     if len(summary.skipped) > _SKIPPED_SHOWN:
         yield "  --json lists the rest."

@@ -8,7 +8,7 @@ from mailward.domain.addresses.allowlist import parse_patterns
 from mailward.domain.errors import invalid
 from mailward.domain.inboxes.forwarders import forwarder_address
 from mailward.domain.inboxes.inbox import Forwarder, ForwarderKind, ReplyPolicy
-from mailward.domain.shared.text import storable
+from mailward.domain.shared.text import quantity, storable
 from mailward.domain.shared.wire import from_wire
 from mailward.domain.usecases.inboxes.address_changes import Addresses
 from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges, change_inbox
@@ -78,7 +78,7 @@ async def allowlist(
         before = parse_patterns([_read(file)]) if file else (await find_inbox(core, inbox)).allowlist
         leaving = set(parse_patterns(map(storable, remove)))
         if absent := leaving - set(before):
-            raise invalid("allowlist", f"{min(absent)} is not on it")
+            raise invalid("allowlist", f"does not have {min(absent)}")
         patterns = [*(each for each in before if each not in leaving), *add]
     shown = await _changed(core, inbox, allowlist=patterns)
     if patterns is not None:
@@ -159,9 +159,8 @@ async def address(core: Core, addresses: Addresses, name: str | None, inbox: str
     if name is not None:
         offer = await addresses.check(caller.owner_id, agent_id, storable(name))
         if offer.available:  # otherwise the claim says why not
-            confirm(
-                f"Take {offer.slug} for {offer.price:,} paid points? The current address stops at once.", yes
-            )
+            price = quantity(offer.price, "paid point")
+            confirm(f"Take {offer.slug} for {price}? The current address stops at once.", yes)
         await addresses.claim(caller, agent_id, offer.slug)
     shown = await shown_inbox(core, caller, agent_id)
     return Answer(shown, shown.address)
@@ -219,7 +218,7 @@ async def remove_forwarder(core: Core, address: str, inbox: str | None) -> Answe
     """Stop taking writers from its mail. Mail that has come already keeps them."""
     leaving, before = forwarder_address(storable(address)), (await find_inbox(core, inbox)).forwarders
     if (rest := tuple(each for each in before if each.address != leaving)) == before:
-        raise invalid("forwarders", f"{leaving} is not one of them")
+        raise invalid("forwarders", f"does not have {leaving}")
     await change_inbox(core, *await at_inbox(core, inbox), InboxChanges(forwarders=rest))
     return Answer({}, "Removed.")
 

@@ -14,7 +14,7 @@ from mailward.domain.errors import Code, Refusal, TryLater
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.knowledge.articles import MAX_FILE_BYTES, Content
 from mailward.domain.knowledge.sites import SiteState
-from mailward.domain.shared.text import storable
+from mailward.domain.shared.text import quantity, storable
 from mailward.domain.usecases.knowledge.editing import Articles
 from mailward.domain.usecases.knowledge.help_sites import Sites
 from mailward.domain.usecases.knowledge.indexing import Indexing
@@ -93,7 +93,7 @@ async def add(
         *notes,
         *([f"Files of other kinds, left out: {ignored}. {_SPREADSHEETS}"] * bool(ignored)),
         *(
-            f"Read {each.url}: {each.pages_read} pages. {each.detail or ''}".strip()
+            f"Read {each.url}: {quantity(each.pages_read, 'page')}. {each.detail or ''}".strip()
             for each in read
             if each.state is SiteState.READ
         ),

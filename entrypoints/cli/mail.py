@@ -10,7 +10,7 @@ import click
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.inboxes.mail_states import BACKLOGS, Condition
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.shared.text import one_line
+from mailward.domain.shared.text import one_line, quantity
 from mailward.domain.shared.wire import from_wire
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.intake.receiving import Intake
@@ -110,9 +110,9 @@ async def in_bulk(core: Core, bulk: Bulk, action: str, reason: str, inbox: str |
     confirm(f"{request.action.capitalize()} all mail with the reason {request.reason}?", yes)
     result = await bulk.apply(*place, request)
     skipped = (
-        f" Skipped, since each needs a decision of its own: {result.skipped:,}." if result.skipped else ""
+        f" Left {quantity(result.skipped, 'mail')} for you to open and decide." if result.skipped else ""
     )
-    return Answer(result, f"Done: {result.done:,}.{skipped}")
+    return Answer(result, f"Done for {quantity(result.done, 'mail')}.{skipped}")
 
 
 @mail.command()
@@ -185,7 +185,7 @@ async def release(core: Core, reading: Reading, mail_ids: Sequence[UUID], allow_
 async def discard(core: Core, reading: Reading, mail_ids: Sequence[UUID], yes: bool) -> Answer:
     """Discard held mail. It cannot be released afterwards."""
     places = {mail_id: await _place(core, mail_id) for mail_id in mail_ids}
-    confirm(f"Discard {len(places)} held mail(s) for good?", yes)
+    confirm(f"Discard {quantity(len(places), 'held mail')} for good?", yes)
     for mail_id, place in places.items():
         await triage.discard(core, *place, mail_id)
     return await _outcome(reading, places)
@@ -199,7 +199,7 @@ def described_reply(reply: ReplyView) -> str:
         "Held because": reply.hold if reply.attempts == 0 else None,
         "Stale": "The thread has had newer mail or another reply." if reply.stale else None,
         "Detail": reply.detail,
-        "Next attempt": reply.next_attempt_at,
+        "Next try": reply.next_attempt_at,
     }
     return f"{facts(about)}\n\n{quoted(reply.body.text)}"
 

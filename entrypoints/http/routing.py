@@ -95,7 +95,7 @@ def json_response(data: object, status: int = 200) -> web.Response:
 
 
 async def read_body(request: web.Request, limit: int, grown: Callable[[int], None] | None = None) -> bytes:
-    too_large = Refusal(Code.TOO_LARGE, f"The request body is larger than {limit} bytes.")
+    too_large = Refusal(Code.TOO_LARGE, f"The request body is larger than {limit:,} bytes.")
     if (request.content_length or 0) > limit:
         raise too_large
     chunks, size = [], 0

@@ -20,6 +20,7 @@ from mailward.domain.replies import reply_states
 from mailward.domain.replies.formatting import Body
 from mailward.domain.replies.reply import Reply, body_of
 from mailward.domain.replies.reply_states import Hold, ReplyAction, ReplyState
+from mailward.domain.shared.text import sentence
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.mailbox.mail_lists import Found
 from mailward.domain.usecases.mailbox.reading import Reading, WholeMail, blocked_replies
@@ -135,7 +136,7 @@ class MailDetail(MailSummary):
 
 
 def explanation(reason: Reason | None, detail: str | None) -> str | None:
-    return reason and f"{EXPLANATIONS[reason]} {detail or ''}".strip()
+    return reason and f"{EXPLANATIONS[reason]} {sentence(detail or '')}".strip()
 
 
 def _suggested(mail: InboundEmail) -> SuggestedForwarder | None:

@@ -1,6 +1,5 @@
 """The sign-in page, signing out, and changing the password."""
 
-import math
 import secrets
 from contextlib import suppress
 from datetime import timedelta
@@ -10,6 +9,7 @@ from aiohttp import web
 from attrs import field, frozen
 
 from mailward.domain.errors import Code, Refusal
+from mailward.domain.shared.text import time_span
 from mailward.domain.usecases.accounts import sign_in
 from mailward.domain.usecases.accounts.credentials import SIGN_IN_LIFETIME
 from mailward.domain.usecases.shared.core import Core
@@ -121,7 +121,7 @@ def _form(
         secret = secrets.token_hex(32)
     message, wait = problem and problem.message, problem and problem.details.get("retry_after_seconds")
     if isinstance(wait, int):
-        message = f"Too many failed attempts. Try again in {math.ceil(wait / 60)} min, or use a sign-in link."
+        message = f"Too many failed attempts. Try again in {time_span(wait)}, or use a sign-in link."
     values = {"then": then, "problem": message, "email": email, "linked": linked, "csrf": csrf_token(secret)}
     response = render(request, "signin.html", STATUS[problem.code] if problem else 200, **values)
     if wait:

@@ -114,7 +114,7 @@ def test_an_inbox_is_set_up_and_the_audit_trail_names_the_command_line(alone, tm
     assert alone.text(
         "inbox", "allowlist", "--add", "A@b.example, c.example", "--remove", "@Example.com"
     ) == ("a@b.example\n*@c.example\n")
-    assert "is not on it" in alone.refusal("inbox", "allowlist", "--remove", "d.example")
+    assert "does not have" in alone.refusal("inbox", "allowlist", "--remove", "d.example")
     saved = tmp_path / "saved.txt"
     saved.write_bytes("\ufeffOne.example \r\n\r\ntwo@one.example\r\n".encode())
     alone.text("inbox", "allowlist", "--file", saved)

@@ -135,4 +135,4 @@ def test_the_command_line_says_how_to_name_a_form_and_names_it(product):
     assert json.loads(run("add", "form", FORM, "--release", "--json").stdout) == {"goingOn": 1, "held": 0}
     assert settled(desk, mail["id"])["answered"] and recipients(product, desk) == [("vi@home.example",)]
     assert FORM in run("list").stdout
-    assert run("remove", FORM).returncode == 0 and "is not one of them" in run("remove", FORM).stderr
+    assert run("remove", FORM).returncode == 0 and "does not have" in run("remove", FORM).stderr

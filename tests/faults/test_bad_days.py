@@ -116,7 +116,7 @@ def test_a_restore_answers_nobody_until_a_person_says_to_go_on(product, tmp_path
 
     restored = Product(tmp_path / "restored", **{**product.settings, "database_url": new_database()})
     said = " ".join(restored.cli("restore", tmp_path / "backup.zip").stdout.split())
-    assert "4 mail(s) were open" in said
+    assert "had 4 mails open" in said
     assert "revoked since the backup work again" in said
     with restored:
         desk = Desk(Api(restored.url, desk.api.token), desk.agent_id, desk.inbox_id, desk.address)

@@ -188,7 +188,7 @@ def _health_after(
         return model_health.after_failure(health, outcome, call.run.id, now)
     if budget.passed_cap(outcome.usage, call.max_output_tokens):
         wrote, cap = outcome.usage.output_tokens, call.max_output_tokens
-        detail = f"The model server wrote {wrote} tokens under a cap of {cap}."
+        detail = f"The model server wrote {wrote:,} tokens under a cap of {cap:,}."
         return model_health.after_overrun(health, detail, now)
     return model_health.after_success(health, call.attempt.created_at, now)
 
@@ -202,7 +202,7 @@ async def _after_failure(
     work: Work, run: Run, failure: ModelFailure, earlier_failures: int, health: ModelHealth
 ) -> None:
     if (delay := retry_delay(failure, earlier_failures, run.strikes)) is None:
-        await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, f"{failure.kind}: {failure.detail}")
+        await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, failure.detail)
     elif health.pause:
         await await_model(work, run)
     else:

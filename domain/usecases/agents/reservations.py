@@ -145,14 +145,12 @@ async def _no_room(
 
 def _over_budget(work: Work, conversation: Conversation, status: BudgetStatus, needed: int) -> Obstacle:
     work.tx.save(evolve(conversation, awaited_budget=needed))
-    return Obstacle(
-        Reason.BUDGET, f"As of {work.now:%Y-%m-%d %H:%M} UTC: {budget.refusal(status, needed).message}"
-    )
+    return Obstacle(Reason.BUDGET, budget.shortfall(status, needed))
 
 
 def _over_run_limit(work: Work, conversation: Conversation, status: BudgetStatus) -> Obstacle:
     work.tx.save(evolve(conversation, awaited_budget=status.most_for_a_run + 1))
-    return Obstacle(Reason.RUN_LIMIT, f"A run could spend {budget.dollars(status.most_for_a_run)}.")
+    return Obstacle(Reason.RUN_LIMIT, f"The limit was {budget.dollars(status.most_for_a_run)}.")
 
 
 async def _prompt(work: Work, inbox: Inbox | None, run: Run, turns: tuple[Turn, ...]) -> Prompt:

@@ -12,7 +12,7 @@ from mailward.domain.archive.history import Archived, Chains, Skipped
 from mailward.domain.inboxes.inbound import Arrival, unreadable
 from mailward.domain.inboxes.inbox import Alias, Inbox
 from mailward.domain.mail import Delivery, UnreadableMail
-from mailward.domain.shared.text import storable
+from mailward.domain.shared.text import quantity, storable
 from mailward.domain.usecases.archive.import_batches import BatchImporter, ReadMail, Summary
 from mailward.domain.usecases.shared.core import Core, inbox_of
 from mailward.ports.mail import MailReader
@@ -60,7 +60,10 @@ async def import_mail(
             archive.advance(len(batch))
     async with core.locked(caller.owner_id) as work:
         work.audit(
-            caller, "history.imported", inbox.id, f"{summary.imported} mails, {summary.replies} replies"
+            caller,
+            "history.imported",
+            inbox.id,
+            f"{quantity(summary.imported, 'mail')}, {quantity(summary.replies, 'reply', 'replies')}",
         )
     return summary
 

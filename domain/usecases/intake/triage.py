@@ -32,7 +32,8 @@ async def release(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
         if mail.status is Status.DISPATCHED:
             return
         if mail.status is not Status.QUARANTINED:
-            raise conflict(f"Mail that is {mail.status} cannot be released.")
+            why = "could not be read" if mail.status is Status.FAILED else "was discarded"
+            raise conflict(f"This mail {why}, so it cannot be released.")
         require_active(inbox)
         mail = await release_mail(work, caller, inbox, mail)
         if allow_sender:

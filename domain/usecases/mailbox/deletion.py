@@ -16,6 +16,7 @@ from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.money.budget import Task
 from mailward.domain.replies.reply import Suppression, suppression_id
+from mailward.domain.shared.text import quantity
 from mailward.domain.usecases.runs.recovery import reconcile
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.ports.store import Not, OneOf
@@ -44,7 +45,7 @@ async def erase_correspondent(core: Core, caller: OwnerCaller, typed_address: st
                     evolve(inbox, allowlist=tuple(each for each in inbox.allowlist if each != address))
                 )
         await work.tx.delete(Suppression, id=suppression_id(caller.owner_id, address))
-        work.audit(caller, "correspondent.erased", None, f"{erased} mails")
+        work.audit(caller, "correspondent.erased", None, quantity(erased, "mail"))
         return erased
 
 

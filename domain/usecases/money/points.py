@@ -13,7 +13,7 @@ async def grant(
     core: Core, operator: OwnerCaller, owner_id: UUID, *, paid: int, free: int, note: str, key: str | None
 ) -> Entry:
     if min(paid, free) < 0 or paid + free == 0:
-        raise invalid("paid", "a grant needs a positive number of paid or free points")
+        raise invalid("paid", "must be above 0, unless free points are granted")
     async with core.locked(owner_id) as work:
         entry_id = digest("grant", owner_id.hex, key) if key else work.new_id()
         if earlier := await work.tx.get(Entry, entry_id):
@@ -23,7 +23,7 @@ async def grant(
         entry = Entry(entry_id, owner_id, work.now, EntryKind.GRANT, paid, free, note=note)
         work.post(entry)
         await work.recheck_soon()
-        work.audit(operator, "points.granted", entry.id, f"{paid} paid, {free} free")
+        work.audit(operator, "points.granted", entry.id, f"{paid:,} paid, {free:,} free")
         return entry
 
 

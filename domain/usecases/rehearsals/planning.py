@@ -113,7 +113,8 @@ async def _parts(work: Work, inbox: Inbox, request: RehearsalRequest) -> Sequenc
             parts = [_Part(each.inbound_id, each.sample, each.id) for each in takes]
         case _:
             raise invalid(
-                "last", "or else the mails, a sample or an earlier rehearsal is needed, and only one"
+                "last",
+                "is needed, or else named mails, a sample or a repeat, and only one of these",
             )
     if not parts:
         raise conflict("There is no mail to rehearse on. Import a mailbox, or type a sample.")

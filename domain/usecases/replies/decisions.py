@@ -19,6 +19,15 @@ from mailward.domain.usecases.runs.scope import require_active
 from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, Work, found
 
+_STANDING = {
+    ReplyState.PENDING_APPROVAL: "waits for approval",
+    ReplyState.REJECTED: "was rejected",
+    ReplyState.SENDING: "is being sent",
+    ReplyState.SENT: "has been sent",
+    ReplyState.TRANSIENT_ERROR: "may be on its way",
+    ReplyState.UNRESOLVED: "may have gone out",
+}
+
 
 @frozen
 class Replies:
@@ -38,7 +47,9 @@ class Replies:
                 return reply
             await _require(work, inbox, reply, ReplyAction.APPROVE, "approved")
             if reply.stale and not even_if_stale:
-                raise Unconfirmed(Risk.STALE, "The thread has moved on since this draft.")
+                raise Unconfirmed(
+                    Risk.STALE, "The thread has had newer mail or another reply since this draft."
+                )
             plan = await self.let_go(work, caller, reply, "reply.approved")
         return await self._carry_out(plan)
 
@@ -112,8 +123,8 @@ async def _require(work: Work, inbox: Inbox, reply: Reply, action: ReplyAction, 
 def _not_allowed(reply: Reply, verb: str) -> Refusal:
     if reply.restored:
         return conflict(
-            "A backup was restored, and this reply may have left since. Say first that its mail is to go on."
+            "A backup was restored, and this reply may have left since. Let its mail go on first."
         )
     if reply.replaced:
         return conflict(f"A newer reply replaced this one, so it cannot be {verb}.")
-    return conflict(f"A reply in the state {reply.state} cannot be {verb}.")
+    return conflict(f"This reply {_STANDING.get(reply.state, 'has not gone out')}, so it cannot be {verb}.")

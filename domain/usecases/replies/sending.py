@@ -30,6 +30,7 @@ from mailward.domain.replies.reply_states import (
 )
 from mailward.domain.shared.channels import ChannelKind
 from mailward.domain.shared.jobs import JobKind
+from mailward.domain.shared.text import time_span
 from mailward.domain.usecases.replies.reply_limits import Wait, wait_for_limits
 from mailward.domain.usecases.replies.reply_records import remember_ids, save_reply
 from mailward.domain.usecases.shared.channel_health import note_attempt
@@ -182,13 +183,12 @@ def _charged(work: Work, reply: Reply) -> Reply:
 
 
 async def _limited(work: Work, reply: Reply, wait: Wait, *, keep: bool) -> SendPlan:
-    when = f"{wait.until:%Y-%m-%d %H:%M:%S} UTC."
     seconds = math.ceil((wait.until - work.now).total_seconds())
     details = {"retry_at": wait.until.isoformat(), "retry_after_seconds": seconds}
     if not keep:
-        return SendPlan(reply, conflict(f"{wait.rule} Try again at {when}", details))
+        return SendPlan(reply, conflict(f"{wait.rule} Try again in {time_span(seconds)}.", details))
     kept = reply_states.limit(reply, wait.until, wait.rule, in_hourly_queue=wait.in_hourly_queue)
-    refusal = conflict(f"{wait.rule} The reply is kept, and its turn is at {when}", details)
+    refusal = conflict(f"{wait.rule} The reply is kept, and its turn is in {time_span(seconds)}.", details)
     return SendPlan(await save_reply(work, kept), _about(kept, refusal))
 
 

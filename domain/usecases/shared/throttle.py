@@ -3,6 +3,7 @@ from datetime import timedelta
 
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.shared.memos import Memo
+from mailward.domain.shared.text import time_span
 from mailward.domain.usecases.shared.core import Core
 
 _PREFIX = "throttle:"
@@ -20,7 +21,7 @@ async def throttle(core: Core, key: str, limit: int, window: timedelta) -> None:
             tx.save(Memo(name, str(int(memo.value) + 1), memo.expires_at))
         else:
             seconds = math.ceil((memo.expires_at - now).total_seconds())
-            message = f"Too many attempts. Try again in {seconds} seconds."
+            message = f"Too many attempts. Try again in {time_span(seconds)}."
             raise Refusal(Code.RATE_LIMITED, message, {"retry_after_seconds": seconds})
 
 

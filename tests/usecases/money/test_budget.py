@@ -194,7 +194,9 @@ async def test_same_day_exhaustion_ends_at_utc_midnight_with_no_second_debit(wor
     waiting = await world.fresh(mail)
     assert waiting.reason is Reason.BUDGET
     spent = dollars(2 * RESERVATION)
-    assert f"Today: {spent} of {spent} is counted, of which {spent} is estimated" in waiting.reason_detail
+    assert waiting.reason_detail.endswith(
+        f"$0.00 was left of the {spent} for a day. Of the rest, {spent} was an estimate."
+    )
     midnight = datetime(2030, 1, 16, tzinfo=UTC)
     await pass_time(world, seconds=(midnight - world.clock.now()).total_seconds() - 0.001)
     assert (await reason_of(world, mail), len(world.model.prompts)) == (Reason.BUDGET, 2)

@@ -121,7 +121,7 @@ async def test_a_refused_note_does_not_stop_the_escalation(world):
     await reply(world, desk, answered)
     await world.set_limits(desk, replies_per_recipient_day=1)
 
-    for mail, why in ((answered, "answered already"), (limited, "Try again at")):
+    for mail, why in ((answered, "answered already"), (limited, "Try again in")):
         result = await world.act(desk.key, "escalate", inboundId=mail.id, reason="A refund.", note=NOTE)
         assert why in result["noteRefused"]
     assert len(world.transport.sent) == 1
