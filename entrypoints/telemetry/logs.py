@@ -1,12 +1,15 @@
 """Structured logs on standard error: JSON lines, or plain ones on a terminal."""
 
+from __future__ import annotations
+
 import logging
 import re
 import sys
 import traceback
+from typing import TYPE_CHECKING
 
-import structlog
-from structlog.typing import EventDict, WrappedLogger
+if TYPE_CHECKING:
+    from structlog.typing import EventDict, WrappedLogger
 
 _OURS = "mailward"
 _WORD = re.compile(r"\S+")
@@ -14,6 +17,8 @@ _TOKEN = re.compile("mw_[a-z]+_|whsec_")
 
 
 def configure_logging(level: str) -> None:
+    import structlog  # It brings rich along, which the test kit has no use for.
+
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
     handler = logging.StreamHandler()
     handler.setFormatter(
