@@ -316,7 +316,7 @@ def test_delivery_states_can_be_told_apart_and_a_refund_shows(page, product):
     product.operator.ok(
         "POST", f"/api/admin/owners/{desk.api.ok('GET', '/api/me')['id']}/points", {"paid": 1}
     )
-    expect(page.get_by_role("article", name="Reply: Delayed")).to_contain_text("Next attempt")
+    expect(page.get_by_role("article", name="Reply: Delayed")).to_contain_text("Next try")
 
 
 def stored(product, kind, mail_id):
@@ -459,7 +459,7 @@ def test_settings_change_the_inbox_its_workflows_tools_keys_and_the_password(pag
     for label, text in (("Name", "9"), ("Description", "Their orders."), ("URL", "http://127.0.0.1:9/")):
         page.get_by_label(label, exact=True).fill(text)
     press(page, "Add tool")
-    expect(page.get_by_role("alert")).to_contain_text("Name: must be")
+    expect(page.get_by_role("alert")).to_contain_text("“Name” must be")
     page.get_by_label("Name", exact=True).fill("Recent orders")
     press(page, "Add tool")
     expect(page.get_by_role("table")).to_contain_text("lookup_recent_orders")

@@ -1,9 +1,10 @@
 import { boot } from "./boot.js";
+import { inWords } from "./refusals.js";
 
 export class ApiError extends Error {
   constructor({ code, message, details = {} }) {
-    super(message);
-    Object.assign(this, { code, details });
+    super(inWords(message, details.field));
+    Object.assign(this, { code, details, asSent: message });
   }
 }
 
@@ -17,14 +18,14 @@ async function call(method, path, body, options) {
     body instanceof Blob ? ["application/octet-stream", body] : ["application/json", JSON.stringify(body)];
   const headers = { "X-CSRF-Token": boot.csrf, "Content-Type": type };
   const response = await fetch(path, { method, headers, body: sent, ...options }).catch(() => {
-    throw new ApiError({ code: "offline", message: "The server cannot be reached." });
+    throw new ApiError({ code: "offline", message: "The server cannot be reached. Check your connection, and try again." });
   });
   if (response.status === 401)
     location.assign(`/signin${queryOf({ next: location.pathname + location.search })}`);
   if (response.ok) return response.status === 204 ? null : response.json();
   const failure = await response.json().catch(() => ({}));
   throw new ApiError(
-    failure.error ?? { code: "unavailable", message: `The server answered ${response.status}.` },
+    failure.error ?? { code: "unavailable", message: `The server answered HTTP ${response.status}. Try again in a moment.` },
   );
 }
 

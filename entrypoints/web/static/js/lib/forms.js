@@ -1,5 +1,5 @@
 import { h } from "./dom.js";
-import { words } from "./format.js";
+import { inWords } from "./refusals.js";
 
 let hints = 0;
 
@@ -43,7 +43,7 @@ export function form(label, save, fields, ...otherButtons) {
     try {
       await save(Object.fromEntries(new FormData(element)), element);
     } catch (error) {
-      problem.textContent = inWords(error.message);
+      problem.textContent = pointOut(error, element);
       problem.hidden = false;
     }
     submit.ariaBusy = null;
@@ -51,8 +51,13 @@ export function form(label, save, fields, ...otherButtons) {
   return element;
 }
 
-// The API names a field as JSON does: "steps[0].url: ...".
-function inWords(message) {
-  const counted = message.replace(/^steps\[(\d+)\]\./, (_, at) => `step ${Number(at) + 1}, `);
-  return counted.replace(/^[a-z][\w ,]*(?=: )/, words);
+/** Puts the cursor in the field at fault, and gives the refusal with that field's label in it. */
+function pointOut(error, element) {
+  const path = error.details?.field;
+  if (!path) return error.message;
+  const [, at = 0, name] = path.match(/(?:\[(\d+)\]\.)?(\w*)(?:\[\d+\])?$/) ?? [];
+  const part = path.startsWith("steps[") ? element.querySelectorAll(".steps > li")[at] : element;
+  const control = [...(part?.querySelectorAll("[name]") ?? [])].find((each) => each.name === name);
+  control?.focus();
+  return inWords(error.asSent, path, control?.closest("label.field")?.firstChild.textContent);
 }

@@ -65,13 +65,14 @@ function details(reply, explanation) {
     reply.handsOver && "The agent wrote this note as it handed the thread to you.",
     TROUBLES[reply.trouble],
     state === "pending_approval" && HOLDS[reply.hold],
-    reply.risk === "stale" && "The thread has had newer mail or another reply since.",
+    reply.risk === "stale" && reply.hold !== "overtaken" && "The thread has had newer mail or another reply since.",
     state === "permanent_error" &&
       (reply.refunded ? "Its points were refunded." : "Its points were not refunded."),
-    state === "insufficient_credit" && "It has not been charged, and goes after a top-up.",
+    state === "insufficient_credit" &&
+      (explanation ? "It has not been charged." : "It has not been charged, and goes after a top-up."),
     reply.replaced && "A later reply took its place.",
-    state === "not_delivered" && !reply.replaced && "Set it, restart Mailward and try again.",
-    reply.nextAttemptAt && `Next attempt: ${fullTime(reply.nextAttemptAt)}.`,
+    state === "not_delivered" && !reply.replaced && "The operator must set MAILWARD_TRANSPORT and restart. Then try again.",
+    reply.nextAttemptAt && `Next try: ${fullTime(reply.nextAttemptAt)}.`,
   ];
 }
 

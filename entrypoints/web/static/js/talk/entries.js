@@ -10,6 +10,7 @@ const ACTIONS = {
   "arinova.email.list_inbound": "Listed mail",
   "arinova.email.get_inbound": "Read a mail",
   "arinova.email.reply": "Wrote a reply",
+  "arinova.email.search_knowledge": "Searched the articles",
   "arinova.email.escalate": "Handed over to you",
 };
 const IN_HAND = ["queued", "running"];
