@@ -53,6 +53,7 @@ class CredentialKind(StrEnum):
     SIGN_IN = "signin"  # a link that works once
     BROWSER = "browser"
     AGENT = "agent"
+    CLAIM = "claim"  # an agent's key that can only claim
     THREAD = "thread"
 
 
@@ -115,6 +116,16 @@ class AgentCaller:
     owner_id: UUID
     agent_id: UUID
     run_id: UUID | None = None
+    # The agent's key that it calls with, if it does.
+    key_id: UUID | None = None
+    claims_only: bool = False
+    # It cannot change to the token of a claim, as an MCP client cannot, so its key acts in that claim.
+    fixed_token: bool = False
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether whoever writes for it can have read no more than its run shows."""
+        return self.run_id is not None and (self.key_id is None or self.claims_only)
 
 
 @frozen

@@ -12,6 +12,7 @@ from attrs import field, frozen
 from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.model import Tool
 from mailward.domain.agents.reference import KnowledgeResult
+from mailward.domain.agents.run import WEBHOOK_LEASE
 from mailward.domain.agents.shown_mail import InboundList, MailPage
 from mailward.domain.agents.untrusted import NOTICE, most_that_fit, tool_result, visible
 from mailward.domain.knowledge.matches import MAX_QUERY_LENGTH
@@ -22,6 +23,7 @@ from mailward.domain.shared.json_schema import schema_of
 from mailward.domain.shared.wire import spec
 
 MAX_WAIT_SECONDS = 55
+MAX_LEASE_SECONDS = 3_600
 TEXT_PAGE_LENGTH = 12_000
 # Of any result, as JSON.
 MAX_RESULT_LENGTH = 60_000
@@ -75,6 +77,25 @@ class Escalate:
 
 
 @frozen
+class NoReply:
+    inbound_id: UUID
+    reason: str = field(metadata=spec("Shown to the owner only.", least=1, most=1_000))
+
+
+@frozen
+class ClaimThread:
+    wait_seconds: int = field(
+        default=0, metadata=spec("If there is nothing, wait for new mail.", least=0, most=MAX_WAIT_SECONDS)
+    )
+    lease_seconds: int = field(
+        default=int(WEBHOOK_LEASE.total_seconds()),
+        metadata=spec(
+            "After this long, the thread goes to the next caller.", least=1, most=MAX_LEASE_SECONDS
+        ),
+    )
+
+
+@frozen
 class SearchKnowledge:
     query: str = field(metadata=spec("A question, or a few words.", least=1, most=MAX_QUERY_LENGTH))
 
@@ -102,6 +123,24 @@ class Escalated:
 
 
 @frozen
+class Declined:
+    closed: bool = field(metadata=spec("False if the mail still waits for something, such as a person."))
+
+
+@frozen
+class Claimed:
+    """Every field is null when no thread waits."""
+
+    inbound_id: UUID | None = None
+    token: str | None = field(default=None, repr=False, metadata=spec("Reaches this thread and no other."))
+    run_id: UUID | None = None
+    message_id: UUID | None = field(default=None, metadata=spec("Set if the owner's message is the task."))
+    expires_at: datetime | None = None
+    system: str | None = field(default=None, repr=False, metadata=spec("With the owner's instructions."))
+    context: str | None = field(default=None, repr=False, metadata=spec("The knowledge and the thread."))
+
+
+@frozen
 class LookupAnswer:
     text: str
 
@@ -117,7 +156,9 @@ class LookupResult:
 class Action:
     name: str
     description: str
-    arguments: type[ListInbound | GetInbound | WriteReply | Escalate | SearchKnowledge]
+    arguments: type[
+        ListInbound | GetInbound | WriteReply | Escalate | NoReply | SearchKnowledge | ClaimThread
+    ]
     result: type
 
     @property
@@ -134,7 +175,7 @@ class ActionCall:
     agent_id: UUID
     created_at: datetime
     arguments_digest: UUID
-    # The mail that it listed or escalated. None until it has succeeded.
+    # The mail that it listed or dealt with, or the run that it claimed. None until it has succeeded.
     listed_ids: tuple[UUID, ...] | None = None
 
 
@@ -161,20 +202,35 @@ ACTIONS = (
     Action(
         "arinova.email.search_knowledge", "Search the owner's articles.", SearchKnowledge, KnowledgeResult
     ),
+    Action(
+        "arinova.email.no_reply",
+        "Close a mail that needs no answer, such as thanks or spam.",
+        NoReply,
+        Declined,
+    ),
+    Action(
+        "arinova.email.claim",
+        "Take the oldest waiting thread, with the owner's instructions and knowledge for it. "
+        "Then call reply, escalate or no_reply.",
+        ClaimThread,
+        Claimed,
+    ),
 )
 TOOLS = tuple(action.tool for action in ACTIONS)
+# A run has its thread already.
+RUN_TOOLS = tuple(action.tool for action in ACTIONS if action.arguments is not ClaimThread)
 BY_NAME: Mapping[str, Action] = MappingProxyType(
     {name: action for action in ACTIONS for name in (action.name, action.tool.name)}
 )
 MANIFEST_VERSION = sha256(
     json.dumps([[t.name, t.description, t.parameters] for t in TOOLS]).encode()
 ).hexdigest()[:12]
-PROMPT_XML = "<actions>" + "".join(f'<action name="{tool.name}"/>' for tool in TOOLS) + "</actions>"
+PROMPT_XML = "<actions>" + "".join(f'<action name="{tool.name}"/>' for tool in RUN_TOOLS) + "</actions>"
 
 
 def settles_mail(name: str) -> bool:
     """Whether a mail is dealt with once this action has succeeded."""
-    return name in BY_NAME and BY_NAME[name].arguments in (WriteReply, Escalate)
+    return name in BY_NAME and BY_NAME[name].arguments in (WriteReply, Escalate, NoReply)
 
 
 def text_page(text: str, start: int, most: int = TEXT_PAGE_LENGTH) -> tuple[str, int | None]:
@@ -184,6 +240,12 @@ def text_page(text: str, start: int, most: int = TEXT_PAGE_LENGTH) -> tuple[str,
     return visible(part[:keep]), start + keep if start + keep < len(text) else None
 
 
-def lookup_tool(tool: LookupTool) -> Tool:
+def result_of(name: str) -> type:
+    return BY_NAME[name].result if name in BY_NAME else LookupResult
+
+
+def lookup_tool(tool: LookupTool, *, needs_claim: bool = False) -> Tool:
     description = f"{tool.description} It always concerns the sender of the given mail."
+    if needs_claim:
+        description += " It works only for a mail that you hold through claim."
     return Tool(LOOKUP_PREFIX + tool.name, description, schema_of(LookUp))

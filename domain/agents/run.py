@@ -11,7 +11,7 @@ from mailward.domain.agents.model import ModelFailure, Turn
 from mailward.domain.agents.model_health import ModelHealth, is_about_the_mail, may_be_about_the_mail
 
 LEASE = timedelta(seconds=20)
-# How long a webhook agent has for its work, and then for repeating a reply whose answer it missed.
+# How long an outside agent has for its work, and then for repeating a reply whose answer it missed.
 WEBHOOK_LEASE = timedelta(minutes=5)
 WEBHOOK_GRACE = timedelta(seconds=10)
 MAX_MODEL_CALLS = 10
@@ -60,7 +60,8 @@ class Run:
     capped_domain: UUID | None = None
     # What came after the context, kept only while the run is suspended.
     turns: tuple[Turn, ...] = field(default=(), repr=False)
-    # For a webhook agent: how often we tried to wake it, and whether it has heard.
+    # For a webhook agent: how often we tried to wake it, and whether it has heard. A claim counts as one
+    # try, and as delivered once its agent has dealt with it.
     deliveries: int = 0
     delivered: bool = False
     lease_until: datetime | None = None
@@ -75,6 +76,9 @@ class Run:
     awaits_model: bool = False
     failed_at: datetime | None = None
     strikes: int = 0
+    # The key that claimed it, and whether that key acts in it, for a client that cannot change its token.
+    claimed_by: UUID | None = None
+    key_acts: bool = False
 
 
 def lease_lost(run: Run, now: datetime) -> bool:
@@ -84,6 +88,12 @@ def lease_lost(run: Run, now: datetime) -> bool:
 
 def may_act(run: Run, now: datetime) -> bool:
     return run.state in ACTING and not lease_lost(run, now)
+
+
+def winding_down(run: Run, now: datetime) -> Run:
+    """An outside agent that has dealt with its mail need not hold up the thread any longer."""
+    soon = now + WEBHOOK_GRACE
+    return evolve(run, delivered=True, lease_until=min(run.lease_until or soon, soon))
 
 
 def after_model_failure(run: Run, failure: ModelFailure, health: ModelHealth, now: datetime) -> Run:

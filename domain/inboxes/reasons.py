@@ -97,7 +97,7 @@ EXPLANATIONS = {
     Reason.ANSWERED_BY_PERSON: "A person answered this from their own mail program.",
     Reason.RESOLVED: "A person marked this as resolved.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",
-    Reason.AGENT_SILENT: "Your agent was woken, but neither replied nor finished in time.",
+    Reason.AGENT_SILENT: "The agent did not reply, escalate, or say that no reply is needed.",
     Reason.NO_NEW_DRAFT: "You asked for another draft, and the agent wrote none.",
     Reason.MODEL_FAILURE: "The model failed.",
     Reason.WEBHOOK_FAILURE: "The agent's webhook failed.",

@@ -57,7 +57,9 @@ async def act(
     arguments: Mapping[str, object],
     key: str = "",
 ) -> dict[str, Any]:
-    result = await actions.call(caller, name, arguments, key=key)
+    result = await actions.call(
+        caller, name, arguments, key=key, connected=lambda: request.transport is not None
+    )
     if arguments.get("waitSeconds"):
         await agent_caller(request)  # the key may have been revoked during the wait
     return result
@@ -93,12 +95,12 @@ async def get_image(
 
 @route("GET", "/api/run")
 async def get_run_context(webhook_agent: WebhookAgent, caller: AgentCaller) -> RunContext:
-    """With a wakeup's token: the same isolated context that the hosted agent gets."""
+    """With the token of a wakeup or a claim: the same isolated context that the hosted agent gets."""
     run, tools = await webhook_agent.context(caller)
     return view(RunContext, run, tools=tools)
 
 
 @route("POST", "/api/run/finish")
 async def finish_run(webhook_agent: WebhookAgent, caller: AgentCaller, body: Finish) -> None:
-    """With a wakeup's token: end the run, and the token with it."""
+    """With the token of a wakeup or a claim: end the run, and the token with it."""
     await webhook_agent.finish(caller, body.note)

@@ -32,7 +32,7 @@ def add_mcp(app: web.Application, actions: Actions) -> None:
             loaded.set_exception(error)  # or else every client would wait for ever
 
     async def end_long_polls(_: web.Application) -> None:
-        actions.discovery.stop_waiting()
+        actions.discovery.polls.stop_waiting()
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
         async with in_background(run_when_wanted()):

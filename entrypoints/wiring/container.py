@@ -33,8 +33,10 @@ from mailward.domain.money.budget import usual_reservation
 from mailward.domain.usecases.accounts.agents import Agents
 from mailward.domain.usecases.agents.actions import Actions
 from mailward.domain.usecases.agents.briefing import Briefing
+from mailward.domain.usecases.agents.claims import Claims
 from mailward.domain.usecases.agents.discovery import Discovery
 from mailward.domain.usecases.agents.hosted_agent import HostedAgent
+from mailward.domain.usecases.agents.long_polls import LongPolls
 from mailward.domain.usecases.agents.lookups import Lookups
 from mailward.domain.usecases.agents.wakeups import Wakeups
 from mailward.domain.usecases.agents.webhook_agent import WebhookAgent
@@ -150,9 +152,18 @@ class Container(containers.DeclarativeContainer):
     sending = single(Sending, use(core), use(transport))
     replies = single(Replies, use(core), use(sending))
     lookups = single(Lookups, use(core), use(callbacks))
-    discovery = single(Discovery, use(core), use(mail_reader), use(events))
+    polls = single(LongPolls, use(events))
+    discovery = single(Discovery, use(core), use(mail_reader), use(polls))
     retrieval = single(Retrieval, use(core), use(knowledge_index))
     briefing = single(Briefing, use(core), use(retrieval))
+    webhook_agent = single(WebhookAgent, use(core), use(callbacks), setting.base_url)
+    # A claim starts no hosted run, and the hosted agent needs the actions that claims are among.
+    claims = single(
+        Claims,
+        use(core),
+        use(polls),
+        use(single(Wakeups, use(core), None, use(webhook_agent), use(briefing))),
+    )
     actions = single(
         Actions,
         use(core),
@@ -160,9 +171,9 @@ class Container(containers.DeclarativeContainer):
         use(single(Writing, use(core), use(sending))),
         use(lookups),
         use(briefing),
+        use(claims),
     )
     hosted_agent = single(_hosted, use(core), use(model), use(actions), use(events))
-    webhook_agent = single(WebhookAgent, use(core), use(callbacks), setting.base_url)
     services = single(
         Services,
         settings=use(settings),

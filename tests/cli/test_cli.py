@@ -230,7 +230,7 @@ def test_a_test_mail_with_no_answer_fails_and_its_estimate_can_be_settled(produc
         patch.setattr(product.model, "respond", lambda body: Answer("No.", usage=None))
         done = cli("mail", "test", "--inbox", desk.address, "--wait", "--json")
     shown = json.loads(done.stdout)
-    assert (done.exit_code, shown["reason"]) == (1, "agent_declined")
+    assert (done.exit_code, shown["reason"]) == (1, "agent_silent")
 
     (task,) = cli.json("budget", "tasks", *owner)["items"]
     assert "usage_unknown" in cli.text("budget", "tasks", *owner)

@@ -33,7 +33,7 @@ def thread(fleet):
     fleet.model.respond = lambda body: Answer("Seen.")
     desk = fleet.desk()
     mail = fleet.send(desk)
-    wait_for(lambda: desk.mail(mail["id"])["reason"] == "agent_declined")
+    wait_for(lambda: desk.mail(mail["id"])["reason"] == "agent_silent")
     return desk, f"{desk.path}/threads/{mail['threadKey']}"
 
 

@@ -4,11 +4,19 @@ import secrets
 from datetime import timedelta
 from uuid import UUID
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from mailward.domain.accounts.identities import Agent, Credential, CredentialKind, OwnerCaller, token_hash
+from mailward.domain.accounts.identities import (
+    Agent,
+    Credential,
+    CredentialKind,
+    OwnerCaller,
+    Runtime,
+    token_hash,
+)
 from mailward.domain.accounts.people import Member
 from mailward.domain.agents.events import Event, EventType
+from mailward.domain.agents.run import ACTING, Run
 from mailward.domain.errors import Code, Refusal, conflict
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.ports.store import OneOf, Where, oldest, where
@@ -16,7 +24,13 @@ from mailward.ports.store import OneOf, Where, oldest, where
 MAX_KEYS = 100
 SIGN_IN_LIFETIME = timedelta(hours=1)
 # What can be seen and revoked.
-_LISTED = (CredentialKind.OWNER, CredentialKind.MEMBER, CredentialKind.BROWSER, CredentialKind.AGENT)
+_LISTED = (
+    CredentialKind.OWNER,
+    CredentialKind.MEMBER,
+    CredentialKind.BROWSER,
+    CredentialKind.AGENT,
+    CredentialKind.CLAIM,
+)
 
 
 @frozen
@@ -84,13 +98,18 @@ async def sign_in_token(core: Core, owner_id: UUID) -> str:
         return issue(work, CredentialKind.SIGN_IN, lifetime=SIGN_IN_LIFETIME).token
 
 
-async def create_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, name: str) -> Issued:
+async def create_key(
+    core: Core, caller: OwnerCaller, agent_id: UUID | None, name: str, *, claims_only: bool = False
+) -> Issued:
     """A key for the agent, or with no agent another token of the caller's own."""
     own = CredentialKind.MEMBER if caller.member else CredentialKind.OWNER
-    kind, member_id = (CredentialKind.AGENT, None) if agent_id else (own, caller.member_id)
+    for_agent = CredentialKind.CLAIM if claims_only else CredentialKind.AGENT
+    kind, member_id = (for_agent, None) if agent_id else (own, caller.member_id)
     async with core.locked(caller.owner_id) as work:
         if agent_id:
-            await work.owned(Agent, agent_id, "agent")
+            agent = await work.owned(Agent, agent_id, "agent")
+            if claims_only and agent.runtime is not Runtime.MCP:
+                raise only_for_pollers()
         if member_id:
             await work.owned(Member, member_id, "member")
         keys = await work.tx.count(_keys(caller.owner_id, agent_id, member_id), kind=kind)
@@ -99,6 +118,10 @@ async def create_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, nam
         issued = issue(work, kind, name=name.strip(), agent_id=agent_id, member_id=member_id)
         work.audit(caller, "key.created", issued.credential.id, issued.credential.name)
         return issued
+
+
+def only_for_pollers() -> Refusal:
+    return conflict("Only an agent with the runtime 'mcp' claims its mail. This one is woken for it.")
 
 
 async def list_keys(
@@ -115,6 +138,9 @@ async def revoke_key(core: Core, caller: OwnerCaller, agent_id: UUID | None, key
         keys = _keys(caller.owner_id, agent_id, caller.member_id)
         key = found(await work.tx.first(keys, id=key_id), "key")
         await work.tx.delete(Credential, id=key.id)
+        # Its claims run out now, and their tokens with them.
+        claims = await work.tx.find(Run, owner_id=caller.owner_id, state=OneOf(ACTING), claimed_by=key.id)
+        work.tx.save(*(evolve(run, lease_until=work.now) for run in claims))
         work.tx.emit(Event(caller.owner_id, EventType.ACCESS_REVOKED, {}))
         work.audit(caller, "key.revoked", key.id, key.name)
 

@@ -1,21 +1,25 @@
 """The one door through which every runtime and protocol calls an action."""
 
+from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
 from attrs import evolve, frozen
 
-from mailward.domain.accounts.identities import AgentCaller
+from mailward.domain.accounts.identities import Agent, AgentCaller, Runtime
 from mailward.domain.agents.catalog import (
     BY_NAME,
     LOOKUP_PREFIX,
+    RUN_TOOLS,
     TOOLS,
     ActionCall,
+    ClaimThread,
     Escalate,
     Escalated,
     GetInbound,
     ListInbound,
     LookUp,
+    NoReply,
     ReplyReceipt,
     SearchKnowledge,
     WriteReply,
@@ -25,7 +29,7 @@ from mailward.domain.agents.catalog import (
 from mailward.domain.agents.conversations import EventOrigin, Message, Surface
 from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.model import Tool
-from mailward.domain.agents.run import WEBHOOK_GRACE, Run, may_act
+from mailward.domain.agents.run import Run, may_act, winding_down
 from mailward.domain.errors import Refusal, TryLater, conflict, not_found
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.inboxes.inbox import Inbox
@@ -33,6 +37,8 @@ from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire, to_wire
 from mailward.domain.usecases.agents.briefing import Briefing
+from mailward.domain.usecases.agents.claims import Claims
+from mailward.domain.usecases.agents.declining import decline
 from mailward.domain.usecases.agents.discovery import Discovery
 from mailward.domain.usecases.agents.lookups import Lookups
 from mailward.domain.usecases.agents.rehearsed import note_down
@@ -43,7 +49,9 @@ from mailward.domain.usecases.runs.scope import OnlyRehearsing, acting_run
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.store import StoreReader
 
-Arguments = ListInbound | GetInbound | WriteReply | Escalate | LookUp | SearchKnowledge
+Arguments = (
+    ListInbound | GetInbound | WriteReply | Escalate | NoReply | LookUp | SearchKnowledge | ClaimThread
+)
 
 
 @frozen
@@ -53,9 +61,17 @@ class Actions:
     writing: Writing
     lookups: Lookups
     briefing: Briefing
+    claims: Claims
 
     async def call(
-        self, caller: AgentCaller, name: str, data: object, *, key: str | None = None, hosted: bool = False
+        self,
+        caller: AgentCaller,
+        name: str,
+        data: object,
+        *,
+        key: str | None = None,
+        hosted: bool = False,
+        connected: Callable[[], bool] = lambda: True,
     ) -> dict[str, Any]:
         kind: type[Arguments]
         if name in BY_NAME:
@@ -69,11 +85,15 @@ class Actions:
             arguments: Arguments = from_wire(kind, data)
             if hosted and isinstance(arguments, ListInbound):
                 arguments = evolve(arguments, wait_seconds=0)  # waiting would hold a worker and a reservation
-            call = await self._claim(caller, key, name, arguments) if key else None
+            if not isinstance(arguments, ClaimThread) and (
+                caller.claims_only or not isinstance(arguments, ListInbound)
+            ):
+                caller = await self.claims.inside(caller, getattr(arguments, "inbound_id", None))
+            call = await self._register(caller, key, name, arguments) if key else None
             try:
-                result = await self._perform(caller, name, arguments, call)
+                result = await self._perform(caller, name, arguments, call, connected)
             except OnlyRehearsing:
-                if not isinstance(arguments, WriteReply | Escalate):
+                if not isinstance(arguments, WriteReply | Escalate | NoReply):
                     raise
                 result = await note_down(self.core, caller, arguments)
         except TryLater:
@@ -86,16 +106,23 @@ class Actions:
         return wire
 
     async def tools(self, caller: AgentCaller) -> tuple[Tool, ...]:
-        """For an agent's key, the catalog alone."""
-        if caller.run_id is None:
-            return TOOLS
+        """A client lists them once, so a polling agent's key is shown the look-ups before it claims."""
         async with self.core.store.read() as reader:
-            inbox = reader.first(Inbox, agent_id=caller.agent_id)
-            run = found(await acting_run(reader, caller, self.core.clock.now()), "run")
-            return await tools_for(reader, await inbox, run)
+            asked, agent = reader.first(Inbox, agent_id=caller.agent_id), reader.get(Agent, caller.agent_id)
+            run, inbox = await acting_run(reader, caller, self.core.clock.now()), await asked
+            if run:
+                return await tools_for(reader, inbox, run)
+            if inbox is None or found(await agent, "agent").runtime is not Runtime.MCP:
+                return TOOLS
+            return (*TOOLS, *(lookup_tool(each, needs_claim=True) for each in await _lookups(reader, inbox)))
 
     async def _perform(
-        self, caller: AgentCaller, name: str, arguments: Arguments, call: ActionCall | None
+        self,
+        caller: AgentCaller,
+        name: str,
+        arguments: Arguments,
+        call: ActionCall | None,
+        connected: Callable[[], bool],
     ) -> object:
         done = call.listed_ids if call else None
         match arguments:
@@ -117,17 +144,27 @@ class Actions:
                 await self.briefing.escalated(caller, inbound_id)
                 await self._remember(caller, call, inbound_id)
                 return _escalated(outcome)
+            case NoReply():
+                declined = await decline(self.core, caller, arguments, repeated=done is not None)
+                await self._remember(caller, call, arguments.inbound_id)
+                return declined
+            case ClaimThread():
+                if done:
+                    return await self.claims.again(caller, done[0])
+                if run_id := (claimed := await self.claims.claim(caller, arguments, connected)).run_id:
+                    await self._remember(caller, call, run_id)
+                return claimed
             case SearchKnowledge(query):
                 return await self.briefing.search(caller, query)
             case LookUp():
                 return await self.lookups.call(caller, name.removeprefix(LOOKUP_PREFIX), arguments)
 
-    async def _remember(self, caller: AgentCaller, call: ActionCall | None, *mail_ids: UUID) -> None:
+    async def _remember(self, caller: AgentCaller, call: ActionCall | None, *ids: UUID) -> None:
         if call and call.listed_ids is None:
             async with self.core.locked(caller.owner_id) as work:
-                work.tx.save(evolve(call, listed_ids=mail_ids))
+                work.tx.save(evolve(call, listed_ids=ids))
 
-    async def _claim(self, caller: AgentCaller, key: str, name: str, arguments: Arguments) -> ActionCall:
+    async def _register(self, caller: AgentCaller, key: str, name: str, arguments: Arguments) -> ActionCall:
         call_id = digest(caller.agent_id.hex, str(caller.run_id), key)
         async with self.core.locked(caller.owner_id) as work:
             call = ActionCall(call_id, caller.agent_id, work.now, digest(name, repr(arguments)))
@@ -152,10 +189,8 @@ class Actions:
                 card_id, run.owner_id, run.conversation_id, work.now, EventOrigin.ACTION, name[:100]
             )
             work.save_message(evolve(card, run_id=run.id, detail=refused), run.surface)
-            # A webhook agent that has dealt with its mail need not hold up the thread any longer.
-            if settled and run.deliveries and run.message_id is None:
-                soon = work.now + WEBHOOK_GRACE
-                work.tx.save(evolve(run, delivered=True, lease_until=min(run.lease_until or soon, soon)))
+            if settled and run.deliveries and (run.message_id is None or run.claimed_by):
+                work.tx.save(winding_down(run, work.now))
 
 
 def _receipt(reply: Reply) -> ReplyReceipt:
@@ -171,6 +206,9 @@ def _escalated(note: Reply | Refusal | None) -> Escalated:
 async def tools_for(reader: StoreReader, inbox: Inbox | None, run: Run) -> tuple[Tool, ...]:
     """The catalog, and in a mail thread the owner's look-ups."""
     if inbox is None or run.surface is Surface.CHAT:
-        return TOOLS
-    lookups = sorted(await reader.find(LookupTool, inbox_id=inbox.id), key=lambda tool: tool.name)
-    return (*TOOLS, *map(lookup_tool, lookups))
+        return RUN_TOOLS
+    return (*RUN_TOOLS, *map(lookup_tool, await _lookups(reader, inbox)))
+
+
+async def _lookups(reader: StoreReader, inbox: Inbox) -> list[LookupTool]:
+    return sorted(await reader.find(LookupTool, inbox_id=inbox.id), key=lambda tool: tool.name)

@@ -1,16 +1,13 @@
 """The actions list_inbound and get_inbound."""
 
-import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from uuid import UUID
 
-from attrs import asdict, define, evolve, field
+from attrs import asdict, evolve, frozen
 
 from mailward.domain.accounts.identities import AgentCaller
 from mailward.domain.agents.catalog import MAX_RESULT_LENGTH, GetInbound, ListInbound, text_page
 from mailward.domain.agents.conversations import ThreadSession
-from mailward.domain.agents.events import Event, EventType
 from mailward.domain.agents.shown_mail import (
     AttachmentLabel,
     InboundList,
@@ -24,13 +21,14 @@ from mailward.domain.agents.untrusted import label, tool_result
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail, MailContent
 from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
 from mailward.domain.inboxes.presentation import local_time
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
 from mailward.domain.shared.text import one_line
 from mailward.domain.usecases.agents.attachments import Attachments
 from mailward.domain.usecases.agents.contexts import mail_text, wanted_redraft
+from mailward.domain.usecases.agents.long_polls import LongPolls
 from mailward.domain.usecases.runs.scope import scope_of
 from mailward.domain.usecases.shared.core import Core, found
-from mailward.ports.events import Events
 from mailward.ports.mail import MailReader
 from mailward.ports.store import OneOf, ordered_by
 
@@ -38,51 +36,28 @@ _MOST_ATTACHMENTS = 50
 _DRAFT_LENGTH = 1_000
 # What the cursors and the notice leave of a result.
 _LIST_ROOM = MAX_RESULT_LENGTH - 1_000
-_NEWS = (EventType.MAILBOX_CHANGED, EventType.RESYNC)
+# A key leaves alone what a run or a claim is working on.
+_UNCLAIMED = tuple(reason for reason in OPEN_TO_AGENT if reason is not Reason.RUNNING)
 
 
-@define
+@frozen
 class Discovery:
     core: Core
     reader: MailReader
-    events: Events
-    _waiting: set[asyncio.Event] = field(factory=set, init=False)
-    _closing: bool = field(default=False, init=False)
+    polls: LongPolls
 
     @property
     def attachments(self) -> Attachments:
         return Attachments(self.core, self.reader)
 
-    def stop_waiting(self) -> None:
-        """Long polls answer now, so that they do not hold up a shutdown."""
-        self._closing = True
-        for news in self._waiting:
-            news.set()
-
     async def list_inbound(
         self, caller: AgentCaller, request: ListInbound, only: Sequence[UUID] | None = None
     ) -> InboundList:
-        news = asyncio.Event()
-
-        def notice(event: Event) -> None:
-            if event.type in _NEWS:
-                news.set()
-
-        loop = asyncio.get_running_loop()
-        deadline = loop.time() + (request.wait_seconds if only is None else 0)
-        self._waiting.add(news)
-        try:
-            # Subscribed before the first look, so that nothing can arrive unseen in between.
-            with self.events.subscribe(caller.owner_id, notice):
-                while True:
-                    page = await self._page(caller, request, only)
-                    if page.items or self._closing or loop.time() >= deadline:
-                        return page
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(news.wait(), deadline - loop.time())
-                    news.clear()
-        finally:
-            self._waiting.remove(news)
+        with self.polls.looks(caller.owner_id, request.wait_seconds if only is None else 0) as looks:
+            async for _ in looks:
+                if (page := await self._page(caller, request, only)).items:
+                    break
+        return page
 
     async def get_inbound(self, caller: AgentCaller, request: GetInbound) -> MailPage:
         async with self.core.store.read() as store:
@@ -137,7 +112,8 @@ class Discovery:
         )
         async with self.core.store.read() as store:
             visible = (await scope_of(store, caller, self.core.clock.now())).visible
-            wanted = visible.also(reason=OneOf(OPEN_TO_AGENT)) if request.unanswered else visible
+            open_reasons = OneOf(OPEN_TO_AGENT if caller.run_id else _UNCLAIMED)
+            wanted = visible.also(reason=open_reasons) if request.unanswered else visible
             mails = await store.find(wanted if only is None else visible.also(id=OneOf(only)), order)
             listed = [
                 agent_mail(mail, label(mail.preview, PREVIEW_LENGTH), None) for mail in mails[: request.limit]

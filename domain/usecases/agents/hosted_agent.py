@@ -34,6 +34,7 @@ from mailward.domain.usecases.agents.reservations import ModelCall, await_model,
 from mailward.domain.usecases.agents.streaming import streaming
 from mailward.domain.usecases.money.spending import record_attempt
 from mailward.domain.usecases.replies.sending import kept_its_reply
+from mailward.domain.usecases.runs.closing import ONLY_TEXT
 from mailward.domain.usecases.runs.model_gate import change_health, read_health
 from mailward.domain.usecases.runs.progress import add_note, end_run, suspend
 from mailward.domain.usecases.runs.scope import InboxPaused
@@ -112,6 +113,9 @@ class HostedAgent:
             add_note(work, run, outcome.text, call.attempt.id)
             if outcome.flaw:
                 await end_run(work, run, RunState.FAILED, Reason.MODEL_FAILURE, outcome.flaw)
+                return None
+            if not outcome.tool_calls and run.surface is Surface.REHEARSAL:  # it has no mail to say so on
+                await end_run(work, run, RunState.FAILED, Reason.AGENT_SILENT, ONLY_TEXT)
                 return None
             if not outcome.tool_calls:
                 await end_run(work, run, RunState.COMPLETED)

@@ -28,7 +28,7 @@ class Lookups:
             scope = await scope_of(reader, caller, self.core.clock.now())
             if scope.run is None:
                 # With a key, the model would choose the customer by choosing a mail.
-                raise Refusal(Code.FORBIDDEN, "Look-ups need the token of a run, not an agent's key.")
+                raise Refusal(Code.FORBIDDEN, "A look-up needs a claim of this mail, or a wakeup's token.")
             known = reader.find(LookupTool, inbox_id=scope.inbox.id)
             mail = await scope.in_hand(reader, request.inbound_id)
             tool = found(next((each for each in await known if each.name == name), None), "action")

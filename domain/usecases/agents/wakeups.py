@@ -8,6 +8,7 @@ from attrs import frozen
 
 from mailward.domain.accounts.identities import Agent, Runtime
 from mailward.domain.agents import context, strangers
+from mailward.domain.agents.catalog import Claimed
 from mailward.domain.agents.conversations import (
     MAX_WAITING_MESSAGES,
     Conversation,
@@ -27,6 +28,7 @@ from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.shared.windows import DAY
 from mailward.domain.usecases.agents.briefing import Brief, Briefing, Topic, Unbriefed, briefed, record
+from mailward.domain.usecases.agents.claims import Claimant, hand_out
 from mailward.domain.usecases.agents.contexts import chat_context, thread_context
 from mailward.domain.usecases.agents.hosted_agent import HostedAgent
 from mailward.domain.usecases.agents.reservations import ModelCall, first_call, next_call
@@ -48,6 +50,8 @@ from mailward.ports.store import OneOf, Where, by_key, newest, oldest, place_in_
 _NO_MODEL = "MAILWARD_MODEL is not set on the worker."
 _OUR_FAULT = "It could not start, because of a fault in Mailward that has been logged."
 
+_Step = ModelCall | Wakeup | Claimed | None
+
 
 @frozen
 class _Place:
@@ -59,6 +63,8 @@ class _Place:
     session: ThreadSession | None
     # The passages for its next run, once they have been looked up.
     brief: Brief | None
+    # The polling agent that asks for its next run.
+    claimant: Claimant | None = None
 
     @property
     def surface(self) -> Surface:
@@ -69,7 +75,7 @@ class _Place:
         return self.inbox is not None and self.inbox.paused
 
     def obstacle(self, model_down: bool) -> Obstacle | None:
-        if self.agent.runtime is Runtime.MCP:
+        if self.agent.runtime is Runtime.MCP and self.claimant is None:
             return Obstacle(Reason.AWAITING_AGENT)
         if self.is_paused:
             return Obstacle(Reason.PAUSED)
@@ -84,22 +90,28 @@ class Wakeups:
     briefing: Briefing
 
     async def wake(self, owner_id: UUID, conversation_id: UUID) -> None:
+        await self._go(await self._start_briefed(owner_id, conversation_id, None))
+
+    async def claim(self, conversation_id: UUID, claimant: Claimant) -> Claimed | None:
+        step = await self._start_briefed(claimant.caller.owner_id, conversation_id, claimant)
+        return step if isinstance(step, Claimed) else None
+
+    async def _start_briefed(self, owner_id: UUID, conversation_id: UUID, claimant: Claimant | None) -> _Step:
         try:
             try:
                 async with self.core.locked(owner_id) as work:
-                    first_step = await self._start(work, conversation_id, None)
+                    return await self._start(work, conversation_id, None, claimant)
             except Unbriefed as wanted:
                 brief = await self.briefing.brief(wanted.topic)
                 async with self.core.locked(owner_id) as work:
-                    first_step = await self._start(work, conversation_id, brief)
+                    return await self._start(work, conversation_id, brief, claimant)
         except Refusal:
             raise
         except Exception:
             # A fault of ours would recur on every try, and keep the whole conversation waiting.
             async with self.core.locked(owner_id) as work:
-                await _set_aside_next(work, conversation_id)
+                await _set_aside_next(work, conversation_id, claimant)
             raise
-        await self._go(first_step)
 
     async def resume(self, owner_id: UUID, run_id: UUID) -> None:
         async with self.core.locked(owner_id) as work:
@@ -125,13 +137,13 @@ class Wakeups:
         return None
 
     async def _start(
-        self, work: Work, conversation_id: UUID, brief: Brief | None
-    ) -> ModelCall | Wakeup | None:
+        self, work: Work, conversation_id: UUID, brief: Brief | None, claimant: Claimant | None
+    ) -> _Step:
         await reconcile(work)
         tx = work.tx
         live = tx.first(Run, conversation_id=conversation_id, state=OneOf(LIVE))
         session, health = tx.get(ThreadSession, conversation_id), read_health(tx)
-        messages, mails = _waiting_in(conversation_id)
+        messages, mails = _waiting_in(conversation_id, claimant)
         # Only the ends of the line are loaded until something changes, so a flood in one thread stays cheap.
         waiting_messages = tx.find(messages, oldest(MAX_WAITING_MESSAGES))
         first_mail, last_mail = tx.first(mails, oldest(1)), tx.first(mails, newest(1))
@@ -140,7 +152,9 @@ class Wakeups:
             return None
         agent, inbox = await _agent_and_inbox(work, conversation.agent_id)
         is_mail = surface_of(conversation) is Surface.EMAIL
-        place = _Place(conversation, agent, found(inbox, "inbox") if is_mail else None, await session, brief)
+        place = _Place(
+            conversation, agent, found(inbox, "inbox") if is_mail else None, await session, brief, claimant
+        )
         busy = await live
         if busy and not (place.is_paused or busy.awaits_model):
             return None  # the end of that run wakes the conversation again
@@ -163,7 +177,7 @@ class Wakeups:
         unchanged = (oldest_mail.reason, oldest_mail.due_at) == (outcome.reason, outcome.until)
         set_reason(
             work,
-            await tx.find(mails.also(reason=Reason.QUEUED) if unchanged else mails),
+            await tx.find(mails.also(reason=Reason.QUEUED) if unchanged and not claimant else mails),
             place.surface,
             outcome,
         )
@@ -171,15 +185,15 @@ class Wakeups:
             work.enqueue(JobKind.WAKE, conversation_id, outcome.until)
         return None
 
-    async def _begin(
-        self, work: Work, place: _Place, subjects: Sequence[Subject]
-    ) -> ModelCall | Wakeup | Obstacle | None:
+    async def _begin(self, work: Work, place: _Place, subjects: Sequence[Subject]) -> _Step | Obstacle:
         """One run for a message of the owner's, or for all of the thread's waiting mail."""
         run = await _new_run(work, place, subjects)
-        if place.agent.runtime is Runtime.WEBHOOK:
+        if place.claimant or place.agent.runtime is Runtime.WEBHOOK:
             work.tx.add(run)
             await record(work, run.inbound_id, run.id, place.brief)
             set_reason(work, subjects, run.surface, Obstacle(Reason.RUNNING))
+            if place.claimant:
+                return await hand_out(work, run, place.claimant)
             return await self.webhooks.prepare(work, place.agent, run, RunState.RUNNING)
         if self.hosted is None:
             return Obstacle(Reason.MODEL_FAILURE, _NO_MODEL)
@@ -189,22 +203,25 @@ class Wakeups:
             await record(work, run.inbound_id, run.id, place.brief)
         return call
 
-    async def _go(self, step: ModelCall | Wakeup | None) -> None:
+    async def _go(self, step: _Step) -> None:
         if isinstance(step, Wakeup):
             await self.webhooks.deliver(step)
-        elif step and self.hosted:
+        elif isinstance(step, ModelCall) and self.hosted:
             await self.hosted.drive(step)
 
 
-def _waiting_in(conversation_id: UUID) -> tuple[Where[Message], Where[InboundEmail]]:
+def _waiting_in(
+    conversation_id: UUID, claimant: Claimant | None
+) -> tuple[Where[Message], Where[InboundEmail]]:
+    reasons = OneOf((*AWAITS_START, Reason.AWAITING_AGENT) if claimant else AWAITS_START)
     return (
-        where(Message, conversation_id=conversation_id, reason=OneOf(AWAITS_START)),
-        where(InboundEmail, thread_key=conversation_id, status=Status.DISPATCHED, reason=OneOf(AWAITS_START)),
+        where(Message, conversation_id=conversation_id, reason=reasons),
+        where(InboundEmail, thread_key=conversation_id, status=Status.DISPATCHED, reason=reasons),
     )
 
 
-async def _set_aside_next(work: Work, conversation_id: UUID) -> None:
-    messages, mails = _waiting_in(conversation_id)
+async def _set_aside_next(work: Work, conversation_id: UUID, claimant: Claimant | None) -> None:
+    messages, mails = _waiting_in(conversation_id, claimant)
     message, mail = work.tx.first(messages, oldest(1)), work.tx.first(mails, oldest(1))
     conversation = await work.owned(Conversation, conversation_id, "conversation")
     if subject := await message or await mail:

@@ -85,4 +85,4 @@ class WebhookAgent:
     async def _run_of(self, reader: StoreReader, caller: AgentCaller) -> Run:
         if run := await acting_run(reader, caller, self.core.clock.now()):
             return run
-        raise Refusal(Code.FORBIDDEN, "This needs the token from a wakeup, not an agent's key.")
+        raise Refusal(Code.FORBIDDEN, "This needs the token from a wakeup or a claim, not an agent's key.")

@@ -46,6 +46,8 @@ from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.ports.store import OneOf, by_key, place_in_time
 
+_UNANSWERED = (*AWAITS_RUN, Reason.AWAITING_AGENT, *AWAITS_LEAVE)
+
 
 @frozen
 class _Turn:
@@ -129,7 +131,7 @@ class Writing:
 async def _load_turn(work: Work, scope: Scope, mail_id: UUID) -> _Turn:
     tx, run = work.tx, scope.run
     thread = OneOf([run.conversation_id] if run else [])
-    open_reasons = OneOf((*AWAITS_RUN, *AWAITS_LEAVE))
+    open_reasons = OneOf(_UNANSWERED)
     asked = tx.find(scope.visible, thread_key=thread, reason=open_reasons, automatic=None)
     mail, waiting = await scope.answerable(tx, mail_id), await asked
     # A run can read newer mail than it started with, and shows that it has by answering that mail.
@@ -169,7 +171,7 @@ async def _refuse_second_answer(work: Work, turn: _Turn, follow_up: bool) -> Non
         return
     answers = [each for each in turn.replies if reply_states.counts_as_answer(each) and not each.replaced]
     if run:
-        if answers and not any(each.reason in (*AWAITS_RUN, *AWAITS_LEAVE) for each in turn.mails):
+        if answers and not any(each.reason in _UNANSWERED for each in turn.mails):
             raise conflict("This mail is answered already.")
     elif answers and not follow_up and not turn.session.redraft_of:
         raise Unconfirmed(Risk.SECOND_ANSWER, "This mail is answered already.")
@@ -237,7 +239,7 @@ async def _draft(work: Work, turn: _Turn, text: str) -> Reply:
     facts = HoldFacts(
         # A forged mail in a real thread must not pass for authenticated because its neighbours are.
         authenticated=all(each.authenticated for each in (*turn.mails, found(await started_by, "mail"))),
-        confined=run is not None,
+        confined=turn.scope.confined,
         private_notes=turn.session.has_private_notes,
         imported_history=bool(await imported_mail or await imported_replies),
         redraft=turn.session.redraft_of is not None,

@@ -26,6 +26,7 @@ class Scope:
     run: Run | None
     # In a rehearsal on stored mail, that mail.
     rehearsed: InboundEmail | None = None
+    confined: bool = False
 
     @property
     def in_rehearsal(self) -> bool:
@@ -78,12 +79,15 @@ async def acting_run(reader: StoreReader, caller: AgentCaller, now: datetime) ->
 
 
 async def scope_of(reader: StoreReader, caller: AgentCaller, now: datetime) -> Scope:
+    if caller.claims_only and caller.run_id is None:
+        then = "Call claim first: it holds none now." if caller.fixed_token else "Use the token of a claim."
+        raise Refusal(Code.FORBIDDEN, f"This key can only claim. {then}")
     asked = reader.first(Inbox, agent_id=caller.agent_id, owner_id=caller.owner_id)
     run, inbox = await acting_run(reader, caller, now), found(await asked, "inbox")
     if run and run.surface is Surface.REHEARSAL:
         return Scope(inbox, run, await reader.get(InboundEmail, run.inbound_id) if run.inbound_id else None)
     require_active(inbox)
-    return Scope(inbox, run)
+    return Scope(inbox, run, confined=caller.is_confined)
 
 
 class InboxPaused(Refusal):

@@ -14,6 +14,7 @@ from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.mail_states import AWAITS_RUN, CAN_RUN_AGAIN, set_state
 from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
 from mailward.domain.shared.jobs import JobKind
+from mailward.domain.usecases.runs.closing import ONLY_TEXT
 from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.workflows.workflow import (
@@ -112,7 +113,7 @@ async def _agent_step(work: Work, run: WorkflowRun) -> WorkflowRun | None:
             _wait(work, _next_attempt(run), min(_LOOK_AGAIN * (run.attempts + 1), _LONGEST_LOOK_AGAIN))
         return None
     outcome = EXPLANATIONS[mail.reason] if mail.reason else "The agent replied."
-    if mail.reason in _AGENT_FAILED:
+    if mail.reason in _AGENT_FAILED and mail.reason_detail != ONLY_TEXT:  # a step may ask for a note alone
         detail = f"{outcome} {mail.reason_detail or ''}".strip()
         return await _finish_step(work, run, detail, WorkflowState.FAILED)
     return await _finish_step(work, run, outcome)
@@ -155,6 +156,8 @@ async def _finish_step(
     work.tx.save(run)
     if run.actor_type is ActorType.EMAIL:
         for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=OneOf(_UNHANDLED)):
+            if mail.reason is Reason.AGENT_SILENT and state is not WorkflowState.FAILED:
+                continue  # it still needs a person, unless a later step deals with it
             if state is WorkflowState.RUNNING:
                 work.save_mail(set_state(mail, Reason.WORKFLOW_RUNNING))
             else:

@@ -6,7 +6,15 @@ from uuid import uuid4
 import pytest
 from attrs import evolve
 
-from mailward.domain.agents.catalog import ACTIONS, BY_NAME, MAX_RESULT_LENGTH, PROMPT_XML, TOOLS, ActionCall
+from mailward.domain.agents.catalog import (
+    ACTIONS,
+    BY_NAME,
+    MAX_RESULT_LENGTH,
+    PROMPT_XML,
+    RUN_TOOLS,
+    TOOLS,
+    ActionCall,
+)
 from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.events import EventType
 from mailward.domain.agents.untrusted import tool_result
@@ -30,12 +38,20 @@ STRANGER = "stranger@example.net"
 def test_the_catalog_is_flat_small_and_cannot_be_changed():
     names = [
         f"arinova.email.{name}"
-        for name in ("list_inbound", "get_inbound", "reply", "escalate", "search_knowledge")
+        for name in (
+            "list_inbound",
+            "get_inbound",
+            "reply",
+            "escalate",
+            "search_knowledge",
+            "no_reply",
+            "claim",
+        )
     ]
     assert [action.name for action in ACTIONS] == names
     assert [BY_NAME[tool.name] for tool in TOOLS] == [BY_NAME[name] for name in names]
-    assert all(tool.name in PROMPT_XML for tool in TOOLS)
-    assert len(PROMPT_XML) < 250
+    assert all(tool.name in PROMPT_XML for tool in RUN_TOOLS)
+    assert len(PROMPT_XML) < 300
     assert set(BY_NAME["arinova_email_reply"].tool.parameters["properties"]) == {
         "inboundId",
         "text",
@@ -137,7 +153,7 @@ async def test_a_paused_inbox_refuses_actions_and_keeps_its_catalog(world):
 
     with refused("resource_conflict", "paused"):
         await world.act(desk.key, "reply", inboundId=mail.id, text="Hi")
-    assert await world.services.actions.tools(desk.key) is TOOLS
+    assert await world.services.actions.tools(desk.key) == TOOLS
 
 
 async def test_a_reply_with_a_key_leaves_no_card_and_tells_the_owner(world):

@@ -3,7 +3,7 @@
 import pytest
 
 from mailward.domain.agents.callbacks import CallResult
-from mailward.domain.agents.catalog import MAX_RESULT_LENGTH, TOOLS
+from mailward.domain.agents.catalog import MAX_RESULT_LENGTH, RUN_TOOLS
 from mailward.domain.agents.conversations import Surface, surface_of
 from mailward.domain.agents.untrusted import tool_result
 from mailward.domain.inboxes.reasons import Reason
@@ -39,7 +39,7 @@ async def test_a_run_is_shown_its_own_thread_and_nothing_else(world):
     assert last_context(world).index("first-words") < last_context(world).index("second-words")
     assert "<owner_instructions>\nstanding-words\n</owner_instructions>" in prompt.system
     assert "second-words" not in prompt.system and "standing-words" not in last_context(world)
-    assert prompt.tools == TOOLS
+    assert prompt.tools == RUN_TOOLS
 
 
 async def test_an_old_selected_mail_stays_in_a_long_thread(world):
@@ -114,7 +114,7 @@ async def test_a_look_up_names_the_proved_sender_whatever_the_model_says(world, 
         await look_up(world, agent, mail, sender="other@example.com")
     with refused("resource_not_found"):
         await look_up(world, agent, other)
-    with refused("forbidden", "not an agent's key"):
+    with refused("forbidden", "needs a claim"):
         await look_up(world, shop.key, other)
     assert [(each["sender"], each["query"]) for each in asked(world)] == [(CUSTOMER, "other@example.com")]
     assert (await world.services.actions.tools(agent))[-1].name == "lookup_my_orders"

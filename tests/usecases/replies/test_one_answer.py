@@ -223,7 +223,7 @@ async def test_a_withheld_reply_is_offered_when_no_later_one_comes(world):
     question = await world.receive(desk)
     call = await start_run(world)
     await world.receive(desk, after=question, text="Thanks!")
-    in_turn(world, says("It only says thanks."))
+    in_turn(world, calls("arinova_email_no_reply", inboundId=question.id, reason="It only says thanks."))
     await call.finish(calls("arinova_email_reply", inboundId=question.id, text="On Friday."))
     await world.run_jobs()
 

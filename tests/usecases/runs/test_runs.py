@@ -296,7 +296,7 @@ async def test_a_repeated_wakeup_starts_no_second_run(world):
     await world.services.wakeups.wake(run.owner_id, mail.thread_key)
 
     assert len(world.model.prompts) == len(await world.all(Task)) == 1
-    assert await reason_of(world, mail) is Reason.AGENT_DECLINED
+    assert await reason_of(world, mail) is Reason.AGENT_SILENT
 
 
 async def test_mail_behind_a_run_in_its_thread_is_woken_when_that_run_ends(world):

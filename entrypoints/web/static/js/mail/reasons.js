@@ -30,7 +30,7 @@ export const REASONS = {
   answered_by_person: ["Answered by a person", "", "discuss"],
   resolved: ["Resolved", "", "retry", "discuss"],
   agent_declined: ["No reply", "", "discuss", "retry"],
-  agent_silent: ["Agent silent", "bad", "retry", "agents"],
+  agent_silent: ["Agent silent", "bad", "retry", "discuss"],
   no_new_draft: ["No new draft", "warn", "retry", "discuss"],
   model_failure: ["Model failed", "bad", "retry"],
   webhook_failure: ["Webhook failed", "bad", "retry", "agents"],
