@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any, TypeVar
 from uuid import UUID
 
-from attrs import define, evolve
+from attrs import define
 
 from mailward.adapters.tables import check_fields, key_name
 from mailward.ports.store import OneOf, Order, Records, Where
@@ -44,6 +44,21 @@ class Read:
             raise RuntimeError("This read was lost along with an earlier one that failed.")
         return self.answer
 
+    def settle(self, answer: object) -> None:
+        self.answered, self.answer = True, answer
+
+    def answer_from(self, found: list[Any]) -> Any:
+        match self.shape:
+            case Shape.FIRST:
+                return found[0] if found else None
+            case Shape.COUNT:
+                return len(found)
+            case Shape.TOTAL:
+                return sum(getattr(each, self.field) or 0 for each in found)
+            case Shape.IDS:
+                return sorted({getattr(each, self.field) for each in found})
+        return found
+
 
 def narrowed(records: Records[R], more: Mapping[str, object]) -> tuple[type[R], Mapping[str, object]]:
     kind, conditions = (
@@ -63,7 +78,12 @@ class StagedReads(ABC):
     def first(
         self, records: Records[R], order: Order | None = None, /, **more: object
     ) -> Awaitable[R | None]:
-        return self._ask(Shape.FIRST, records, more, evolve(order, limit=1) if order else _ANY_ONE)
+        return self._ask(
+            Shape.FIRST,
+            records,
+            more,
+            Order(order.by, 1, order.descending, order.after) if order else _ANY_ONE,
+        )
 
     def find(self, records: Records[R], order: Order | None = None, /, **more: object) -> Awaitable[list[R]]:
         return self._ask(Shape.ALL, records, more, order)
@@ -79,11 +99,10 @@ class StagedReads(ABC):
 
     async def run_outstanding(self) -> None:
         reads, self._outstanding = self._outstanding, []
-        for read, answer in zip(reads, await self._answers(reads), strict=True):
-            read.answered, read.answer = True, answer
+        await self._settle(reads)
 
     @abstractmethod
-    async def _answers(self, reads: Sequence[Read]) -> Sequence[object]: ...
+    async def _settle(self, reads: Sequence[Read]) -> None: ...
 
     def _ask(
         self,
@@ -98,8 +117,7 @@ class StagedReads(ABC):
         read = Read(self, shape, kind, conditions, order, field)
         # Nothing can match an empty choice, so the store need not be asked.
         if any(isinstance(wanted, OneOf) and not wanted.values for wanted in conditions.values()):
-            read.answered = True
-            read.answer = None if shape is Shape.FIRST else [] if shape in (Shape.ALL, Shape.IDS) else 0
+            read.settle(read.answer_from([]))
         else:
             self._outstanding.append(read)
         return read

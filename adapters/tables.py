@@ -45,6 +45,10 @@ class Table:
     belongs_to: Mapping[str, type] = field(factory=dict)
     # Besides the key.
     unique: tuple[Unique, ...] = ()
+    # The kind of record from which the database works this one out.
+    counted_from: type | None = None
+    # One record can take megabytes, so none is kept once it has been used.
+    is_bulky: bool = False
 
 
 _OWNED = {"owner_id": Owner}
@@ -69,9 +73,9 @@ TABLES: Mapping[type, Table] = {
     RetiredAddress: Table("retired_addresses", _IN_INBOX),
     AddressRight: Table("address_rights", _IN_INBOX),
     LookupTool: Table("lookup_tools", _IN_INBOX, (Unique(("inbox_id", "name")),)),
-    Tally: Table("inbox_tallies", _IN_INBOX),
+    Tally: Table("inbox_tallies", _IN_INBOX, counted_from=InboundEmail),
     InboundEmail: Table("inbound_emails", _IN_INBOX, (Unique(("delivery_key",)),)),
-    MailContent: Table("mail_contents", {"mail_id": InboundEmail}),
+    MailContent: Table("mail_contents", {"mail_id": InboundEmail}, is_bulky=True),
     ThreadLink: Table("thread_links", _IN_INBOX),
     Rehearsal: Table("rehearsals", _IN_INBOX),
     Take: Table("rehearsal_takes", {"rehearsal_id": Rehearsal, "inbound_id": InboundEmail}),
@@ -94,8 +98,8 @@ TABLES: Mapping[type, Table] = {
     SpendingHour: Table("spending_hours", _OWNED),
     Library: Table("knowledge_libraries", _IN_INBOX),
     Site: Table("knowledge_sites", _IN_INBOX),
-    Article: Table("knowledge_articles", _IN_INBOX, (Unique(("inbox_id", "identity")),)),
-    Embedding: Table("knowledge_embeddings", {"article_id": Article}),
+    Article: Table("knowledge_articles", _IN_INBOX, (Unique(("inbox_id", "identity")),), is_bulky=True),
+    Embedding: Table("knowledge_embeddings", {"article_id": Article}, is_bulky=True),
     Citation: Table("knowledge_citations", {"mail_id": InboundEmail}),
     Gap: Table("knowledge_gaps", {"id": InboundEmail}),
     Recipient: Table("alert_recipients", {"owner_id": Owner, "member_id": Member}),

@@ -1,8 +1,9 @@
 """Storage of frozen records. A record's first field is its key.
 
 Reads are asked for first and awaited later. The first await runs all that are outstanding, in one round
-trip. They see every write made until then, and keep their results. Writes wait until the next read or the
-commit, and share a round trip too.
+trip. They see every write made until then, and keep their results. Writes wait until the commit, and share a
+round trip too. A transaction does not read again what it has read since it last took a lock, so asking early
+for what later steps will need saves their round trips.
 
 `make check` holds the field names and values in each call against the record that it names.
 """
@@ -168,8 +169,11 @@ class Store(Protocol):
 
     def read(self) -> AbstractAsyncContextManager[StoreReader]: ...
 
-    def transaction(self) -> AbstractAsyncContextManager[Transaction]:
-        """Commits durably on a clean exit, and otherwise leaves no trace."""
+    def transaction(self, for_owner: UUID | None = None) -> AbstractAsyncContextManager[Transaction]:
+        """Commits durably on a clean exit, and otherwise leaves no trace.
+
+        Those that begin by locking `for_owner` alone may run one after another and share a commit.
+        """
 
 
 def by_key(records: Sequence[R]) -> dict[Any, R]:

@@ -1,17 +1,17 @@
 """The store in dictionaries. A transaction works on a copy, which replaces the original at commit."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from operator import attrgetter
 from typing import Any, TypeVar
 from uuid import UUID
 
 from attrs import define, field
 
+from mailward.adapters.filters import selected
 from mailward.adapters.memory.events import MemoryEvents
 from mailward.adapters.memory.jobs import MemoryJobs
-from mailward.adapters.staged_reads import Read, Shape, StagedReads, narrowed
+from mailward.adapters.staged_reads import Read, StagedReads, narrowed
 from mailward.adapters.tables import TABLES
 from mailward.domain.accounts.identities import Owner
 from mailward.domain.agents.events import Event
@@ -21,26 +21,9 @@ from mailward.domain.inboxes.mail_states import POLLED, Condition, condition_of
 from mailward.domain.inboxes.quarantine import Quota, quota_of
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.jobs import Job
-from mailward.ports.store import Between, Containing, Not, OneOf, Order, Records, key_of
+from mailward.ports.store import OneOf, Order, Records, key_of
 
 R = TypeVar("R")
-
-
-def satisfies(record: object, where: Mapping[str, object]) -> bool:
-    return all(_fits(getattr(record, name), wanted) for name, wanted in where.items())
-
-
-def _fits(value: Any, wanted: object) -> bool:
-    match wanted:
-        case OneOf(values):
-            return value in values
-        case Not(other):
-            return value is not None and value != other
-        case Containing(text):
-            return text.lower() in value.lower()
-        case Between(start, end):
-            return value is not None and (start is None or value >= start) and (end is None or value < end)
-    return bool(value == wanted)
 
 
 @define
@@ -54,19 +37,10 @@ class Tables:
         return Tables(tables, dict(self.raw), dict(self.last_dispatch))
 
     def select(self, kind: type[R], order: Order | None, where: Mapping[str, object]) -> list[R]:
-        records = (
+        records: Iterable[Any] = (
             map(self._tally, self.tables[Inbox].values()) if kind is Tally else self.tables[kind].values()
         )
-        found: list[Any] = [record for record in records if satisfies(record, where)]
-        if order is None:
-            return found
-
-        def position(record: object) -> tuple[Any, ...]:
-            return tuple(attrgetter(name)(record) for name in order.by)
-
-        if (after := order.after) is not None:
-            found = [r for r in found if (position(r) < after if order.descending else position(r) > after)]
-        return sorted(found, key=position, reverse=order.descending)[: order.limit]
+        return selected(records, where, order)
 
     def _tally(self, inbox: Inbox) -> Tally:
         mails = self.select(InboundEmail, None, {"inbox_id": inbox.id})
@@ -102,22 +76,10 @@ class MemoryReader(StagedReads):
         stored = self._current()
         return stored.raw.get(mail_id) if mail_id in stored.tables[InboundEmail] else None
 
-    async def _answers(self, reads: Sequence[Read]) -> Sequence[object]:
+    async def _settle(self, reads: Sequence[Read]) -> None:
         stored = self._current()
-        return [_answer(read, stored.select(read.kind, read.order, read.conditions)) for read in reads]
-
-
-def _answer(read: Read, records: list[object]) -> object:
-    match read.shape:
-        case Shape.FIRST:
-            return next(iter(records), None)
-        case Shape.COUNT:
-            return len(records)
-        case Shape.TOTAL:
-            return sum(getattr(each, read.field) or 0 for each in records)
-        case Shape.IDS:
-            return sorted({getattr(each, read.field) for each in records})
-    return records
+        for read in reads:
+            read.settle(read.answer_from(stored.select(read.kind, read.order, read.conditions)))
 
 
 class MemoryTransaction(MemoryReader):
@@ -170,7 +132,7 @@ class MemoryTransaction(MemoryReader):
 
     def _delete(self, kind: type, conditions: Mapping[str, object]) -> int:
         stored = self.checked().tables[kind]
-        keys = {key for key, record in stored.items() if satisfies(record, conditions)}
+        keys = set(map(key_of, selected(stored.values(), conditions)))
         for key in keys:
             del stored[key]
         for child, table in TABLES.items():
@@ -200,7 +162,7 @@ class MemoryStore:
         yield MemoryReader(lambda: self.committed)
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[MemoryTransaction]:
+    async def transaction(self, for_owner: UUID | None = None) -> AsyncIterator[MemoryTransaction]:
         async with self._one_at_a_time:
             transaction = MemoryTransaction(self.committed.copy())
             yield transaction

@@ -15,7 +15,7 @@ import psycopg
 from attrs import frozen
 
 from mailward.adapters.postgres.database import RECONNECT_SECONDS, Connection, Database, cause_of, statement
-from mailward.adapters.postgres.store import JOB_QUEUE
+from mailward.adapters.postgres.unsent import JOB_QUEUE
 from mailward.domain.errors import TryLater
 from mailward.domain.shared.jobs import JobKind
 from mailward.ports.jobs import JobHandler

@@ -1,6 +1,6 @@
 """Records travel to and from PostgreSQL as JSON, so that any number of them fit in one statement."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from enum import Enum
 from functools import cache
@@ -12,7 +12,7 @@ import orjson
 from cattrs import Converter
 from psycopg.types.json import Json
 
-from mailward.adapters.tables import TABLES, check_fields, columns
+from mailward.adapters.tables import TABLES, check_fields, columns, key_name
 from mailward.ports.store import Between, Containing, Not, OneOf, Order
 
 R = TypeVar("R")
@@ -91,18 +91,29 @@ def _condition(name: str, wanted: object, bind: Parameters) -> str:
             ]
             return " AND ".join(bounds) or f"{name} IS NOT NULL"
         case OneOf(values):
-            first = next(iter(values), None)
-            if isinstance(first, Enum):
+            if isinstance(next(iter(values), None), Enum):
                 return f"{name} IN ({', '.join(map(bind, values))})"
-            if isinstance(first, UUID):
-                return f"{name} = ANY({bind('{' + ','.join(each.hex for each in values) + '}')}::uuid[])"
-            return f"{name} = ANY({bind(list(values))})" if values else "false"
+            return f"{name} = ANY({_array(values, bind)})" if values else "false"
     return f"{name} = {bind(wanted)}"
 
 
-def selection(kind: type, order: Order | None, where: Mapping[str, object], bind: Parameters) -> str:
-    """What follows the select list."""
+def _array(values: Collection[Any], bind: Parameters) -> str:
+    if isinstance(next(iter(values)), UUID):
+        return f"{bind('{' + ','.join([each.hex for each in values]) + '}')}::uuid[]"
+    return bind(list(values))
+
+
+def selection(
+    kind: type,
+    order: Order | None,
+    where: Mapping[str, object],
+    bind: Parameters,
+    without: Collection[object] = (),
+) -> str:
+    """What follows the select list. `without` has the keys of records to leave out."""
     text = f"FROM {TABLES[kind].name} t WHERE {conditions(kind, where, bind)}"
+    if without:
+        text += f" AND t.{column(kind, key_name(kind))} <> ALL({_array(without, bind)})"
     if order is None:
         return text
     keys = [column(kind, name) for name in order.by]

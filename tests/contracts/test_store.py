@@ -8,8 +8,7 @@ from uuid import uuid4
 import pytest
 from attrs import evolve
 
-from mailward.adapters.memory import store as memory_store
-from mailward.adapters.postgres import store as postgres_store
+from mailward.adapters.staged_reads import Read
 from mailward.adapters.tables import TABLES, columns
 from mailward.domain.accounts.identities import Agent, AuditEntry, Owner, Runtime
 from mailward.domain.accounts.people import Member, Role
@@ -231,11 +230,8 @@ async def test_an_unknown_field_is_refused_even_where_nothing_could_match(world)
 
 async def test_first_fetches_one_record_however_many_match(world, entries, monkeypatch):
     fetched = []
-    for module, name in ((postgres_store, "_answer"), (memory_store, "_answer")):
-        real = getattr(module, name)
-        monkeypatch.setattr(
-            module, name, lambda read, rows, real=real: fetched.append(len(rows)) or real(read, rows)
-        )
+    real = Read.answer_from
+    monkeypatch.setattr(Read, "answer_from", lambda read, rows: fetched.append(len(rows)) or real(read, rows))
 
     async with world.core.store.read() as reader:
         assert await reader.first(AuditEntry) in entries

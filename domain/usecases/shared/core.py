@@ -41,7 +41,7 @@ class Core:
 
     @asynccontextmanager
     async def locked(self, owner_id: UUID) -> AsyncIterator["Work"]:
-        async with self.store.transaction() as tx:
+        async with self.store.transaction(owner_id) as tx:
             yield found((await self.lock(tx, [owner_id])).get(owner_id), "owner")
 
     async def lock(self, tx: Transaction, owner_ids: Collection[UUID]) -> dict[UUID, "Work"]:
