@@ -52,7 +52,7 @@ class MailIndex(Protocol):
         """Newest first. By thread, none from a thread that had a match at or after `before`."""
 
     async def with_text(self, ids: Sequence[UUID]) -> list[tuple[Listed, str]]:
-        """Each with the part of its text that is indexed, in no particular order."""
+        """Each with its indexed text, its attachments' names and its replies, in no particular order."""
 
     async def index(self) -> bool:
-        """Makes a batch of new mail searchable, oldest first. True if more may be waiting."""
+        """Makes a batch of new or changed mail searchable. True if more may be waiting."""

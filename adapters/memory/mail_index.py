@@ -3,11 +3,21 @@ from uuid import UUID
 
 from mailward.adapters.memory.store import MemoryStore
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
-from mailward.domain.mail.search import INDEXED_CHARACTERS, Query, sender_text, words
+from mailward.domain.mail.search import (
+    ADDED_CHARACTERS,
+    INDEXED_CHARACTERS,
+    Query,
+    body_words,
+    is_met,
+    sender_text,
+    spaced_words,
+)
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState
 from mailward.ports.mail_index import Listed, Match, Selection
-from mailward.ports.store import OneOf
+from mailward.ports.store import OneOf, place_in_time
+
+_UNSAID = (ReplyState.REJECTED, ReplyState.SUPERSEDED)
 
 
 class MemoryMailIndex:
@@ -47,20 +57,32 @@ class MemoryMailIndex:
         select = self._store.committed.select
         thread = select(InboundEmail, None, {"thread_key": mail.thread_key, "status": mail.status})
         replies = select(Reply, None, {"thread_key": mail.thread_key})
-        counted = sum(each.state not in (ReplyState.REJECTED, ReplyState.SUPERSEDED) for each in replies)
+        counted = sum(each.state not in _UNSAID for each in replies)
         dispatched = select(InboundEmail, None, {"thread_key": mail.thread_key, "status": Status.DISPATCHED})
         reasons = tuple(sorted({each.reason for each in dispatched if each.reason}))
         return Listed(mail, len(thread), sum(each.read_at is None for each in thread), counted, reasons)
 
-    def _text(self, mail: InboundEmail) -> str:
+    def _content(self, mail: InboundEmail) -> MailContent:
         content: MailContent = self._store.committed.tables[MailContent][mail.id]
-        return content.text[:INDEXED_CHARACTERS]
+        return content
+
+    def _added(self, mail: InboundEmail) -> str:
+        replies = self._store.committed.select(Reply, None, {"inbound_id": mail.id})
+        names = [each.name for each in self._content(mail).attachments if mail.attachment_count]
+        said = [each.text for each in sorted(replies, key=place_in_time) if each.state not in _UNSAID]
+        return "\n".join(names + said)[:ADDED_CHARACTERS]
+
+    def _text(self, mail: InboundEmail) -> str:
+        return "\n".join(filter(None, (self._content(mail).text[:INDEXED_CHARACTERS], self._added(mail))))
 
     def _matches(self, mail: InboundEmail, query: Query) -> bool:
-        indexed = f" {' '.join(words(mail.subject) + words(self._text(mail)))} "
-        wanted = [f" {' '.join(each.words)}{'' if each.is_prefix else ' '}" for each in query.phrases]
-        in_words = bool(wanted) and all(phrase in indexed for phrase in wanted)
-        return in_words or query.sender_part in sender_text(mail.sender_name, mail.sender)
+        thread = self._store.committed.select(
+            InboundEmail, None, {"thread_key": mail.thread_key, "status": Status.DISPATCHED}
+        )
+        before = [each for each in thread if place_in_time(each) < place_in_time(mail)]
+        earlier = self._text(max(before, key=place_in_time)) if before else ""
+        body = body_words(self._content(mail).text, self._added(mail), earlier)
+        return is_met(query, sender_text(mail.sender_name, mail.sender), (spaced_words(mail.subject), body))
 
 
 def _is_before(mail: InboundEmail, selection: Selection) -> bool:

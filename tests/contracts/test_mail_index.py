@@ -5,6 +5,7 @@ from random import Random
 import pytest
 from attrs import evolve
 
+from mailward.adapters.postgres import indexing, matching
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.mail.search import INDEXED_CHARACTERS, parse_query
 from mailward.domain.replies.reply import Reply
@@ -102,8 +103,12 @@ async def test_recent_gives_the_selected_mail_or_the_newest_of_each_thread(world
             assert [each.mail for each in listed] == expected[:limit], selection
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-async def test_matches_come_newest_first_and_never_from_a_thread_already_shown(world, seed):
+@pytest.mark.parametrize(("seed", "spacing"), [(1, 256), (2, 2)])
+async def test_matches_come_newest_first_and_never_from_a_thread_already_shown(
+    world, monkeypatch, seed, spacing
+):
+    monkeypatch.setattr(indexing, "MAILS_PER_LANDMARK", spacing)
+    monkeypatch.setattr(matching, "READ_DIRECTLY", spacing)
     desk, mails = await mixed_inbox(world, Random(seed))
     mailbox = await indexed(world)
 

@@ -17,6 +17,7 @@ from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.mail.search import Query, is_met, parse_query, sender_text, spaced_words
 from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.text import one_line
 from mailward.domain.usecases.conversations import messages
@@ -24,9 +25,9 @@ from mailward.domain.usecases.runs import progress
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.store import (
-    Containing,
     OneOf,
     StoreReader,
+    Where,
     after,
     newest,
     place_in_time,
@@ -34,6 +35,8 @@ from mailward.ports.store import (
 )
 
 TITLE_LENGTH = 80
+_SEARCHED_AT_ONCE = 100
+_SPOKEN = (EventOrigin.OWNER, EventOrigin.AGENT)
 
 
 class InMailbox(Refusal):
@@ -70,16 +73,31 @@ async def create(core: Core, owner_id: UUID, agent_id: UUID, title: str) -> Chat
         return Chat(conversation, unread=0, active_run_id=None)
 
 
-async def page(core: Core, owner_id: UUID, words: str, request: PageRequest) -> Page[Chat]:
+async def page(core: Core, owner_id: UUID, typed: str, request: PageRequest) -> Page[Chat]:
     chats = where(Conversation, owner_id=owner_id, subtype=Subtype.STANDARD)
     async with core.store.read() as reader:
-        if words:
-            titled = reader.ids(chats, "id", title=Containing(words))
-            ids = OneOf(await reader.ids(chats, "id"))
-            said = await reader.ids(Message, "conversation_id", conversation_id=ids, text=Containing(words))
-            chats = chats.also(id=OneOf(sorted({*said, *await titled})))
-        listed = await newest_page(reader, chats, request, asked=(owner_id, words))
+        if (query := parse_query(typed)).terms:
+            chats = chats.also(id=OneOf(await _matching(reader, chats, query)))
+        listed = await newest_page(reader, chats, request, asked=(owner_id, query))
         return Page(await _with_state(reader, *listed.items), listed.next_cursor)
+
+
+async def _matching(reader: StoreReader, chats: Where[Conversation], query: Query) -> list[UUID]:
+    """By the rules of mail search, with the agent as the sender. People type chats, so they need no index."""
+    matching, position = [], None
+    while batch := await reader.find(chats, newest(_SEARCHED_AT_ONCE, position)):
+        texts = {each.id: [each.title] for each in batch}
+        asked = reader.find(Agent, id=OneOf({each.agent_id for each in batch}))
+        for message in await reader.find(Message, conversation_id=OneOf(list(texts)), origin=OneOf(_SPOKEN)):
+            texts[message.conversation_id].append(message.text)
+        names = {agent.id: sender_text(agent.name, "") for agent in await asked}
+        matching += [
+            each.id
+            for each in batch
+            if is_met(query, names.get(each.agent_id, ""), map(spaced_words, texts[each.id]))
+        ]
+        position = place_in_time(batch[-1])
+    return matching
 
 
 async def get(core: Core, owner_id: UUID, conversation_id: UUID) -> Chat:

@@ -22,7 +22,7 @@ from mailward.ports.mail_index import Listed, MailIndex, Match, Selection
 from mailward.ports.store import Between, Not, OneOf, Where, newest, where
 
 # Matches are ranked this many at a time, newest first, so a common word costs no more than a rare one.
-RANKING_WINDOW = 250
+RANKING_WINDOW = 120
 
 # With the year first, a date reads only one way, however it is punctuated.
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
@@ -60,7 +60,8 @@ _FOLDERS = {
 @frozen
 class MailQuery(PageRequest):
     q: str = field(
-        default="", metadata=spec("Words in subject or body, or part of a sender.", most=MAX_QUERY_LENGTH)
+        default="",
+        metadata=spec("Words, `prefix*`, parts of a sender, and `from:NAME`.", most=MAX_QUERY_LENGTH),
     )
     folder: Folder | None = None
     status: StatusFilter | None = None
@@ -98,8 +99,8 @@ class MailLists:
         selection = Selection(
             _wanted(request).also(inbox_id=inbox.id), request.group_by is GroupBy.CONVERSATION
         )
-        if request.q.strip():
-            page = await self._search(inbox, selection, parse_query(request.q), request)
+        if (query := parse_query(request.q)).terms:
+            page = await self._search(inbox, selection, query, request)
         else:
             page = await self._recent(inbox, selection, request)
         # A list of held mail, or of one reason, is about the mail that it selects.

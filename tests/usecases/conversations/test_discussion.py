@@ -248,7 +248,7 @@ async def test_a_chat_is_answered_counted_unread_searched_and_exported(world):
     world.advance(seconds=1)
     await world.run_jobs()
 
-    for words in ("NOTED", "%"):
+    for words in ("NOTED", "100%"):
         (found,) = (await chat.page(world.core, owner_id, words, PageRequest())).items
         assert (found.conversation.title, found.unread) == ("Is 100% in stock?", 1)
     await chat.mark_read(world.core, owner_id, made.id)

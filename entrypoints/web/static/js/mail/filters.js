@@ -2,47 +2,48 @@
 import { boot } from "../lib/boot.js";
 import { h, icon } from "../lib/dom.js";
 import { field, select } from "../lib/forms.js";
-import { debounced } from "../lib/timing.js";
+import { searchBox } from "../lib/search-box.js";
 import { button } from "../lib/widgets.js";
 import { go, NO_FILTERS, place } from "./place.js";
 import { REASONS } from "./reasons.js";
 
-const TYPING_MS = 200;
+// While a year is being typed, the box holds 0002, 0020 and 0202.
+const WHOLE_DAY = /^[1-9]\d{3}-\d\d-\d\d$/;
 
 export const isFiltered = (now) => Object.keys(NO_FILTERS).some((name) => now[name]);
 
 export function listQuery({ tab, q, reason, unread, hasAttachment, from, to }) {
   const flags = { unread: Boolean(unread), hasAttachment: Boolean(hasAttachment) };
+  const days = [from, to].map(wholeDay);
+  const [first, last] = days.every(Boolean) ? days.sort() : days;
   return {
     ...boot.tabs[tab],
     q: q.trim(),
     reason,
     ...flags,
-    from: local(from, "00:00:00"),
-    to: local(to, "23:59:59.999"),
+    from: local(first, "00:00:00"),
+    to: local(last, "23:59:59.999"),
   };
 }
 
-// A day is the reader's own, not UTC's. What is no date goes as it is, for the server to explain.
+const wholeDay = (day) => (WHOLE_DAY.test(day) && local(day, "00:00:00") ? day : "");
+
+// A day is the reader's own, not UTC's.
 function local(day, clock) {
-  return day && (new Date(`${day}T${clock}`).toJSON() ?? day);
+  return day && new Date(`${day}T${clock}`).toJSON();
 }
 
 export function filters() {
-  const search = h("input", {
-    type: "search",
-    placeholder: "Search mail",
-    "aria-label": "Search mail",
-    maxlength: 256,
-  });
-  const runSearch = () =>
-    search.value !== place().q && go({ q: search.value }, { replace: Boolean(place().q) });
-  search.addEventListener("input", debounced(runSearch, TYPING_MS));
+  const search = searchBox("Search mail", (q) => q !== place().q && go({ q }, { replace: Boolean(place().q) }));
 
   const chip = (label, glyph, work) => button(label, work, { kind: "chip", glyph });
   const toggle = (name) => () => go({ [name]: place()[name] ? "" : "1" });
   const day = (name) =>
-    h("input", { type: "date", onchange: ({ target }) => go({ [name]: target.value }, { replace: true }) });
+    h("input", {
+      type: "date",
+      max: "9998-12-31",
+      onchange: ({ target }) => go({ [name]: wholeDay(target.value) }, { replace: true }),
+    });
   const [from, to] = [day("from"), day("to")];
   const dates = h(".dates", { hidden: true }, field("Since", from), field("Until", to));
   const chips = {
@@ -61,23 +62,20 @@ export function filters() {
   });
 
   function show(now) {
-    for (const [box, value] of [
-      [search, now.q],
-      [reason, now.reason],
-      [from, now.from],
-      [to, now.to],
-    ])
-      if (box.value !== value) box.value = value;
+    search.show(now.q);
+    reason.value = now.reason;
+    if (wholeDay(from.value) !== now.from) from.value = now.from;
+    if (wholeDay(to.value) !== now.to) to.value = now.to;
     if (now.from || now.to) dates.hidden = false;
     chips.unread.ariaPressed = Boolean(now.unread);
     chips.hasAttachment.ariaPressed = Boolean(now.hasAttachment);
     chips.dates.ariaPressed = !dates.hidden;
   }
 
-  const box = h(".search", icon("search"), search, h("kbd", { "aria-hidden": "true" }, "/"));
+  const box = h(".search", icon("search"), search.input, h("kbd", { "aria-hidden": "true" }, "/"));
   return {
     element: h(".filters", { role: "search" }, box, h(".chips", Object.values(chips), reason), dates),
     show,
-    focus: () => search.focus(),
+    focus: () => search.input.focus(),
   };
 }

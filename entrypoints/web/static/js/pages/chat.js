@@ -4,7 +4,8 @@ import { boot } from "../lib/boot.js";
 import { confirm, dialog } from "../lib/dialogs.js";
 import { fill, h, icon, patch } from "../lib/dom.js";
 import { choices, form } from "../lib/forms.js";
-import { coalesced, debounced } from "../lib/timing.js";
+import { searchBox } from "../lib/search-box.js";
+import { coalesced } from "../lib/timing.js";
 import { button, empty, failure, iconButton, loaded, skeleton, time } from "../lib/widgets.js";
 import { chatStore } from "../shell/chat-store.js";
 import { main, menuButton, setTitle, startShell } from "../shell/shell.js";
@@ -13,12 +14,7 @@ import { conversation } from "../talk/conversation.js";
 const CHATS = "/api/conversations";
 const PAGE_SIZE = 50;
 const id = boot.conversationId;
-const search = h("input", {
-  type: "search",
-  placeholder: "Search chats",
-  "aria-label": "Search chats",
-  maxlength: 256,
-});
+const search = searchBox("Search chats", () => refresh());
 const [rows, foot, title] = [
   h("ul.rows", { "aria-label": "Chats" }),
   h(".list-foot", skeleton()),
@@ -31,7 +27,7 @@ const refresh = coalesced(async () => {
   try {
     const { items, nextCursor } = await readPages(
       CHATS,
-      { q: search.value.trim() },
+      { q: search.query() },
       (read) => read.length < wanted,
     );
     patch(
@@ -44,7 +40,7 @@ const refresh = coalesced(async () => {
       foot,
       more,
       !items.length &&
-        empty("chat", search.value ? "No chat matches" : "No chats yet", "Chats are kept apart from mail."),
+        empty("chat", search.query() ? "No chat matches" : "No chats yet", "Chats are kept apart from mail."),
     );
   } catch (error) {
     fill(foot, failure(error, refresh));
@@ -129,7 +125,7 @@ const invitation = () =>
     button("Start a chat", newChat, { kind: "primary" }),
   );
 const head = h(".pane-head", menuButton(), h("h1", "Chat"), button("New chat", newChat, { glyph: "plus" }));
-const finder = h(".filters", { role: "search" }, h(".search", icon("search"), search));
+const finder = h(".filters", { role: "search" }, h(".search", icon("search"), search.input));
 
 startShell("chat");
 setTitle("Chat");
@@ -139,6 +135,5 @@ fill(
   h("section.list", { "aria-label": "Chat list" }, head, finder, h(".list-scroll", rows, foot)),
   id ? loaded(openChat, h(".stage")) : h(".stage", invitation()),
 );
-search.addEventListener("input", debounced(refresh, 200));
 chatStore.watch(refresh);
 refresh();
