@@ -7,7 +7,7 @@ from attrs import field, fields, frozen
 
 from mailward.domain.accounts.identities import Agent, AuditEntry, Credential, Owner
 from mailward.domain.accounts.people import Member
-from mailward.domain.addresses.slugs import AddressRight, RetiredAddress
+from mailward.domain.addresses.slugs import AddressRight, HeldName, RetiredAddress
 from mailward.domain.agents.catalog import ActionCall
 from mailward.domain.agents.conversations import Conversation, Message, ThreadSession
 from mailward.domain.agents.lookup_tools import LookupTool
@@ -72,6 +72,7 @@ TABLES: Mapping[type, Table] = {
     Alias: Table("inbox_aliases", _IN_INBOX),
     RetiredAddress: Table("retired_addresses", _IN_INBOX),
     AddressRight: Table("address_rights", _IN_INBOX),
+    HeldName: Table("held_names", _OWNED),
     LookupTool: Table("lookup_tools", _IN_INBOX, (Unique(("inbox_id", "name")),)),
     Tally: Table("inbox_tallies", _IN_INBOX, counted_from=InboundEmail),
     InboundEmail: Table("inbound_emails", _IN_INBOX, (Unique(("delivery_key",)),)),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from mailward.domain.addresses.spelling import domain_of, normal_address, normal_domain
+from mailward.domain.addresses.suffixes import has_known_ending
 from mailward.domain.errors import invalid
 
 ANYONE = "*"
@@ -44,7 +45,16 @@ def _words(line: str) -> Iterator[str]:
                         [piece.strip()] if at % 2 else (word for word in piece.split() if "@" in word[1:-1])
                     )
             elif not (_is_name(part) and "<" in following):  # Outlook's `Last, First <address>`
-                yield from part.split()
+                yield from _spaced(part)
+
+
+def _spaced(part: str) -> list[str]:
+    """An address that has lost its @ must not pass for two domains."""
+    words = part.split()
+    if len(words) > 1 and not all("@" in word for word in words):
+        advice = "Write it with its @ and no spaces, and put commas between entries"
+        raise invalid("allowlist", f"{part[:100]!r} is not an address. {advice}.")
+    return words
 
 
 def _is_name(part: str) -> bool:
@@ -58,7 +68,8 @@ def _pattern(typed: str) -> str:
     local_part, _, rest = word.rpartition("@")
     if local_part in ("", "*"):
         domain = normal_domain(rest)
-        if domain and "." in domain:
+        # A bare john.smith is half of an address. With an @ in front, a domain was surely meant.
+        if domain and "." in domain and ("@" in word or has_known_ending(domain)):
             return f"*@{domain}"
     elif "*" not in local_part and (address := normal_address(word)):
         return address

@@ -1,7 +1,7 @@
 """Custom addresses: which names can be bought, and what an inbox remembers of its old ones."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from enum import StrEnum
 from uuid import UUID
@@ -43,6 +43,21 @@ class AddressRight:
 
     id: UUID
     inbox_id: UUID
+
+
+@frozen
+class HeldName:
+    """A paid name of a deleted inbox. Only its owner can have it again, and for nothing."""
+
+    slug: str
+    owner_id: UUID
+    held_at: datetime
+
+
+def pushed_out(history: Sequence[RetiredAddress], taking: str | None = None) -> list[RetiredAddress]:
+    """What leaves the history, and so is free for anybody, when the inbox next changes its address."""
+    others = [old for old in history if old.slug != taking]
+    return sorted(others, key=lambda old: old.retired_at, reverse=True)[HISTORY_LENGTH - 1 :]
 
 
 def typed_slug(text: str) -> str:

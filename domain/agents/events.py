@@ -22,10 +22,21 @@ class EventType(StrEnum):
     RUN = "run"
     CANCELLED = "cancelled"
     ACTION = "action"
+    SETTINGS = "settings"
     # For our own processes only: open sockets check their credentials again.
     ACCESS_REVOKED = "access_revoked"
     # Events may have been missed, so whoever listens should look again.
     RESYNC = "resync"
+
+
+class Subject(StrEnum):
+    """What a settings event is about. An inbox's own settings have the inbox's events."""
+
+    AGENTS = "agents"
+    WORKFLOWS = "workflows"
+    TOOLS = "tools"
+    LIMITS = "limits"
+    MONEY = "money"
 
 
 @frozen
@@ -40,6 +51,10 @@ class Event:
 def inbox_event(kind: EventType, owner_id: UUID, inbox_id: UUID, thread_key: UUID | None = None) -> Event:
     thread = {"threadKey": str(thread_key)} if thread_key else {}
     return Event(owner_id, kind, {"inboxId": str(inbox_id), **thread})
+
+
+def settings_event(owner_id: UUID | None, subject: Subject) -> Event:
+    return Event(owner_id, EventType.SETTINGS, {"subject": subject.value})
 
 
 def conversation_event(

@@ -1,12 +1,10 @@
 """Whose allowance of runs a mail uses when only `*` admitted it."""
 
-from functools import cache
 from uuid import UUID
-
-from publicsuffixlist import PublicSuffixList
 
 from mailward.domain.addresses.allowlist import ANYONE
 from mailward.domain.addresses.spelling import domain_of
+from mailward.domain.addresses.suffixes import registered_domain
 from mailward.domain.inboxes.inbound import InboundEmail, digest
 from mailward.domain.replies.reply import recipient_key
 
@@ -19,16 +17,6 @@ _PUBLIC_MAILBOXES = frozenset(
     yahoo.com yahoo.fr yandex.ru zoho.com
     """.split()  # noqa: SIM905
 )
-
-
-@cache
-def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList()
-
-
-def registered_domain(domain: str) -> str:
-    """The name that somebody bought, by the Public Suffix List that comes with the library."""
-    return _suffixes().privatesuffix(domain) or domain
 
 
 def sender_key(mail: InboundEmail) -> UUID | None:

@@ -47,7 +47,9 @@ class Comparison(StrEnum):
     ENDS_WITH = "ends_with"
 
 
-CONDITION_FIELDS = ("sender", "subject", "attachmentNames", "matchedPattern", "inboxId", "source", "reason")
+_MAIL_FIELDS = ("sender", "subject", "attachmentNames", "matchedPattern", "inboxId")
+_TRIGGER_FIELDS = ("inboxId", "source", "reason")
+CONDITION_FIELDS = tuple(dict.fromkeys((*_MAIL_FIELDS, *_TRIGGER_FIELDS)))
 
 
 @frozen
@@ -82,6 +84,11 @@ class WorkflowState(StrEnum):
     SKIPPED = "skipped"
 
 
+class RunAction(StrEnum):
+    RETRY = "retry"
+    STOP = "stop"
+
+
 @frozen
 class StepResult:
     finished_at: datetime
@@ -105,6 +112,9 @@ class WorkflowRun:
     # Of the step that comes next.
     attempts: int = 0
     due_at: datetime | None = None
+    last_error: str | None = None
+    # Its webhook has been called, and has not answered yet.
+    calling: bool = False
 
     @property
     def step(self) -> Step:
@@ -129,11 +139,21 @@ def checked_steps(typed: Sequence[Step], triggers: Sequence[Trigger]) -> tuple[S
         for name in sorted(given ^ _NEEDED[step.type]):
             problem = "does not belong in" if name in given else "is required in"
             raise invalid(f"steps[{at}].{name}", f"{problem} a step of type {step.type}")
-        if step.type is StepType.CONDITION and step.field_ not in CONDITION_FIELDS:
-            raise invalid(f"steps[{at}].field", "must be one of " + ", ".join(CONDITION_FIELDS))
+        if step.type is StepType.CONDITION and (fault := _field_problem(step, triggers)):
+            raise invalid(f"steps[{at}].field", fault)
         if step.type is StepType.AGENT and triggers:
             raise invalid(f"steps[{at}].type", "a workflow with triggers has no access to mail, so no agent")
     return steps
+
+
+def _field_problem(step: Step, triggers: Sequence[Trigger]) -> str | None:
+    known = _TRIGGER_FIELDS if triggers else _MAIL_FIELDS
+    if step.field_ in known:
+        return None
+    if step.field_ not in CONDITION_FIELDS:
+        return "must be one of " + ", ".join(known)
+    lacking = "a trigger has" if triggers else "a workflow without a trigger has"
+    return f"{lacking} no {step.field_} to test. Use one of {', '.join(known)}."
 
 
 def _folded(text: str) -> str:
@@ -163,7 +183,43 @@ def resumed(run: WorkflowRun, workflow: Workflow) -> WorkflowRun:
     same_until_then = len(workflow.steps) > done and workflow.steps[:done] == run.steps[:done]
     if same_until_then and workflow.steps[done].type is steps[done].type:
         steps[done] = workflow.steps[done]
-    return evolve(run, state=WorkflowState.RUNNING, steps=tuple(steps), results=run.results[:done])
+    return evolve(
+        run,
+        state=WorkflowState.RUNNING,
+        steps=tuple(steps),
+        results=run.results[:done],
+        last_error=None,
+        calling=False,
+    )
+
+
+def with_corrected_urls(run: WorkflowRun, workflow: Workflow) -> WorkflowRun:
+    """URLs that the workflow has lost give way, in order, to those that it has gained.
+
+    If it has lost more than it gained, nothing says which took whose place, and the run keeps its own.
+    """
+    old, new = ({step.url: None for step in each.steps if step.url} for each in (run, workflow))
+    lost, gained = [url for url in old if url not in new], [url for url in new if url not in old]
+    if not lost or len(lost) > len(gained):
+        return run
+    corrected, done = dict(zip(lost, gained, strict=False)), len(run.results)
+    ahead = (evolve(step, url=corrected.get(step.url or "", step.url)) for step in run.steps[done:])
+    return evolve(run, steps=(*run.steps[:done], *ahead))
+
+
+def next_try_at(run: WorkflowRun) -> datetime | None:
+    """Of a webhook that has failed."""
+    waits = run.state is WorkflowState.RUNNING and run.step.type is StepType.WEBHOOK and not run.calling
+    return run.due_at if waits else None
+
+
+def run_actions(run: WorkflowRun) -> tuple[RunAction, ...]:
+    """An agent's run is stopped in its thread, or it would go on without the step's instructions."""
+    if run.state is WorkflowState.FAILED:
+        return (RunAction.RETRY,)
+    if run.state is not WorkflowState.RUNNING or run.step.type is StepType.AGENT:
+        return ()
+    return (RunAction.RETRY, RunAction.STOP) if next_try_at(run) else (RunAction.STOP,)
 
 
 def reason_to_skip(workflow: Workflow | None, runs_this_hour: int, limit: int) -> Reason | None:

@@ -81,7 +81,7 @@ async def add(
         InboxChanges, {"allowlist": patterns, "instructions": instructions, "replyPolicy": policy}
     )
     caller = await as_owner(core, owner)
-    added = await agents.create(caller, new.name, new.runtime, new.webhook_url)
+    added = await agents.create(caller, new.name, new.runtime, new.webhook_url, unique_name=True)
     await create_inbox(core, caller, added.id, changes)
     inbox = await shown_inbox(core, caller, added.id)
     issued = await _new_key(core, settings, added, "") if added.runtime is Runtime.MCP else None
@@ -124,7 +124,9 @@ async def change(
     """Rename an agent, or change its webhook."""
     given = from_wire(AgentChanges, {"name": name, "webhookUrl": webhook_url})
     old = await directory.find_agent(core, which)
-    new = await agents.change(acting_as(old.owner_id), old.id, given.name, given.webhook_url, new_secret)
+    new = await agents.change(
+        acting_as(old.owner_id), old.id, given.name, given.webhook_url, new_secret, unique_name=True
+    )
     about = {
         "Name": new.name,
         "Webhook": new.webhook_url,

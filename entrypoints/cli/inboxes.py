@@ -174,7 +174,10 @@ async def rotate(core: Core, addresses: Addresses, inbox: str | None, yes: bool)
     """Take a new random address."""
     old = await find_inbox(core, inbox)
     caller = acting_as(old.owner_id)
-    confirm(f"Retire {old.address(core.domain)}? Mail to it is refused from now on.", yes)
+    question = f"Retire {old.address(core.domain)}? Mail to it is refused from now on."
+    if freed := (await shown_inbox(core, caller, old.agent_id)).freed_next:
+        question += f" Your paid name {freed} then leaves the history, and anybody can buy it."
+    confirm(question, yes)
     await addresses.rotate(caller, old.agent_id, confirm_custom_loss=old.is_custom)
     shown = await shown_inbox(core, caller, old.agent_id)
     return Answer(shown, shown.address)

@@ -20,11 +20,14 @@ from mailward.ports.passwords import Passwords
 
 
 @click.command()
-@click.option("--owner", metavar="EMAIL", help="By default, the first operator.")
+@owner_option
 @answering
 async def login(core: Core, settings: Settings, owner: str | None) -> Answer:
     """Print a link that signs you in. It works once, within an hour."""
-    who = await (directory.find_owner(core, owner) if owner else directory.first_operator(core))
+    if owner is None and sys.stdin.isatty() and len(everybody := await directory.all_owners(core)) > 1:
+        click.echo("\n".join(each.email for each in everybody), err=True)
+        owner = click.prompt("Which owner", err=True)
+    who = await directory.find_owner(core, owner)
     link = sign_in_link(settings.base_url, await credentials.sign_in_token(core, who.id))
     return Answer({"ownerId": who.id, "url": link}, link)
 

@@ -10,6 +10,7 @@ from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.inboxes.inbox import Alias
 from mailward.domain.money.ledger import Entry
 from mailward.domain.money.sizing import Sizing, sized_for
+from mailward.domain.shared.edits import Edit
 from mailward.domain.shared.limits import MAX_AMOUNT, Limits
 from mailward.domain.shared.wire import from_wire, spec
 from mailward.domain.usecases.accounts import owners
@@ -39,7 +40,7 @@ _LIMIT_CHANGES: Any = Mapping[str, int | None]
 
 
 @frozen
-class Confirmation:
+class Confirmation(Edit):
     confirm_deletion: bool = False
 
 
@@ -139,11 +140,12 @@ async def change_settings(core: Core, caller: Operator, body: Mapping[str, objec
     """Change prices and limits, for every process at once. Null restores a default.
 
     A change that deletes mail sooner needs `confirmDeletion: true`. Without it, the refusal counts the mail.
+    With `seen`, it is refused if one of the values in that has changed since you read it.
     """
-    changes = {name: value for name, value in body.items() if name != "confirmDeletion"}
-    confirmed = from_wire(Confirmation, {name: body[name] for name in body.keys() - changes}).confirm_deletion
+    changes = {name: value for name, value in body.items() if name not in ("confirmDeletion", "seen")}
+    terms = from_wire(Confirmation, {name: body[name] for name in body.keys() - changes})
     return await limit_settings.change_limits(
-        core, caller, from_wire(_LIMIT_CHANGES, changes), confirmed=confirmed
+        core, caller, from_wire(_LIMIT_CHANGES, changes), confirmed=terms.confirm_deletion, seen=terms.seen
     )
 
 

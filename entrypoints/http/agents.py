@@ -27,7 +27,10 @@ AGENT = "/api/agents/{agent_id}"
 @route("POST", "/api/agents", status=201)
 async def create_agent(agents: Agents, caller: Admin, body: NewAgent) -> AgentView:
     """Create an agent."""
-    return view(AgentView, await agents.create(caller, body.name, body.runtime, body.webhook_url))
+    return view(
+        AgentView,
+        await agents.create(caller, body.name, body.runtime, body.webhook_url, unique_name=body.unique_name),
+    )
 
 
 @route("GET", "/api/agents")
@@ -45,7 +48,15 @@ async def get_agent(agents: Agents, caller: Admin, agent_id: UUID) -> AgentView:
 @route("PATCH", AGENT)
 async def change_agent(agents: Agents, caller: Admin, agent_id: UUID, body: AgentChanges) -> AgentView:
     """Rename an agent, or change its webhook."""
-    agent = await agents.change(caller, agent_id, body.name, body.webhook_url, body.rotate_webhook_secret)
+    agent = await agents.change(
+        caller,
+        agent_id,
+        body.name,
+        body.webhook_url,
+        body.rotate_webhook_secret,
+        unique_name=body.unique_name,
+        seen=body.seen,
+    )
     return view(AgentView, agent)
 
 

@@ -9,6 +9,7 @@ from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.agents.lookups import Lookups
 from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.inboxes.address_changes import Addresses, Offer
+from mailward.domain.usecases.inboxes.held_names import held_names
 from mailward.domain.usecases.inboxes.inbox_settings import InboxChanges
 from mailward.domain.usecases.intake.forwarded_mail import TakenUp, name_forwarder, take_up_forwarded
 from mailward.domain.usecases.mailbox import deletion
@@ -59,6 +60,13 @@ class ToolView(NewTool):
     created_at: datetime
 
 
+@frozen
+class HeldAddress:
+    slug: str
+    address: str
+    held_at: datetime
+
+
 @route("GET", "/api/email-inboxes")
 async def list_inboxes(core: Core, caller: Reviewer) -> Page[InboxView]:
     """All of the owner's inboxes."""
@@ -106,6 +114,13 @@ async def delete_inbox(core: Core, caller: Admin, agent_id: UUID) -> None:
 async def check_address(addresses: Addresses, caller: Admin, query: AddressCheck) -> Offer:
     """Whether a custom address can be had, and its price."""
     return await addresses.check(caller.owner_id, query.agent_id, query.slug)
+
+
+@route("GET", "/api/email-inboxes/held-addresses")
+async def list_held_addresses(core: Core, caller: Admin) -> Page[HeldAddress]:
+    """The paid names of deleted inboxes. Any inbox of the same owner can claim one for nothing."""
+    held = await held_names(core, caller.owner_id)
+    return whole(held, lambda each: view(HeldAddress, each, address=f"{each.slug}@{core.domain}"))
 
 
 @route("POST", INBOX + "/address")

@@ -6,6 +6,7 @@ from mailward.domain.knowledge.articles import MAX_TEXT_LENGTH, MAX_TITLE_LENGTH
 from mailward.domain.knowledge.gaps import MAX_GAPS_SHOWN
 from mailward.domain.knowledge.matches import Passage
 from mailward.domain.knowledge.sites import MAX_URL_LENGTH
+from mailward.domain.shared.edits import Edit
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.knowledge.citations import Cited, sources_of
 from mailward.domain.usecases.knowledge.editing import Articles
@@ -47,7 +48,7 @@ class NewArticle:
 
 
 @frozen
-class ArticleChanges:
+class ArticleChanges(Edit):
     title: str | None = field(default=None, metadata=spec(least=1, most=MAX_TITLE_LENGTH))
     text: str | None = field(default=None, metadata=spec(least=1, most=MAX_TEXT_LENGTH))
 
@@ -171,7 +172,7 @@ async def change_article(
     articles: Articles, caller: Admin, agent_id: UUID, article_id: UUID, body: ArticleChanges
 ) -> ArticleDetail:
     """Change an article's title or text."""
-    return article_detail(await articles.edit(caller, agent_id, article_id, body.title, body.text))
+    return article_detail(await articles.edit(caller, agent_id, article_id, body.title, body.text, body.seen))
 
 
 @route("DELETE", ARTICLE)

@@ -2,11 +2,22 @@ from collections.abc import Mapping
 from datetime import datetime
 from uuid import UUID
 
-from attrs import frozen
+from attrs import field, frozen
 
+from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.domain.usecases.workflows.definitions import NewWorkflow, WorkflowChanges, Workflows
-from mailward.domain.workflows.workflow import ActorType, Step, StepResult, Trigger, WorkflowState
+from mailward.domain.workflows.workflow import (
+    ActorType,
+    RunAction,
+    Step,
+    StepResult,
+    Trigger,
+    WorkflowRun,
+    WorkflowState,
+    next_try_at,
+    run_actions,
+)
 from mailward.entrypoints.http.access import Admin
 from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.projection import page_of, view
@@ -39,6 +50,13 @@ class WorkflowRunView:
     payload: Mapping[str, object]
     steps: tuple[Step, ...]
     results: tuple[StepResult, ...]
+    last_error: str | None = field(metadata=spec("Why the webhook that it is at failed the last time."))
+    next_try_at: datetime | None
+    actions: tuple[RunAction, ...] = field(metadata=spec("What may be done to it now."))
+
+
+def _run_view(run: WorkflowRun) -> WorkflowRunView:
+    return view(WorkflowRunView, run, next_try_at=next_try_at(run), actions=run_actions(run))
 
 
 @route("POST", "/api/workflows", status=201)
@@ -63,7 +81,7 @@ async def get_workflow(workflows: Workflows, caller: Admin, workflow_id: UUID) -
 async def change_workflow(
     workflows: Workflows, caller: Admin, workflow_id: UUID, body: WorkflowChanges
 ) -> WorkflowView:
-    """Change, activate or deactivate a workflow. Runs under way keep their steps."""
+    """Change, activate or deactivate a workflow. Runs under way take only a corrected URL."""
     return view(WorkflowView, await workflows.change(caller, workflow_id, body))
 
 
@@ -78,14 +96,20 @@ async def list_workflow_runs(
     workflows: Workflows, caller: Admin, workflow_id: UUID, query: PageRequest
 ) -> Page[WorkflowRunView]:
     """Its runs, newest first."""
-    return page_of(
-        await workflows.runs(caller.owner_id, workflow_id, query), lambda each: view(WorkflowRunView, each)
-    )
+    return page_of(await workflows.runs(caller.owner_id, workflow_id, query), _run_view)
 
 
 @route("POST", WORKFLOW + "/runs/{run_id}/retry")
 async def retry_workflow_run(
     workflows: Workflows, caller: Admin, workflow_id: UUID, run_id: UUID
 ) -> WorkflowRunView:
-    """Take up a failed run at the step that failed."""
-    return view(WorkflowRunView, await workflows.retry_run(caller, workflow_id, run_id))
+    """Take up a failed run at the step that failed, or call a failing webhook again now."""
+    return _run_view(await workflows.retry_run(caller, workflow_id, run_id))
+
+
+@route("POST", WORKFLOW + "/runs/{run_id}/stop")
+async def stop_workflow_run(
+    workflows: Workflows, caller: Admin, workflow_id: UUID, run_id: UUID
+) -> WorkflowRunView:
+    """End a run as failed, so that it can be retried. A run that has ended stays as it is."""
+    return _run_view(await workflows.stop_run(caller, workflow_id, run_id))

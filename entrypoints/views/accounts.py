@@ -6,6 +6,7 @@ from uuid import UUID
 from attrs import field, frozen
 
 from mailward.domain.accounts.identities import CredentialKind, Runtime
+from mailward.domain.shared.edits import Edit
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.accounts.agents import MAX_NAME_LENGTH
 from mailward.domain.usecases.accounts.credentials import Issued
@@ -30,18 +31,23 @@ class IssuedToken(Key):
     token: str = field(metadata=spec("Shown only now."))
 
 
+_UNIQUE_NAME = spec("Answer 409 if another of your agents has this name.")
+
+
 @frozen
 class NewAgent:
     name: str = field(metadata=spec("Also the display name on its replies.", least=1, most=MAX_NAME_LENGTH))
     runtime: Runtime
     webhook_url: str | None = field(default=None, metadata=spec(most=2_000))
+    unique_name: bool = field(default=False, metadata=_UNIQUE_NAME)
 
 
 @frozen
-class AgentChanges:
+class AgentChanges(Edit):
     name: str | None = field(default=None, metadata=spec(least=1, most=MAX_NAME_LENGTH))
     webhook_url: str | None = field(default=None, metadata=spec(most=2_000))
     rotate_webhook_secret: bool = False
+    unique_name: bool = field(default=False, metadata=_UNIQUE_NAME)
 
 
 @frozen

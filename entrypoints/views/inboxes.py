@@ -3,11 +3,13 @@
 from datetime import datetime
 from uuid import UUID
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.accounts.people import Role
+from mailward.domain.addresses.slugs import pushed_out
 from mailward.domain.inboxes.inbox import DeliveryMode, Forwarder, ReplyPolicy
+from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.inboxes.inbox_settings import Overview
 from mailward.domain.usecases.shared.core import Core
@@ -43,6 +45,9 @@ class InboxView:
     is_custom: bool
     aliases: tuple[str, ...]
     address_history: tuple[FormerAddress, ...]
+    freed_next: str | None = field(
+        metadata=spec("A paid address that the next change of address frees for anybody.")
+    )
     paused: bool
     allowlist: tuple[str, ...] | None
     forwarders: tuple[Forwarder, ...] | None
@@ -65,6 +70,9 @@ def inbox_view(overview: Overview, domain: str, role: Role) -> InboxView:
         aliases=tuple(alias.address for alias in overview.aliases),
         address_history=tuple(
             view(FormerAddress, old, address=f"{old.slug}@{domain}") for old in overview.retired
+        ),
+        freed_next=next(
+            (f"{old.slug}@{domain}" for old in pushed_out(overview.retired) if old.is_custom), None
         ),
         counts=Counts(
             inbox=tally.dispatched,

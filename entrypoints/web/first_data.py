@@ -5,9 +5,7 @@ from collections.abc import Awaitable, Mapping
 from typing import Any
 from uuid import UUID
 
-from mailward.domain.accounts.identities import Agent
 from mailward.domain.errors import Refusal
-from mailward.domain.shared.cursors import MAX_PAGE_SIZE
 from mailward.domain.shared.wire import from_wire, to_wire
 from mailward.domain.usecases.accounts.agents import Agents
 from mailward.domain.usecases.mailbox.mail_lists import MailLists, MailQuery
@@ -40,7 +38,7 @@ async def for_every_page(
         await account.get_me(core, model, transport, caller),
         await inboxes.list_inboxes(core, caller),
     )
-    by_id = await _agents(agents, caller.owner_id)
+    by_id = {agent.id: agent for agent in await agents.all(caller.owner_id)}
     named = [
         {**to_wire(inbox), "name": agent.name, "runtime": agent.runtime}
         for inbox in listed.items
@@ -86,16 +84,6 @@ async def _opened(
     said = await discussion.list_thread_messages(core, caller, agent_id, key, PageRequest())
     session = await discussion.get_session(core, caller, agent_id, key)
     return {"thread": to_wire(thread), "talk": {"messages": _page(said), "state": to_wire(session)}}
-
-
-async def _agents(agents: Agents, owner_id: UUID) -> dict[UUID, Agent]:
-    by_id: dict[UUID, Agent] = {}
-    cursor = None
-    while True:
-        page = await agents.page(owner_id, PageRequest(cursor, MAX_PAGE_SIZE))
-        by_id |= {agent.id: agent for agent in page.items}
-        if (cursor := page.next_cursor) is None:
-            return by_id
 
 
 def _page(page: Page[Any]) -> Json:

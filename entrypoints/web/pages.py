@@ -69,15 +69,14 @@ def _page(
             credential = await owner_credential(request)
             caller = Reviewer(await caller_of(request.app[CORE], credential))
             if not caller.role.covers(role):
-                refusal = Refusal(Code.FORBIDDEN, "This page is for the owner and admins.")
-                return render(request, "problem.html", STATUS[refusal.code], refusal=refusal)
+                return _problem(request, Refusal(Code.FORBIDDEN, "This page is for the owner and admins."))
             data = await common_data(caller=caller)
             data["inboxId"] = _chosen_inbox(request, [inbox["id"] for inbox in data["inboxes"]])
             more = await prepare(request, caller, data) if prepare else {}
         except Refusal as refusal:
             if refusal.code in (Code.UNAUTHORIZED, Code.FORBIDDEN):
                 return redirect(sessions.sign_in_path(return_path(request.raw_path)))
-            return render(request, "problem.html", STATUS[refusal.code], refusal=refusal)
+            return _problem(request, refusal)
         if isinstance(more, web.Response):
             return more
         session = {
@@ -87,6 +86,14 @@ def _page(
         return render(request, "app.html", page=name, data=data | more | session)
 
     return handle
+
+
+def _problem(request: web.Request, refusal: Refusal) -> web.Response:
+    if refusal.code in (Code.NOT_FOUND, Code.FORBIDDEN) and sessions.ARRIVAL_COOKIE in request.cookies:
+        response = redirect(HOME)
+        response.del_cookie(sessions.ARRIVAL_COOKIE)
+        return response
+    return render(request, "problem.html", STATUS[refusal.code], refusal=refusal)
 
 
 def _chosen_inbox(request: web.Request, ids: list[str]) -> str | None:

@@ -33,6 +33,9 @@ from mailward.ports.passwords import Passwords
 SIGN_IN = "/signin"
 FORM_COOKIE = "mailward_form"
 LINK_COOKIE = "mailward_link"
+# Says that the page asked for was chosen before this sign-in, perhaps by whoever used the browser last.
+ARRIVAL_COOKIE = "mailward_arrival"
+_ARRIVAL_LIFETIME = timedelta(seconds=30)
 _MAX_FORM_BYTES = 32 * 1024
 
 route = Routes("browser")
@@ -89,6 +92,8 @@ async def submit_sign_in(
         return _form(request, then, refusal, email=email)
     response = redirect(then)
     _set_cookie(request, response, SESSION_COOKIE, token, sign_in.SESSION_LIFETIME, path="/")
+    if then != HOME:
+        _set_cookie(request, response, ARRIVAL_COOKIE, "1", _ARRIVAL_LIFETIME, path="/")
     return _without_link(response)
 
 

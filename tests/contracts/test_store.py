@@ -12,7 +12,7 @@ from mailward.adapters.staged_reads import Read
 from mailward.adapters.tables import TABLES, columns
 from mailward.domain.accounts.identities import Agent, AuditEntry, Owner, Runtime
 from mailward.domain.accounts.people import Member, Role
-from mailward.domain.addresses.slugs import AddressRight, RetiredAddress
+from mailward.domain.addresses.slugs import AddressRight, HeldName, RetiredAddress
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.agents.lookup_tools import LookupTool
 from mailward.domain.agents.rehearsal import Rehearsal, Take
@@ -273,6 +273,7 @@ async def one_of_everything(world, desk):
             Alias(f"{name}@shop.example", inbox_id, now),
             RetiredAddress(f"old-{name}", inbox_id, False, now),
             AddressRight(uuid4(), inbox_id),
+            HeldName(f"held-{name}", owner_id, now),
             LookupTool(uuid4(), inbox_id, now, "orders", "", "https://shop.example", "secret"),
             Suppression(uuid4(), owner_id, "gone@example.com", Trouble.HARD_BOUNCE, "", now),
             flow,

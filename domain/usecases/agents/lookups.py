@@ -8,6 +8,7 @@ from attrs import frozen
 from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
 from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, ToolLookup, WebhookType, webhook
 from mailward.domain.agents.catalog import LookUp, LookupAnswer, LookupResult, text_page
+from mailward.domain.agents.events import Subject, settings_event
 from mailward.domain.agents.lookup_tools import MAX_LOOKUP_TOOLS, LookupTool
 from mailward.domain.errors import Code, Refusal, conflict, invalid
 from mailward.domain.usecases.accounts.agents import checked_url
@@ -67,6 +68,7 @@ class Lookups:
                 secret=new_signing_secret(),
             )
             work.tx.add(tool)
+            work.tx.emit(settings_event(caller.owner_id, Subject.TOOLS))
             work.audit(caller, "tool.created", tool.id, name)
             return tool
 
@@ -80,4 +82,5 @@ class Lookups:
             inbox = await work.inbox(agent_id)
             tool = found(await work.tx.first(LookupTool, id=tool_id, inbox_id=inbox.id), "tool")
             await work.tx.delete(LookupTool, id=tool.id)
+            work.tx.emit(settings_event(caller.owner_id, Subject.TOOLS))
             work.audit(caller, "tool.deleted", tool.id, tool.name)

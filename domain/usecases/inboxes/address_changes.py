@@ -7,12 +7,13 @@ from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.addresses.slugs import (
-    HISTORY_LENGTH,
     SLUG_RULE,
     AddressRight,
+    HeldName,
     RetiredAddress,
     Unavailable,
     objection,
+    pushed_out,
     typed_slug,
 )
 from mailward.domain.addresses.spelling import domain_of, normal_address
@@ -34,7 +35,7 @@ class Offer:
     slug: str
     available: bool
     reason: Unavailable | None
-    # What this inbox would pay, which is nothing for a name that it has held.
+    # What this inbox would pay, which is nothing for a name that it has had or that is held for its owner.
     price: int
 
 
@@ -48,7 +49,7 @@ class Addresses:
         async with self.core.store.read() as reader:
             inbox = await inbox_of(reader, owner_id, agent_id) if agent_id else None
             price = (await self.core.limits(reader)).vanity_address_price
-            return await self._offer(reader, inbox, typed_slug(typed), price)
+            return await self._offer(reader, owner_id, inbox, typed_slug(typed), price)
 
     async def claim(self, caller: OwnerCaller, agent_id: UUID, typed: str) -> Inbox:
         await self._throttle(caller.owner_id)
@@ -58,12 +59,13 @@ class Addresses:
             if slug == inbox.slug:
                 return inbox
             await work.tx.lock_names([_lock(f"{slug}@{self.core.domain}")])
-            offer = await self._offer(work.tx, inbox, slug, work.limits.vanity_address_price)
+            offer = await self._offer(work.tx, inbox.owner_id, inbox, slug, work.limits.vanity_address_price)
             if offer.reason:
                 raise _unavailable(offer.reason)
             right = _right(inbox, slug)
             work.debit(right.id, EntryKind.VANITY_ADDRESS, offer.price)
             work.tx.save(right)
+            await work.tx.delete(HeldName, slug=slug)
             work.audit(caller, "address.claimed", inbox.id, slug)
             return await _move(work, inbox, slug, is_custom=True)
 
@@ -82,8 +84,8 @@ class Addresses:
         async with self.core.locked(owner_id) as work:
             inbox = await work.inbox(agent_id)
             await work.tx.lock_names([_lock(address)])
-            if await self._holders(work.tx, address) - {inbox.id}:
-                raise conflict("Another inbox has this address.")
+            if await self._holders(work.tx, address) - {inbox.id, owner_id}:
+                raise conflict("Another inbox has this address, or it is held for another owner.")
             alias = Alias(address, inbox.id, work.now)
             work.tx.save(alias)
             work.audit(operator, "alias.added", inbox.id, address)
@@ -106,21 +108,28 @@ class Addresses:
     async def _throttle(self, owner_id: UUID) -> None:
         await throttle(self.core, f"address:{owner_id}", CHECKS_PER_MINUTE, timedelta(minutes=1))
 
-    async def _offer(self, reader: StoreReader, inbox: Inbox | None, slug: str, price: int) -> Offer:
+    async def _offer(
+        self, reader: StoreReader, owner_id: UUID, inbox: Inbox | None, slug: str, price: int
+    ) -> Offer:
         if reason := objection(slug, self.reserved_names):
             return Offer(slug, available=False, reason=reason, price=price)
         holders = await self._holders(reader, f"{slug}@{self.core.domain}")
-        if holders - {inbox and inbox.id}:
+        if holders - {owner_id, inbox and inbox.id}:
             return Offer(slug, available=False, reason=Unavailable.TAKEN, price=price)
         held_before = inbox is not None and await reader.count(AddressRight, id=_right(inbox, slug).id)
-        return Offer(slug, available=True, reason=None, price=0 if held_before else price)
+        return Offer(
+            slug, available=True, reason=None, price=0 if held_before or owner_id in holders else price
+        )
 
     async def _holders(self, reader: StoreReader, address: str) -> set[UUID]:
+        """The inboxes that have or had it, and the owner for whom it is held."""
         slugs = OneOf([address.rpartition("@")[0]] if domain_of(address) == self.core.domain else [])
-        # One statement, so that a name on its way from current to retired cannot be missed in both.
+        # One statement, so that a name on its way from one of these to another cannot be missed in both.
         current = reader.ids(Inbox, "id", slug=slugs)
         retired = reader.ids(RetiredAddress, "inbox_id", slug=slugs)
-        return {*await reader.ids(Alias, "inbox_id", address=address), *await current, *await retired}
+        held = reader.ids(HeldName, "owner_id", slug=slugs)
+        aliased = await reader.ids(Alias, "inbox_id", address=address)
+        return {*aliased, *await current, *await retired, *await held}
 
     def _whole(self, typed: str) -> str:
         text = typed.strip().removesuffix("@")
@@ -147,10 +156,7 @@ def _unavailable(reason: Unavailable) -> Refusal:
 
 async def _move(work: Work, inbox: Inbox, slug: str, *, is_custom: bool) -> Inbox:
     history = await work.tx.find(RetiredAddress, inbox_id=inbox.id)
-    others = sorted(
-        (old for old in history if old.slug != slug), key=lambda old: old.retired_at, reverse=True
-    )
-    leaving = [slug, *(old.slug for old in others[HISTORY_LENGTH - 1 :])]
+    leaving = [slug, *(old.slug for old in pushed_out(history, slug))]
     await work.tx.delete(RetiredAddress, inbox_id=inbox.id, slug=OneOf(leaving))
     moved = evolve(inbox, slug=slug, is_custom=is_custom)
     work.tx.save(moved, RetiredAddress(inbox.slug, inbox.id, inbox.is_custom, work.now))

@@ -3,13 +3,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from uuid import UUID
 
-from attrs import asdict, evolve, field, frozen
+from attrs import evolve, field, frozen
 
 from mailward.domain.accounts.identities import Agent, OwnerCaller
 from mailward.domain.addresses.allowlist import ANYONE, MAX_PATTERNS, matching_pattern, parse_patterns
 from mailward.domain.addresses.slugs import RetiredAddress
 from mailward.domain.addresses.spelling import random_slug
-from mailward.domain.agents.events import EventType
+from mailward.domain.agents.events import EventType, Subject, settings_event
 from mailward.domain.errors import BadArgument, conflict
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.forwarders import parse_forwarders
@@ -25,6 +25,7 @@ from mailward.domain.inboxes.inbox import (
 )
 from mailward.domain.inboxes.presentation import MAX_SIGNATURE_LENGTH, parse_signature, parse_time_zone
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.shared.edits import Edit, given, require_seen
 from mailward.domain.shared.text import tidy
 from mailward.domain.shared.wire import camel, spec
 from mailward.domain.usecases.runs.subjects import queue
@@ -37,7 +38,7 @@ _SLUG_BYTES = 10
 
 
 @frozen
-class InboxChanges:
+class InboxChanges(Edit):
     """What is left out stays as it is."""
 
     allowlist: tuple[str, ...] | None = field(
@@ -80,6 +81,7 @@ async def create_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, changes:
             work, Inbox(work.new_id(), work.owner.id, agent_id, new_slug(), work.now), changes
         )
         work.tx.add(inbox)
+        work.tx.emit(settings_event(work.owner.id, Subject.AGENTS))
         return inbox
 
 
@@ -89,6 +91,7 @@ async def change_inbox(core: Core, caller: OwnerCaller, agent_id: UUID, changes:
 
 
 async def apply_changes(work: Work, caller: OwnerCaller, before: Inbox, changes: InboxChanges) -> Inbox:
+    require_seen(before, changes.seen, InboxChanges)
     inbox = await _changed(work, before, changes)
     work.tx.save(inbox)
     if before.paused and not inbox.paused:
@@ -96,8 +99,7 @@ async def apply_changes(work: Work, caller: OwnerCaller, before: Inbox, changes:
         await work.recheck_soon()
     if inbox.allowlist != before.allowlist:
         await follow_allowlist(work, before, inbox)
-    given = [camel(name) for name, value in asdict(changes).items() if value is not None]
-    work.audit(caller, "inbox.changed", inbox.id, ", ".join(given))
+    work.audit(caller, "inbox.changed", inbox.id, ", ".join(map(camel, given(changes))))
     work.announce(EventType.MAILBOX_CHANGED, inbox.id)
     return inbox
 

@@ -18,6 +18,7 @@ from mailward.domain.usecases.runs.waiting import resume
 from mailward.domain.usecases.shared.core import Work, found
 from mailward.domain.usecases.workflows.steps import resume_failed
 from mailward.domain.workflows.workflow import ActorType, Trigger, WorkflowRun, WorkflowState
+from mailward.ports.store import where
 
 
 async def let_in(work: Work, inbox: Inbox, mail: InboundEmail) -> None:
@@ -55,7 +56,10 @@ async def go_on(work: Work, inbox: Inbox, mail: InboundEmail) -> None:
 
 async def _route_again(work: Work, inbox: Inbox, mail: InboundEmail) -> None:
     """A failed workflow goes on from its step. Mail that never had one takes today's receive path."""
-    flows = await work.tx.find(WorkflowRun, inbound_id=mail.id, actor_type=ActorType.EMAIL)
+    its_own = where(WorkflowRun, inbound_id=mail.id, actor_type=ActorType.EMAIL)
+    # The new try takes the place of a skipped one, under the same key.
+    await work.tx.delete(its_own, state=WorkflowState.SKIPPED)
+    flows = await work.tx.find(its_own)
     if failed := next((flow for flow in flows if flow.state is WorkflowState.FAILED), None):
         await resume_failed(work, failed)
         work.save_mail(set_state(mail, Reason.WORKFLOW_RUNNING))

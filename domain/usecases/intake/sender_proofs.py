@@ -3,7 +3,7 @@
 from attrs import evolve, frozen
 
 from mailward.domain.addresses.spelling import domain_of, normal_address
-from mailward.domain.agents.strangers import registered_domain
+from mailward.domain.addresses.suffixes import registered_domain
 from mailward.domain.inboxes.inbound import Arrival
 from mailward.domain.mail import Authentication, Delivery, Forwarding, ParsedMail, Proof
 from mailward.ports.mail import SenderCheck

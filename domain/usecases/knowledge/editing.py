@@ -1,6 +1,7 @@
 """The owner adds, reads, changes and deletes articles. Nothing else ever does."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from uuid import UUID
 
 from attrs import evolve, frozen
@@ -23,6 +24,7 @@ from mailward.domain.knowledge.articles import (
     title_key,
 )
 from mailward.domain.knowledge.sites import Site
+from mailward.domain.shared.edits import Seen, require_seen
 from mailward.domain.usecases.knowledge import shelving
 from mailward.domain.usecases.knowledge.shelving import Shelved, Source
 from mailward.domain.usecases.shared.core import Core, Work, found, inbox_of
@@ -35,6 +37,14 @@ from mailward.ports.store import Containing, OneOf, Where, oldest, where
 class Written:
     article: Article
     notes: tuple[str, ...]
+
+
+@frozen
+class _Editable:
+    title: str
+    text: str
+    # It can stand for a text too long to send twice.
+    updated_at: datetime
 
 
 @frozen
@@ -110,11 +120,18 @@ class Articles:
             return found(await reader.first(Article, id=article_id, inbox_id=inbox.id), "article")
 
     async def edit(
-        self, caller: OwnerCaller, agent_id: UUID, article_id: UUID, title: str | None, text: str | None
+        self,
+        caller: OwnerCaller,
+        agent_id: UUID,
+        article_id: UUID,
+        title: str | None,
+        text: str | None,
+        seen: Seen | None = None,
     ) -> Article:
         async with self.core.locked(caller.owner_id) as work:
             inbox = await work.inbox(agent_id)
             old = found(await work.tx.first(Article, id=article_id, inbox_id=inbox.id), "article")
+            require_seen(old, seen, _Editable)
             content = checked(
                 Content(old.title if title is None else title, old.text if text is None else text)
             )

@@ -8,7 +8,7 @@ from attrs import evolve
 from mailward.domain.accounts.identities import Agent, OwnerCaller
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.agents.conversations import Conversation, Message, Subtype
-from mailward.domain.agents.events import EventType
+from mailward.domain.agents.events import EventType, Subject, settings_event
 from mailward.domain.agents.run import Run
 from mailward.domain.errors import invalid, not_found
 from mailward.domain.inboxes.inbound import InboundEmail
@@ -17,6 +17,7 @@ from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.money.budget import Task
 from mailward.domain.replies.reply import Suppression, suppression_id
 from mailward.domain.shared.text import quantity
+from mailward.domain.usecases.inboxes.held_names import hold_names
 from mailward.domain.usecases.runs.recovery import reconcile
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.ports.store import Not, OneOf
@@ -53,7 +54,9 @@ async def delete_inbox(core: Core, caller: OwnerCaller, agent_id: UUID) -> None:
     async with core.locked(caller.owner_id) as work:
         inbox = await work.inbox(agent_id)
         await work.tx.delete(Conversation, agent_id=agent_id, subtype=Not(Subtype.STANDARD))
+        await hold_names(work, inbox)
         await work.tx.delete(Inbox, id=inbox.id)
+        work.tx.emit(settings_event(caller.owner_id, Subject.AGENTS))
         await reconcile(work)
         _announce_gone(work, inbox.id)
         work.audit(caller, "inbox.deleted", inbox.id, inbox.slug)
@@ -62,9 +65,11 @@ async def delete_inbox(core: Core, caller: OwnerCaller, agent_id: UUID) -> None:
 async def delete_agent(core: Core, caller: OwnerCaller, agent_id: UUID) -> None:
     async with core.locked(caller.owner_id) as work:
         agent = await work.owned(Agent, agent_id, "agent")
-        for inbox_id in await work.tx.ids(Inbox, "id", agent_id=agent_id):
-            _announce_gone(work, inbox_id)
+        for inbox in await work.tx.find(Inbox, agent_id=agent_id):
+            await hold_names(work, inbox)
+            _announce_gone(work, inbox.id)
         await work.tx.delete(Agent, id=agent_id)
+        work.tx.emit(settings_event(caller.owner_id, Subject.AGENTS))
         await reconcile(work)
         work.audit(caller, "agent.deleted", agent.id, agent.name)
 

@@ -1,6 +1,7 @@
 from uuid import UUID
 
 from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.agents.events import Subject, settings_event
 from mailward.domain.errors import conflict, invalid
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.money.ledger import Entry, EntryKind, balance, undoing
@@ -22,6 +23,7 @@ async def grant(
             return earlier
         entry = Entry(entry_id, owner_id, work.now, EntryKind.GRANT, paid, free, note=note)
         work.post(entry)
+        work.tx.emit(settings_event(owner_id, Subject.MONEY))
         await work.recheck_soon()
         work.audit(operator, "points.granted", entry.id, f"{paid:,} paid, {free:,} free")
         return entry
@@ -35,6 +37,7 @@ async def reverse(core: Core, operator: OwnerCaller, entry_id: UUID, note: str) 
     async with core.locked(entry.owner_id) as work:
         if not await work.tx.get(Entry, undoing(entry, EntryKind.REVERSAL, work.now).id):
             work.audit(operator, "points.reversed", entry.id, note)
+            work.tx.emit(settings_event(entry.owner_id, Subject.MONEY))
         return await undo(work, entry, EntryKind.REVERSAL, note)
 
 

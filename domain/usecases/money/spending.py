@@ -7,15 +7,19 @@ from uuid import UUID
 from attrs import frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
+from mailward.domain.agents.conversations import Conversation
+from mailward.domain.agents.events import Subject, settings_event
 from mailward.domain.agents.run import Run
 from mailward.domain.errors import conflict
+from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
 from mailward.domain.money.budget import MONTH, Attempt, BudgetStatus, Period, SpendingHour, Task
 from mailward.domain.shared.limits import Limits
 from mailward.domain.shared.windows import DAY, HOUR
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.ports.store import Between, OneOf, StoreReader, after, ordered_by, where
+from mailward.ports.store import Between, OneOf, StoreReader, after, oldest, ordered_by, where
 
 
 @frozen
@@ -23,6 +27,16 @@ class DaySpending:
     day: date
     actual: int
     estimated: int
+
+
+@frozen
+class Outlook:
+    """Whether spending has left room for another run."""
+
+    used_up: bool
+    waiting_mails: int
+    # When there is room again. None while there is room, and if the limits are too low for any run.
+    room_at: datetime | None
 
 
 async def budget_status(work: Work) -> BudgetStatus:
@@ -61,6 +75,22 @@ async def read_budget(reader: StoreReader, owner_id: UUID, limits: Limits, now: 
     )
 
 
+async def outlook(core: Core, owner_id: UUID) -> Outlook:
+    """Reservations are left out, since most of each comes back within seconds."""
+    now, waiting = core.clock.now(), where(InboundEmail, owner_id=owner_id, reason=Reason.BUDGET)
+    async with core.store.read() as reader:
+        count, first = reader.count(waiting), reader.find(waiting, oldest(1))
+        hours = reader.find(SpendingHour, owner_id=owner_id, hour=Between(now - MONTH - HOUR))
+        status = await read_budget(reader, owner_id, await core.limits(reader), now)
+        threads = OneOf([mail.thread_key for mail in await first])
+        awaited = min(await reader.total(Conversation, "awaited_budget", id=threads), status.run_limit)
+        needed = awaited or max(1, min(core.usual_reservation, status.most_for_a_run))
+        used_up = status.left + status.day.reserved < needed
+        return Outlook(
+            used_up, await count, budget.room_at(status, needed, await hours, now) if used_up else None
+        )
+
+
 async def close_task(work: Work, task_id: UUID, run: Run | None) -> None:
     task, attempts = work.tx.get(Task, task_id), work.tx.find(Attempt, task_id=task_id)
     if before := await task:
@@ -89,6 +119,7 @@ async def settle(core: Core, operator: OwnerCaller, task_id: UUID, cost: int) ->
         if task != before:
             await _rewrite(work, before, task)
             work.audit(operator, "budget.settled", task.id, budget.dollars(cost))
+            work.tx.emit(settings_event(owner_id, Subject.MONEY))
         return task
 
 
@@ -111,10 +142,14 @@ def _day(day: datetime, hours: Sequence[SpendingHour]) -> DaySpending:
     return DaySpending(day.date(), sum(hour.actual for hour in hours), sum(hour.estimated for hour in hours))
 
 
-async def tasks(core: Core, owner_id: UUID, request: PageRequest) -> Page[tuple[Task, list[Attempt]]]:
+async def tasks(
+    core: Core, owner_id: UUID, request: PageRequest, *, estimated: bool = False
+) -> Page[tuple[Task, list[Attempt]]]:
+    mine = where(Task, owner_id=owner_id)
+    wanted = mine.also(live=False, actual_cost=None) if estimated else mine
     by_admission = ordered_by(Task, "admitted_at", "id", limit=request.limit, descending=True)
     async with core.store.read() as reader:
-        page = await newest_page(reader, where(Task, owner_id=owner_id), request, newest_by=by_admission)
+        page = await newest_page(reader, wanted, request, newest_by=by_admission)
         attempts = await reader.find(Attempt, task_id=OneOf([task.id for task in page.items]))
     attempts.sort(key=lambda attempt: attempt.id)
     items = tuple((task, [each for each in attempts if each.task_id == task.id]) for task in page.items)

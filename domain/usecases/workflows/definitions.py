@@ -2,30 +2,34 @@
 
 from uuid import UUID
 
-from attrs import asdict, evolve, field, frozen
+from attrs import evolve, field, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
-from mailward.domain.agents.events import EventType
+from mailward.domain.agents.events import EventType, Subject, settings_event
 from mailward.domain.errors import conflict
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import DeliveryMode, Inbox
 from mailward.domain.inboxes.mail_states import set_state
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.shared.edits import Edit, given, require_seen
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.accounts.agents import MAX_NAME_LENGTH, checked_name, checked_url
-from mailward.domain.usecases.shared.core import Core, found, new_signing_secret
+from mailward.domain.usecases.shared.core import Core, Work, found, new_signing_secret
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.domain.usecases.workflows.steps import resume_failed
+from mailward.domain.usecases.workflows.steps import call_now, resume_failed, stop
 from mailward.domain.workflows.workflow import (
     MAX_STEPS,
     MAX_WORKFLOWS,
     ActorType,
+    RunAction,
     Step,
     Trigger,
     Workflow,
     WorkflowRun,
     WorkflowState,
     checked_steps,
+    run_actions,
+    with_corrected_urls,
 )
 from mailward.ports.callbacks import Callbacks
 from mailward.ports.store import OneOf, where
@@ -40,7 +44,7 @@ class NewWorkflow:
 
 
 @frozen
-class WorkflowChanges:
+class WorkflowChanges(Edit):
     name: str | None = field(default=None, metadata=spec(least=1, most=MAX_NAME_LENGTH))
     steps: tuple[Step, ...] | None = field(default=None, metadata=spec(least=1, most=MAX_STEPS))
     triggers: tuple[Trigger, ...] | None = field(default=None, metadata=spec(most=len(Trigger)))
@@ -60,23 +64,36 @@ class Workflows:
                 id=work.new_id(),
                 owner_id=caller.owner_id,
                 created_at=work.now,
-                name=new.name,
+                name=checked_name(new.name),
                 active=new.active,
                 triggers=new.triggers,
                 steps=new.steps,
                 secret=new_signing_secret(),
             )
-            workflow = self._checked(as_typed)
+            workflow = self._with_checked_steps(as_typed)
             work.tx.add(workflow)
+            work.tx.emit(settings_event(caller.owner_id, Subject.WORKFLOWS))
             work.audit(caller, "workflow.created", workflow.id, workflow.name)
             return workflow
 
     async def change(self, caller: OwnerCaller, workflow_id: UUID, changes: WorkflowChanges) -> Workflow:
-        given = {name: value for name, value in asdict(changes, recurse=False).items() if value is not None}
         async with self.core.locked(caller.owner_id) as work:
-            workflow = self._checked(evolve(await work.owned(Workflow, workflow_id, "workflow"), **given))
+            before = await work.owned(Workflow, workflow_id, "workflow")
+            require_seen(before, changes.seen, WorkflowChanges)
+            workflow = evolve(
+                before,
+                name=checked_name(changes.name or before.name),
+                steps=changes.steps or before.steps,
+                triggers=before.triggers if changes.triggers is None else changes.triggers,
+                active=before.active if changes.active is None else changes.active,
+            )
+            # One that was saved under looser rules can still be renamed or switched off.
+            if (workflow.steps, workflow.triggers) != (before.steps, before.triggers):
+                workflow = self._with_checked_steps(workflow)
+                await _call_corrected_urls(work, workflow)
             work.tx.save(workflow)
-            work.audit(caller, "workflow.changed", workflow.id, ", ".join(given))
+            work.tx.emit(settings_event(caller.owner_id, Subject.WORKFLOWS))
+            work.audit(caller, "workflow.changed", workflow.id, ", ".join(given(changes)))
             return workflow
 
     async def delete(self, caller: OwnerCaller, workflow_id: UUID) -> None:
@@ -96,6 +113,7 @@ class Workflows:
             for mail in await work.tx.find(InboundEmail, id=OneOf(cut_short), reason=Reason.WORKFLOW_RUNNING):
                 work.save_mail(set_state(mail, Reason.WORKFLOW_MISSING, "It was deleted during this run."))
             await work.tx.delete(Workflow, id=workflow.id)
+            work.tx.emit(settings_event(caller.owner_id, Subject.WORKFLOWS))
             work.audit(caller, "workflow.deleted", workflow.id, workflow.name)
 
     async def get(self, owner_id: UUID, workflow_id: UUID) -> Workflow:
@@ -113,16 +131,38 @@ class Workflows:
 
     async def retry_run(self, caller: OwnerCaller, workflow_id: UUID, run_id: UUID) -> WorkflowRun:
         async with self.core.locked(caller.owner_id) as work:
-            runs = where(WorkflowRun, workflow_id=workflow_id, owner_id=caller.owner_id)
-            run = found(await work.tx.first(runs, id=run_id), "workflow run")
-            if run.state is not WorkflowState.FAILED:
-                raise conflict("Only a failed run can be tried again.")
+            run = await _run(work, workflow_id, run_id)
+            if RunAction.RETRY not in run_actions(run):
+                raise conflict("Only a run that has failed, or whose webhook has, can be retried.")
             work.audit(caller, "workflow_run.retried", run.id)
-            return await resume_failed(work, run)
+            return (
+                await resume_failed(work, run) if run.state is WorkflowState.FAILED else call_now(work, run)
+            )
 
-    def _checked(self, workflow: Workflow) -> Workflow:
+    async def stop_run(self, caller: OwnerCaller, workflow_id: UUID, run_id: UUID) -> WorkflowRun:
+        async with self.core.locked(caller.owner_id) as work:
+            run = await _run(work, workflow_id, run_id)
+            if run.state is not WorkflowState.RUNNING:
+                return run
+            if RunAction.STOP not in run_actions(run):
+                raise conflict("The agent has this mail now. Stop the agent in the mail's thread.")
+            work.audit(caller, "workflow_run.stopped", run.id)
+            return await stop(work, run)
+
+    def _with_checked_steps(self, workflow: Workflow) -> Workflow:
         steps = list(checked_steps(workflow.steps, workflow.triggers))
         for at, step in enumerate(steps):
             if step.url is not None:
                 steps[at] = evolve(step, url=checked_url(self.callbacks, step.url, f"steps[{at}].url"))
-        return evolve(workflow, name=checked_name(workflow.name), steps=tuple(steps))
+        return evolve(workflow, steps=tuple(steps))
+
+
+async def _run(work: Work, workflow_id: UUID, run_id: UUID) -> WorkflowRun:
+    runs = where(WorkflowRun, workflow_id=workflow_id, owner_id=work.owner.id)
+    return found(await work.tx.first(runs, id=run_id), "workflow run")
+
+
+async def _call_corrected_urls(work: Work, workflow: Workflow) -> None:
+    for run in await work.tx.find(WorkflowRun, workflow_id=workflow.id, state=WorkflowState.RUNNING):
+        if RunAction.RETRY in run_actions(run) and with_corrected_urls(run, workflow).step != run.step:
+            call_now(work, run)

@@ -52,9 +52,9 @@ class WorkflowStarts:
     ) -> Reason:
         workflow = self._workflows.get(inbox.workflow_id) if inbox.workflow_id else None
         skipped = self._reason_to_skip(work, workflow)
-        if workflow and not skipped:
+        if workflow:
             payload = mail_payload(mail, attachment_names)
-            self._add(work, workflow, mail, ActorType.EMAIL, str(mail.id), payload, skipped=None)
+            self._add(work, workflow, mail, ActorType.EMAIL, str(mail.id), payload, skipped)
         return skipped or Reason.WORKFLOW_RUNNING
 
     def trigger(self, work: Work, trigger: Trigger, mail: InboundEmail) -> None:

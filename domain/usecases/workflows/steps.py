@@ -26,6 +26,7 @@ from mailward.domain.workflows.workflow import (
     WorkflowState,
     holds,
     resumed,
+    with_corrected_urls,
 )
 from mailward.ports.callbacks import Callbacks
 from mailward.ports.store import Between, OneOf
@@ -72,11 +73,25 @@ async def resume_failed(work: Work, failed: WorkflowRun) -> WorkflowRun:
     return run
 
 
+def call_now(work: Work, run: WorkflowRun) -> WorkflowRun:
+    """Cuts short the wait before a webhook's next try, and starts its tries afresh."""
+    run = evolve(run, attempts=0, due_at=None)
+    work.tx.save(run)
+    work.enqueue(JobKind.WORKFLOW, run.id)
+    return run
+
+
+async def stop(work: Work, run: WorkflowRun) -> WorkflowRun:
+    """It counts as failed, so its mail is put before a person and can be retried."""
+    detail = f"Stopped by hand, after: {run.last_error}" if run.last_error else "Stopped by hand."
+    return await _finish_step(work, run, detail, WorkflowState.FAILED)
+
+
 async def _until_webhook(work: Work, run: WorkflowRun) -> WorkflowRun | None:
     """Takes every step that needs no network, and returns the run if a request is now due."""
     while run.state is WorkflowState.RUNNING:
         if run.step.type is StepType.WEBHOOK:
-            return _wait(work, _next_attempt(run), ABANDONED_AFTER) if _is_due(work, run) else None
+            return await _begin_call(work, run) if _is_due(work, run) else None
         if run.step.type is StepType.AGENT:
             if (after := await _agent_step(work, run)) is None:
                 return None
@@ -88,11 +103,20 @@ async def _until_webhook(work: Work, run: WorkflowRun) -> WorkflowRun | None:
     return None
 
 
+async def _begin_call(work: Work, run: WorkflowRun) -> WorkflowRun:
+    run = with_corrected_urls(run, await work.owned(Workflow, run.workflow_id, "workflow"))
+    return _wait(work, evolve(_next_attempt(run), calling=True), ABANDONED_AFTER)
+
+
 async def _after_webhook(work: Work, run: WorkflowRun, result: CallResult) -> WorkflowRun | None:
     if result.ok:
         return await _until_webhook(work, await _finish_step(work, run, result.summary))
     if delay := retry_delay(result, run.attempts):
-        _wait(work, run, delay)
+        run = _wait(work, evolve(run, last_error=result.summary, calling=False), delay)
+        if run.actor_type is ActorType.EMAIL:
+            detail = f"Its webhook failed, and will be called again: {result.summary}"
+            for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=Reason.WORKFLOW_RUNNING):
+                work.save_mail(set_state(mail, Reason.WORKFLOW_RUNNING, detail))
     else:
         await _finish_step(work, run, result.summary, WorkflowState.FAILED)
     return None
@@ -152,7 +176,7 @@ async def _finish_step(
 ) -> WorkflowRun:
     results = (*run.results, StepResult(work.now, detail))
     state = end or (WorkflowState.SUCCEEDED if len(results) == len(run.steps) else WorkflowState.RUNNING)
-    run = evolve(run, results=results, state=state, attempts=0, due_at=None)
+    run = evolve(run, results=results, state=state, attempts=0, due_at=None, last_error=None, calling=False)
     work.tx.save(run)
     if run.actor_type is ActorType.EMAIL:
         for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=OneOf(_UNHANDLED)):

@@ -56,6 +56,28 @@ def test_a_bad_entry_is_named(typed):
     assert typed.strip("<>") in refused.value.message
 
 
+@pytest.mark.parametrize(
+    ("typed", "named"),
+    [
+        ("john.smith gmail.com", "john.smith gmail.com"),
+        ("amy.green @gmail.com", "amy.green @gmail.com"),
+        ("amy.green\tgmail.com", "amy.green"),
+        ("amy.green(at)gmail.com", "amy.green gmail.com"),
+        ("* @gmail.com", "* @gmail.com"),
+        ("john.smith,gmail.com", "john.smith"),
+        ("john.smith\ngmail.com", "john.smith"),
+    ],
+)
+def test_an_address_that_has_lost_its_at_sign_trusts_no_domain(typed, named):
+    with pytest.raises(Refusal, match="is not an address") as refused:
+        parse_patterns([typed])
+    assert named in refused.value.message
+
+
+def test_a_domain_with_an_unknown_ending_can_be_written_with_its_at_sign():
+    assert parse_patterns(["@office.smith *@gmail.com"]) == ("*@office.smith", "*@gmail.com")
+
+
 def test_the_limits_hold_at_their_edge_and_past_it():
     entries = [f"{number}@example.com" for number in range(MAX_PATTERNS * 10)]
     assert len(parse_patterns(entries[:MAX_PATTERNS])) == MAX_PATTERNS

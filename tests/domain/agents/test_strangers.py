@@ -1,6 +1,6 @@
 import pytest
 
-from mailward.domain.agents.strangers import registered_domain
+from mailward.domain.addresses.suffixes import registered_domain
 
 
 @pytest.mark.parametrize(

@@ -236,7 +236,7 @@ class Histories(RuleBasedStateMachine):
         edge = self.one(pick, bool).admitted_at + timedelta(days=30, seconds=-early)
         self.world.clock.advance(max(edge - self.now, timedelta()))
 
-    @rule(free=st.booleans(), run_limit=st.sampled_from([300_000, 500_000]))
+    @rule(free=st.booleans(), run_limit=st.sampled_from([300_000, None]))
     def top_up_and_change_the_run_limit(self, free, run_limit):
         self.do(grant(self.world, self.desk, paid=3 * (not free), free=3 * free))
         self.do(self.world.set_limits(self.desk, budget_run=run_limit))

@@ -65,7 +65,7 @@ LIMITS = {
     "replies_per_recipient_day": (1, 100),
     "runs_per_sender_day": (1, 100),
     "budget_day": (0, 100_000, 10**9),
-    "budget_run": (100, 500_000),
+    "budget_run": (100, None),
 }
 
 

@@ -341,7 +341,7 @@ async def test_a_workflow_runs_ten_times_an_hour_unless_the_operator_allows_more
     desk, _ = await delivering(world, ABOUT_INVOICE)
     batches = await asyncio.gather(*(world.deliver(compose(desk.address), desk.address) for _ in range(12)))
     skipped = await world.all(InboundEmail, reason=Reason.WORKFLOW_RATE_LIMITED)
-    assert (len(batches), len(skipped), len(await world.all(WorkflowRun))) == (12, 2, 10)
+    assert (len(batches), len(skipped), len(await world.all(WorkflowRun))) == (12, 2, 12)
     neighbour = await world.desk(owner=desk.owner, workflow_id=(await create(world, desk.owner, AGENT)).id)
     assert (await world.receive(neighbour)).reason is Reason.WORKFLOW_RUNNING
 

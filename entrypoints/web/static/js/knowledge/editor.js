@@ -2,6 +2,7 @@
 import { api, inboxPath } from "../lib/api.js";
 import { confirm, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
+import { saveEdit } from "../lib/edits.js";
 import { field, form, input } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
 
@@ -14,15 +15,15 @@ const OVERWRITTEN = {
 };
 
 /** Without an id it is a new article. Resolves with the saved one, or with nothing. */
-export async function editArticle(inbox, { id, title = "", text = "", origin } = {}, advice = "") {
+export async function editArticle(inbox, article = {}, advice = "") {
+  const { id, title = "", text = "", origin } = article;
   const path = knowledgePath(inbox);
-  const save = (values) => (id ? api.patch(`${path}/${id}`, values) : add(path, values));
+  const save = (values) =>
+    id ? saveEdit(`${path}/${id}`, article, values, { compared: ["updatedAt"] }) : add(path, values);
   const controls = [
     input("title", { value: title, required: true, maxlength: 300 }),
     h("textarea", { name: "text", rows: 14, required: true, dir: "auto", value: text }),
   ];
-  const typed = () => JSON.stringify(controls.map((control) => control.value));
-  const untouched = typed();
   const fields = [
     field("Title", controls[0]),
     field("Text", controls[1], [PUBLIC, advice, OVERWRITTEN[origin]].filter(Boolean).join(" ")),
@@ -36,11 +37,7 @@ export async function editArticle(inbox, { id, title = "", text = "", origin } =
       },
       fields,
     );
-  for (;;) {
-    const saved = await dialog(id ? "Edit article" : "New article", content, "wide");
-    if (saved || typed() === untouched) return saved;
-    if (await confirm("Discard what you wrote?", "It has not been saved.", "Discard")) return undefined;
-  }
+  return dialog(id ? "Edit article" : "New article", content, "wide");
 }
 
 async function add(path, values) {

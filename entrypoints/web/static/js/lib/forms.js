@@ -1,12 +1,25 @@
 import { h } from "./dom.js";
+import { number } from "./format.js";
 import { inWords } from "./refusals.js";
 
 let hints = 0;
 
 export function field(label, control, hint) {
+  if (control.maxLength > 0) refuseLonger(control);
   const id = `hint-${++hints}`;
   if (hint) control.setAttribute("aria-describedby", id);
   return h(".field", h("label.field", h("span", label), control), hint && h("small", { id }, hint));
+}
+
+// Left to itself, a browser cuts off the end of a long paste without a word.
+function refuseLonger(control) {
+  const most = control.maxLength;
+  control.removeAttribute("maxlength");
+  control.addEventListener("input", () => {
+    const { length } = [...control.value];
+    const problem = `This has ${number(length)} characters, and at most ${number(most)} fit.`;
+    control.setCustomValidity(length > most ? problem : "");
+  });
 }
 
 export const input = (name, attributes = {}) => h("input", { name, autocomplete: "off", ...attributes });

@@ -1,13 +1,17 @@
 import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { dialog } from "../lib/dialogs.js";
-import { h } from "../lib/dom.js";
+import { h, patch } from "../lib/dom.js";
 import { counted, dollars, fullTime, number, words } from "../lib/format.js";
 import { field, form, input } from "../lib/forms.js";
-import { pagedTable } from "../lib/tables.js";
-import { button, loaded } from "../lib/widgets.js";
-import { card, showPage, startShell } from "../shell/shell.js";
+import { liveTable } from "../lib/tables.js";
+import { coalesced } from "../lib/timing.js";
+import { button, linkButton, loaded, notice } from "../lib/widgets.js";
+import { onEvent } from "../shell/events.js";
+import { settingsUrl } from "../shell/inboxes.js";
+import { card, main, showPage, startShell } from "../shell/shell.js";
 import { dailyChart, legend, meter, total } from "../spending/charts.js";
+import { estimates } from "../spending/estimates.js";
 
 const KINDS = {
   email_inbound: "Mail received",
@@ -16,11 +20,46 @@ const KINDS = {
   vanity_address_purchase: "Custom address",
 };
 
-async function budget() {
-  const [{ day, month, runLimit }, days] = await Promise.all([
-    api.get("/api/budget"),
-    api.get("/api/budget/days"),
-  ]);
+// A busy desk sends many events a second, and a period also ends with no event at all.
+const REST_MS = 500;
+const LOOK_AGAIN_MS = 30_000;
+
+const refreshers = new Set();
+
+/** Drawn again, after an event, if what `read` gives has changed. */
+async function live(read, draw) {
+  const element = h(".stack");
+  const refresh = () => read().then((data) => patch(element, [["part", data, () => h(".stack", draw(data))]]));
+  await refresh();
+  refreshers.add(refresh);
+  return element;
+}
+
+function following({ element, refresh }) {
+  refreshers.add(refresh);
+  return element;
+}
+
+const refreshAll = coalesced(async () => {
+  if (document.hidden) return;
+  await Promise.allSettled([...refreshers].map((refresh) => refresh()));
+  await new Promise((done) => setTimeout(done, REST_MS));
+});
+
+const readBudget = () => Promise.all(["", "/days", "/outlook"].map((part) => api.get(`/api/budget${part}`)));
+
+function ranOut({ waitingMails, roomAt }) {
+  const text = [
+    h("strong", "The model budget has run out."),
+    waitingMails ? ` ${counted(waitingMails, "mail")} ${waitingMails === 1 ? "waits" : "wait"} for it.` : " New mail waits for it.",
+    roomAt ? ` There is room again by ${fullTime(roomAt)}.` : " The limits are too low for any run.",
+    boot.me.isOperator ? " A higher budget starts the work at once." : " The operator can raise it.",
+  ];
+  return notice("warn", "alert", text, [boot.me.isOperator && linkButton("Change limits", settingsUrl("limits"))]);
+}
+
+function budget([{ day, month, runLimit }, days, outlook]) {
+  const forRun = Math.min(runLimit, day.limit, month.limit);
   const about =
     "Estimated is a cautious charge for runs whose usage could not be proved. Reserved is held for runs under way.";
   const outside = h(
@@ -28,11 +67,12 @@ async function budget() {
     "An agent that runs elsewhere, by webhook or MCP, pays for its own model. That spending cannot be seen here.",
   );
   return [
+    outlook.usedUp && ranOut(outlook),
     h(
       ".figures",
       period("Today (UTC)", day),
       period("Last 30 days", month),
-      figure("Limit for one run", dollars(runLimit), h("small", "The most that one run may reserve")),
+      figure("Limit for one run", dollars(forRun), h("small", "The most that one run may reserve")),
     ),
     card("Model spending by day", about, dailyChart(days.items, day), legend(month), outside),
   ];
@@ -46,7 +86,7 @@ function figure(title, value, foot) {
   return h(".card.figure", h("h2", title), h("p", value), foot);
 }
 
-async function points(reload) {
+async function points() {
   const change = ({ paid, free }) =>
     h(
       paid + free > 0 ? "span.gain" : "span",
@@ -57,20 +97,24 @@ async function points(reload) {
     ["When", (entry) => fullTime(entry.createdAt), "muted"],
     ["Points", change, "end"],
   ];
-  const [{ balance, paid, free, prices }, history] = await Promise.all([
-    api.get("/api/points"),
-    pagedTable("/api/points/history", columns, "No points have moved yet."),
+  const [standing, history] = await Promise.all([
+    live(() => api.get("/api/points"), balanceOf),
+    liveTable("/api/points/history", columns, "No points have moved yet."),
   ]);
+  return card("Points", null, standing, following(history));
+}
+
+function balanceOf({ balance, paid, free, prices }) {
   const about = `A mail costs ${counted(prices.inboundPrice, "point")}, a reply ${number(prices.replyPrice)} and a message to an agent ${number(prices.messagePrice)}.`;
   const topUp = boot.me.isOperator
-    ? button("Add points", () => addPoints().then(reload), { glyph: "plus" })
+    ? button("Add points", () => addPoints().then(() => void refreshAll()), { glyph: "plus" })
     : h("small", "The operator adds points.");
   const standing = h(
     ".figure",
     h("p", number(balance)),
     h("small", `${number(paid)} paid, ${number(free)} free`),
   );
-  return card("Points", about, h(".split", standing, topUp), history);
+  return [h("p.muted", about), h(".split", standing, topUp)];
 }
 
 function addPoints() {
@@ -80,4 +124,14 @@ function addPoints() {
 }
 
 startShell("spending");
-showPage("Spending", loaded(budget), loaded(points, h(".stack", { id: "points" })));
+// The page may have nothing to focus, and must still scroll by keyboard.
+main.tabIndex = 0;
+showPage(
+  "Spending",
+  loaded(() => live(readBudget, budget)),
+  loaded(() => estimates(() => void refreshAll()).then(following), h(".stack", { id: "estimates" })),
+  loaded(points, h(".stack", { id: "points" })),
+);
+onEvent(({ type }) => type !== "stream" && refreshAll());
+setInterval(refreshAll, LOOK_AGAIN_MS);
+document.addEventListener("visibilitychange", refreshAll);

@@ -5,14 +5,14 @@ import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { fill, h, icon } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
-import { form } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
 import { button, copyable, linkButton, notice, secret } from "../lib/widgets.js";
 import { agentForm } from "../settings/agent-form.js";
 import { instructionsField, signatureFields } from "../settings/behaviour.js";
+import { inboxForm, inboxPart } from "../settings/following.js";
 import { issuedKey } from "../settings/keys.js";
 import { allowlistForm } from "../settings/senders.js";
-import { changeInbox, inbox, settingsUrl } from "../shell/inboxes.js";
+import { inbox, settingsUrl } from "../shell/inboxes.js";
 import { showPage, startShell } from "../shell/shell.js";
 import { testMail } from "../start/test-mail.js";
 import { volume } from "../start/volume.js";
@@ -71,11 +71,13 @@ function connection() {
 }
 
 function agent() {
-  const save = (changes) => changeInbox(changes).then(() => toast("Saved"));
   return [
-    copyable(inbox.address, "address"),
+    inboxPart(
+      () => inbox.address,
+      () => copyable(inbox.address, "address"),
+    ),
     connection(),
-    form("Save", save, [inbox.runtime !== "mcp" && instructionsField(3), signatureFields()]),
+    inboxForm("Save", [inbox.runtime !== "mcp" && instructionsField(3), signatureFields()]),
   ];
 }
 
@@ -116,7 +118,7 @@ function goLive() {
 }
 
 startShell("start");
-const hasInbox = Boolean(new URLSearchParams(location.search).get("inbox"));
+const hasInbox = Boolean(inbox);
 showPage(
   "Get started",
   STEPS.map(([title, about, draw], at) => {

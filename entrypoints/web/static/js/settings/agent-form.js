@@ -11,7 +11,8 @@ export async function createInbox(agent) {
   const { id } = await api.post(path);
   // The browser's zone is only a first guess, and the server may not know its name.
   await api.patch(path, { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone }).catch(() => {});
-  location.assign(`/start${queryOf({ inbox: id })}`);
+  // Back must not lead to the form, which has done its work.
+  location[location.pathname === "/start" ? "replace" : "assign"](`/start${queryOf({ inbox: id })}`);
 }
 
 export const webhookField = (value) =>
@@ -33,12 +34,15 @@ export function agentForm() {
     ["mcp", RUNTIMES.mcp, "Your own agent polls for mail. It needs no model here."],
     ["webhook", RUNTIMES.webhook, "Mailward wakes your service for each mail."],
   ];
-  const url = Object.assign(webhookField(), { hidden: true });
+  const url = webhookField();
+  // A disabled field is neither checked nor sent.
+  function showUrl(shown) {
+    url.hidden = !shown;
+    Object.assign(url.querySelector("input"), { disabled: !shown, required: true });
+  }
+  showUrl(false);
   const runtimes = choices("How it runs", "runtime", options, model ? "model" : "mcp");
-  runtimes.addEventListener("change", ({ target }) => {
-    url.hidden = target.value !== "webhook";
-    url.querySelector("input").required = !url.hidden;
-  });
+  runtimes.addEventListener("change", ({ target }) => showUrl(target.value === "webhook"));
   const noModel = [
     "To let Mailward run the agent, set ",
     h("code", "MAILWARD_MODEL"),
@@ -54,16 +58,12 @@ export function agentForm() {
 
   async function create({ name, runtime, webhookUrl }) {
     // If only the inbox failed, another try must not make a second agent.
-    agent ??= await api.post("/api/agents", {
-      name,
-      runtime,
-      webhookUrl: runtime === "webhook" ? webhookUrl : null,
-    });
+    agent ??= await api.post("/api/agents", { name, runtime, webhookUrl, uniqueName: true });
     await createInbox(agent);
   }
   const name = field(
     "Name",
-    input("name", { value: "Support", required: true, maxlength: 100 }),
+    input("name", { value: boot.inboxes.length ? "" : "Support", required: true, maxlength: 100 }),
     "Shown as the sender of its replies.",
   );
   return form("Create agent", create, [name, runtimes, url, !model && notice("info", "info", noModel)]);

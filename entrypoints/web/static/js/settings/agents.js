@@ -1,15 +1,25 @@
 import { api } from "../lib/api.js";
-import { boot } from "../lib/boot.js";
 import { confirm, dialog } from "../lib/dialogs.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
+import { saveEdit } from "../lib/edits.js";
 import { field, form, input, tick } from "../lib/forms.js";
 import { pagedTable } from "../lib/tables.js";
+import { coalesced } from "../lib/timing.js";
 import { badge, button, iconButton, secret } from "../lib/widgets.js";
+import { onEvent } from "../shell/events.js";
 import { card } from "../shell/shell.js";
 import { agentForm, createInbox, RUNTIMES, webhookField } from "./agent-form.js";
 
-export async function agents() {
-  const inboxOf = (agent) => boot.inboxes.find((each) => each.agentId === agent.id);
+export function agents() {
+  const element = h(".stack");
+  const redraw = coalesced(() => list().then((drawn) => fill(element, drawn)));
+  onEvent(({ type, subject }) => (subject === "agents" || ["agent_email:address", "resync"].includes(type)) && redraw());
+  return redraw();
+}
+
+async function list() {
+  const { items: inboxes } = await api.get("/api/email-inboxes");
+  const inboxOf = (agent) => inboxes.find((each) => each.agentId === agent.id);
   const columns = [
     [
       "Agent",
@@ -42,11 +52,8 @@ export async function agents() {
 
 function edit(agent) {
   async function save({ name, webhookUrl, rotate }) {
-    await api.patch(`/api/agents/${agent.id}`, {
-      name,
-      webhookUrl: webhookUrl || null,
-      rotateWebhookSecret: Boolean(rotate),
-    });
+    const also = { rotateWebhookSecret: Boolean(rotate), uniqueName: true };
+    await saveEdit(`/api/agents/${agent.id}`, agent, { name, webhookUrl: webhookUrl || null }, { also });
     location.reload();
   }
   const webhook = agent.runtime === "webhook" && [
@@ -66,7 +73,7 @@ async function remove(agent) {
   if (
     !(await confirm(
       `Delete ${agent.name}?`,
-      "Its inbox, address, mail, keys and chats are deleted for good.",
+      "Its inbox, mail, keys and chats are deleted for good. A name that you paid for stays held for you.",
       "Delete",
     ))
   )

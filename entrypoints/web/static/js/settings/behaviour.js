@@ -1,10 +1,11 @@
 import { readAll } from "../lib/api.js";
-import { h } from "../lib/dom.js";
-import { choices, field, form, select } from "../lib/forms.js";
-import { toast } from "../lib/toasts.js";
-import { button, loaded } from "../lib/widgets.js";
+import { fill, h } from "../lib/dom.js";
+import { choices, field, select } from "../lib/forms.js";
+import { button } from "../lib/widgets.js";
+import { onSettings } from "../shell/events.js";
 import { changeInbox, inbox, settingsUrl } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
+import { editInbox, inboxForm, inboxPart } from "./following.js";
 
 const POLICIES = [
   [
@@ -15,11 +16,6 @@ const POLICIES = [
   ["review", "Review everything", "Every reply waits for your approval."],
   ["auto", "Automatic", "No reply waits, even one that could repeat your private notes."],
 ];
-
-async function save(changes) {
-  await changeInbox(changes);
-  toast("Saved");
-}
 
 export function instructionsField(rows) {
   const text = h("textarea", {
@@ -48,49 +44,52 @@ export async function behaviour() {
     card(
       "Instructions",
       "What the agent is told before every mail.",
-      form("Save instructions", save, instructionsField(7)),
+      inboxForm("Save instructions", instructionsField(7)),
     ),
-    card("Signature and time", null, form("Save signature and time", save, signatureFields())),
+    card("Signature and time", null, inboxForm("Save signature and time", signatureFields())),
     card(
       "Reply policy",
       null,
-      form(
-        "Save policy",
-        save,
-        choices("Which replies wait for you", "replyPolicy", POLICIES, inbox.replyPolicy),
-      ),
+      inboxForm("Save policy", choices("Which replies wait for you", "replyPolicy", POLICIES, inbox.replyPolicy)),
     ),
     card("Delivery", null, delivery(await readAll("/api/workflows"))),
-    loaded(pause),
+    inboxPart(() => inbox.paused, pause),
   ];
 }
 
 function delivery(workflows) {
-  const usable = workflows.filter((each) => each.active || each.id === inbox.workflowId);
-  const options = [
-    ["", `The agent, ${inbox.name}`],
-    ...usable.map((each) => [each.id, `Workflow: ${each.name}${each.active ? "" : " (not active)"}`]),
-  ];
+  function options(chosen) {
+    const usable = workflows.filter((each) => each.active || [inbox.workflowId, chosen].includes(each.id));
+    return [
+      ["", `The agent, ${inbox.name}`],
+      ...usable.map((each) => [each.id, `Workflow: ${each.name}${each.active ? "" : " (not active)"}`]),
+    ];
+  }
+  const paths = (chosen) => select("workflowId", options(chosen), chosen);
+  const control = paths(inbox.workflowId ?? "");
+  onSettings("workflows", async () => {
+    workflows = await readAll("/api/workflows").catch(() => workflows);
+    fill(control, [...paths(control.value).options]);
+  });
   const hint = [
     "An active ",
     h("a", { href: settingsUrl("workflows") }, "workflow"),
     " can take the agent's place.",
   ];
-  const choose = ({ workflowId }) =>
-    save(workflowId ? { deliveryMode: "workflow", workflowId } : { deliveryMode: "agent" });
-  return form(
-    "Save delivery",
-    choose,
-    field("Accepted mail goes to", select("workflowId", options, inbox.workflowId ?? ""), hint),
-  );
+  const shown = (_, id) => ["Accepted mail goes to", new Map(options(id)).get(id ?? "") ?? "Another workflow"];
+  function choose(seen, { workflowId }) {
+    const also = seen.workflowId && !workflowId ? { deliveryMode: "agent" } : {};
+    return editInbox(seen, { workflowId: workflowId || null }, { also, shown });
+  }
+  return inboxForm("Save delivery", field("Accepted mail goes to", control, hint), choose);
 }
 
-function pause(reload) {
+function pause() {
   const { paused } = inbox;
   const about = "While paused, new mail is held in Quarantine and no reply leaves.";
   const toggle = button(
     paused ? "Resume the inbox" : "Pause the inbox",
-    () => changeInbox({ paused: !paused }).then(reload),
+    () => changeInbox({ paused: !paused }),
     { kind: paused ? "primary" : "", glyph: paused ? "" : "pause" },
   );
   return card(paused ? "This inbox is paused" : "Pause", about, h(".actions", toggle));

@@ -4,9 +4,18 @@ import { h } from "../lib/dom.js";
 import { field, form } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
 import { actInBulk } from "../mail/bulk.js";
-import { changeInbox, inbox } from "../shell/inboxes.js";
+import { inbox, watchInbox } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
+import { editInbox } from "./following.js";
 import { forwarders } from "./forwarders.js";
+
+/** What was typed over the list `seen`, with what others have added to it and removed from it since. */
+function merged(typed, seen, newer) {
+  const [before, after] = [new Set(seen), new Set(newer)];
+  const kept = typed.split("\n").filter((line) => after.has(line.trim()) || !before.has(line.trim()));
+  const known = new Set([...seen, ...kept.map((line) => line.trim())]);
+  return [...newer.filter((entry) => !known.has(entry)), ...kept].join("\n");
+}
 
 export function allowlistForm(rows, onSaved) {
   const box = h("textarea.mono", {
@@ -16,9 +25,20 @@ export function allowlistForm(rows, onSaved) {
     value: inbox.allowlist.join("\n"),
     placeholder: "customer@example.com\nexample.org",
   });
+  let seen = inbox.allowlist;
+  function show(list) {
+    seen = list;
+    if (box.value !== list.join("\n")) box.value = list.join("\n");
+  }
+  // While there is unsaved text the box is left alone, and the two are merged when it is saved.
+  watchInbox(() => box.value === seen.join("\n") && show(inbox.allowlist));
+
   async function save({ typed }) {
-    await changeInbox({ allowlist: [typed] });
-    box.value = inbox.allowlist.join("\n");
+    const typedOver = seen;
+    const saved = await editInbox({ allowlist: seen }, ({ allowlist }) => ({
+      allowlist: [merged(typed, typedOver, allowlist)],
+    }));
+    if (box.value === typed) show(saved.allowlist);
     onSaved();
     await offerRelease();
   }
@@ -37,9 +57,9 @@ async function offerRelease() {
     await actInBulk("release", { reason }, "released");
 }
 
-export function senders(reload) {
+export function senders() {
   const about =
     "The agent sees a mail only if its sender is verified and is on this list. All other mail waits in Quarantine.";
   const allowlist = allowlistForm(10, () => toast("Senders saved"));
-  return [card("Who may write to the agent", about, allowlist), forwarders(reload)];
+  return [card("Who may write to the agent", about, allowlist), forwarders()];
 }

@@ -1,14 +1,16 @@
 import { api, inboxPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { field, form, input } from "../lib/forms.js";
-import { table } from "../lib/tables.js";
+import { liveTable } from "../lib/tables.js";
 import { secret } from "../lib/widgets.js";
+import { onSettings } from "../shell/events.js";
 import { inbox } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
 import { removeButton } from "./removal.js";
 
-export async function tools(reload) {
+export async function tools() {
   const path = `${inboxPath(inbox)}/tools`;
+  const reload = () => list.refresh();
   const columns = [
     [
       "Tool",
@@ -28,12 +30,19 @@ export async function tools(reload) {
   ];
   const about =
     "A look-up lets the agent ask your own service about the sender, such as for their orders. Mailward fills in the verified address, so the agent cannot ask about anyone else.";
+  const list = await liveTable(path, columns, "No tools yet.", { limit: null });
+  onSettings("tools", reload);
+  async function add(tool, element) {
+    await api.post(path, tool);
+    element.reset();
+    await reload();
+  }
   return [
-    card("Look-up tools", about, table(columns, (await api.get(path)).items, "No tools yet.")),
+    card("Look-up tools", about, list.element),
     card(
       "Add a tool",
       null,
-      form("Add tool", (tool) => api.post(path, tool).then(reload), [
+      form("Add tool", add, [
         field("Name", input("name", { required: true, maxlength: 40, placeholder: "orders" })),
         field(
           "Description",

@@ -1,7 +1,8 @@
 import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
-import { dialog } from "../lib/dialogs.js";
+import { confirm, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
+import { saveEdit } from "../lib/edits.js";
 import { words } from "../lib/format.js";
 import { field, form, input, select, tick } from "../lib/forms.js";
 import { button, iconButton, secret } from "../lib/widgets.js";
@@ -38,7 +39,7 @@ export function editWorkflow(workflow = { active: true, triggers: [], steps: [{ 
     }),
   );
 
-  function save(values) {
+  async function save(values) {
     const triggers = Object.keys(TRIGGERS).filter((name) => values[name]);
     const body = {
       name: values.name,
@@ -46,7 +47,9 @@ export function editWorkflow(workflow = { active: true, triggers: [], steps: [{ 
       triggers,
       steps: [...steps.children].map(readStep),
     };
-    return workflow.id ? api.patch(`/api/workflows/${workflow.id}`, body) : api.post("/api/workflows", body);
+    if (!workflow.id) return api.post("/api/workflows", body);
+    if (workflow.active && !body.active && !(await maySwitchOff(workflow))) return undefined;
+    return saveEdit(`/api/workflows/${workflow.id}`, workflow, body);
   }
   const fields = [
     field("Name", input("name", { value: workflow.name, required: true, maxlength: 100 })),
@@ -63,9 +66,21 @@ export function editWorkflow(workflow = { active: true, triggers: [], steps: [{ 
   ];
   return dialog(
     workflow.id ? "Edit workflow" : "New workflow",
-    (close) => form("Save workflow", (values) => save(values).then(close), fields),
+    (close) => form("Save workflow", (values) => save(values).then((saved) => saved && close(saved)), fields),
     "wide",
   );
+}
+
+/** The addresses of the inboxes whose mail goes to it, as a list in words. */
+export async function usedBy({ id }) {
+  const { items } = await api.get("/api/email-inboxes");
+  return new Intl.ListFormat("en").format(items.filter((each) => each.workflowId === id).map((each) => each.address));
+}
+
+async function maySwitchOff(workflow) {
+  const addresses = await usedBy(workflow);
+  const text = `Mail to ${addresses} goes to this workflow. While it is off, that mail gets no answer and waits in Needs you. To have the agent answer it, change Delivery under Behaviour.`;
+  return !addresses || confirm(`Switch off ${workflow.name}?`, text, "Switch it off");
 }
 
 function stepItem(step) {

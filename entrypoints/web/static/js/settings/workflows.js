@@ -1,19 +1,22 @@
 import { api } from "../lib/api.js";
-import { confirm, dialog } from "../lib/dialogs.js";
+import { confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { fullTime, words } from "../lib/format.js";
-import { pagedTable } from "../lib/tables.js";
-import { badge, button, iconButton, loaded } from "../lib/widgets.js";
+import { words } from "../lib/format.js";
+import { liveTable } from "../lib/tables.js";
+import { badge, button, iconButton } from "../lib/widgets.js";
+import { onSettings } from "../shell/events.js";
 import { card } from "../shell/shell.js";
-import { editWorkflow } from "./workflow-editor.js";
+import { editWorkflow, usedBy } from "./workflow-editor.js";
+import { showRuns } from "./workflow-runs.js";
 
-const TONES = { running: "info", succeeded: "good", failed: "bad", skipped: "warn" };
-
-export async function workflows(reload) {
+export async function workflows() {
+  const reload = () => list.refresh();
   const edit = (workflow) => editWorkflow(workflow).then((saved) => saved && reload());
 
   async function remove({ id, name }) {
-    if (!(await confirm(`Delete ${name}?`, "Inboxes that use it go back to their agent.", "Delete"))) return;
+    const addresses = await usedBy({ id });
+    const text = `Its runs are deleted with it.${addresses && ` Mail to ${addresses} goes to the agent again.`}`;
+    if (!(await confirm(`Delete ${name}?`, text, "Delete"))) return;
     await api.delete(`/api/workflows/${id}`);
     await reload();
   }
@@ -36,23 +39,7 @@ export async function workflows(reload) {
   const about =
     "Steps that run in order: conditions, webhooks and the agent. One can take an inbox's mail (see Behaviour), or start when mail is quarantined or released.";
   const add = button("New workflow", () => edit(), { kind: "primary", glyph: "plus" });
-  return card(
-    "Workflows",
-    about,
-    await pagedTable("/api/workflows", columns, "No workflows yet."),
-    h(".actions", add),
-  );
-}
-
-function showRuns({ id, name }) {
-  const columns = [
-    ["Started", (run) => [fullTime(run.createdAt), h("small", run.payload.subject ?? run.payload.source)]],
-    ["Steps", (run) => run.results.map(({ detail }, at) => h("small", `${at + 1}. ${detail}`))],
-    ["State", (run) => badge(words(run.state), TONES[run.state]), "end"],
-  ];
-  return dialog(
-    `Runs of ${name}`,
-    () => loaded(() => pagedTable(`/api/workflows/${id}/runs`, columns, "It has not run yet.")),
-    "wide",
-  );
+  const list = await liveTable("/api/workflows", columns, "No workflows yet.");
+  onSettings("workflows", reload);
+  return card("Workflows", about, list.element, h(".actions", add));
 }

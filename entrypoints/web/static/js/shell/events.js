@@ -10,7 +10,17 @@ export function onMailbox(listener) {
   return () => mailboxListeners.delete(listener);
 }
 
+const allListeners = new Set();
+
+export const onEvent = (listener) => allListeners.add(listener);
+
+/** For "agents", "workflows", "tools", "limits" or "money", and after a break in the connection. */
+export function onSettings(subject, listener) {
+  onEvent((event) => (event.subject === subject || ["ready", "resync"].includes(event.type)) && listener());
+}
+
 export function route(event) {
+  allListeners.forEach((listener) => listener(event));
   if (event.type === "ready" || event.type === "resync") {
     const resync = { type: "resync" };
     chatStore.resync(resync);

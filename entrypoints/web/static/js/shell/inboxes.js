@@ -2,7 +2,7 @@
 import { api, inboxPath, queryOf } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { coalesced } from "../lib/timing.js";
-import { announce, onMailbox } from "./events.js";
+import { announce, onEvent, onMailbox } from "./events.js";
 
 export const inbox = boot.inboxes.find((each) => each.id === boot.inboxId);
 
@@ -26,9 +26,19 @@ export function mailChanged({ id }) {
   announce({ type: "agent_email:changed", inboxId: id });
 }
 
-const refresh = coalesced(() => api.get(inboxPath(inbox)).then(updateInbox, () => {}));
+const refresh = coalesced(() => api.get(inboxPath(inbox)).then(updateInbox, leaveIfGone));
+
+function leaveIfGone(error) {
+  if (error.code === "resource_not_found") location.replace("/settings/agents");
+}
+
+async function rename() {
+  const { name } = await api.get(`/api/agents/${inbox.agentId}`);
+  updateInbox({ name });
+}
 
 if (inbox) {
   document.cookie = `mailward_inbox=${inbox.id}; Path=/; Max-Age=31536000; SameSite=Lax`;
   onMailbox((event) => concerns(event, inbox) && refresh());
+  onEvent(({ subject }) => subject === "agents" && rename().catch(leaveIfGone));
 }

@@ -56,7 +56,9 @@ function entry(name, title, glyph, href, count, urgent) {
 }
 
 function inboxCard() {
-  const options = boot.inboxes.map(({ id, name }) => [id, name]);
+  const names = Map.groupBy(boot.inboxes, ({ name }) => name);
+  const label = ({ name, address }) => (names.get(name).length > 1 ? `${name} (${address.split("@")[0]})` : name);
+  const options = boot.inboxes.map((each) => [each.id, label(each)]);
   const [localPart, domain] = inbox.address.split("@");
   const onchange = ({ target }) => location.assign(location.pathname + queryOf({ inbox: target.value }));
   const name =

@@ -3,6 +3,7 @@ import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { fill, h } from "../lib/dom.js";
 import { counted, dollars, number } from "../lib/format.js";
+import { saveEdit } from "../lib/edits.js";
 import { field, form, input } from "../lib/forms.js";
 import { table } from "../lib/tables.js";
 import { button } from "../lib/widgets.js";
@@ -22,7 +23,9 @@ export function volume() {
   async function check({ mailsPerDay }) {
     const { costPerAnswer, raises } = await api.get(`${PATH}/sizing`, { mailsPerDay: Number(mailsPerDay) });
     const accept = async () => {
-      await api.patch(PATH, Object.fromEntries(raises.map(({ name, suggested }) => [name, suggested])));
+      const values = (key) => Object.fromEntries(raises.map((row) => [row.name, row[key]]));
+      const shown = (name, value) => [LIMITS[name][0], LIMITS[name][1](value)];
+      await saveEdit(PATH, values("current"), values("suggested"), { shown });
       await check({ mailsPerDay });
     };
     const amount = (key) => (row) => LIMITS[row.name][1](row[key]);
