@@ -18,6 +18,7 @@ from mailward.adapters.memory.events import MemoryEvents
 from mailward.adapters.memory.jobs import MemoryJobs
 from mailward.adapters.memory.mail_index import MemoryMailIndex
 from mailward.adapters.memory.model import MemoryModel
+from mailward.adapters.memory.report_facts import MemoryReportFacts
 from mailward.adapters.memory.sender_check import MemorySenderCheck
 from mailward.adapters.memory.sink import MemorySink
 from mailward.adapters.memory.store import MemoryReader, MemoryStore, MemoryTransaction
@@ -27,7 +28,10 @@ from mailward.adapters.passwords import Argon2Passwords
 from mailward.adapters.postgres.events import PostgresEvents
 from mailward.adapters.postgres.jobs import PostgresJobs
 from mailward.adapters.postgres.mail_index import PostgresMailIndex
-from mailward.adapters.postgres.store import PostgresReader, PostgresStore, PostgresTransaction
+from mailward.adapters.postgres.report_facts import PostgresReportFacts
+from mailward.adapters.postgres.store import PostgresStore
+from mailward.adapters.postgres.transactions import PostgresReader, PostgresTransaction
+from mailward.adapters.providers.alert_channels import AppriseChannel
 from mailward.adapters.providers.services.imap import ImapSource
 from mailward.adapters.providers.services.maildir import MaildirTransport
 from mailward.adapters.providers.services.mailgun import MailgunSource, MailgunTransport
@@ -36,6 +40,7 @@ from mailward.adapters.providers.services.resend import ResendSource, ResendTran
 from mailward.adapters.providers.services.sendgrid import SendGridSource, SendGridTransport
 from mailward.adapters.providers.services.ses import SesQueue, SesTransport, SesWebhook
 from mailward.adapters.providers.services.smtp import SmtpTransport
+from mailward.ports.alerts import AlertChannel
 from mailward.ports.archives import Archives
 from mailward.ports.callbacks import Callbacks
 from mailward.ports.clock import Clock
@@ -46,11 +51,13 @@ from mailward.ports.mail import MailReader, SenderCheck
 from mailward.ports.mail_index import MailIndex
 from mailward.ports.model import Model
 from mailward.ports.passwords import Passwords
+from mailward.ports.reports import ReportFacts
 from mailward.ports.seals import SealCheck
 from mailward.ports.sources import CheckedSource, Checkpoints, PollingSource, Sink, WebhookSource
 from mailward.ports.store import Store, StoreReader, Transaction
 from mailward.ports.transport import RememberingTransport, StagedTransport, Transport
 
+ALERT_CHANNEL: tuple[type[AlertChannel], ...] = (AppriseChannel,)
 ARCHIVES: tuple[type[Archives], ...] = (FileArchives,)
 CALLBACKS: tuple[type[Callbacks], ...] = (HttpCallbacks, MemoryCallbacks)
 CHECKED_SOURCE: tuple[type[CheckedSource], ...] = (ImapSource, SesQueue)
@@ -67,6 +74,7 @@ PASSWORDS: tuple[type[Passwords], ...] = (Argon2Passwords,)
 POLLING_SOURCE: tuple[type[PollingSource], ...] = (ImapSource, SesQueue)
 SEAL_CHECK: tuple[type[SealCheck], ...] = (ArcCheck,)
 REMEMBERING_TRANSPORT: tuple[type[RememberingTransport], ...] = (SmtpTransport,)
+REPORT_FACTS: tuple[type[ReportFacts], ...] = (PostgresReportFacts, MemoryReportFacts)
 ROBOTS: tuple[type[Robots], ...] = (RobotsFile,)
 SENDER_CHECK: tuple[type[SenderCheck], ...] = (DnsSenderCheck, MemorySenderCheck)
 SINK: tuple[type[Sink], ...] = (MemorySink,)

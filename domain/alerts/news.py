@@ -7,6 +7,7 @@ from attrs import frozen
 
 from mailward.domain.agents.model_health import Pause
 from mailward.domain.alerts.recipients import Frequency, Recipient
+from mailward.domain.inboxes.inbound import NEVER_NEWS
 from mailward.domain.inboxes.quarantine import Quota
 from mailward.domain.inboxes.reasons import Reason
 
@@ -52,7 +53,9 @@ class Alert:
 
 def is_worth_telling(sections: tuple[Section, ...], recipient: Recipient) -> bool:
     """A daily alert also reminds of what still waits."""
-    if recipient.frequency is Frequency.DAILY or recipient.told_at is None:
+    if recipient.frequency is Frequency.DAILY:
         return bool(sections)
-    grew = any(each.grew_at > recipient.told_at for section in sections for each in section.backlogs)
+    grew = any(
+        each.grew_at > (recipient.told_at or NEVER_NEWS) for section in sections for each in section.backlogs
+    )
     return grew or any(need.new for section in sections for need in section.needs)

@@ -1,6 +1,6 @@
 """Mail as we keep it."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 from uuid import UUID
@@ -25,6 +25,8 @@ from mailward.domain.shared.text import one_line
 PREVIEW_LENGTH = 160
 # A server that missed our answer to a mail sends it again within this time.
 RETRY_HOURS = timedelta(hours=6)
+# As a `noticed_at`, it is before every alert.
+NEVER_NEWS = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Status(StrEnum):

@@ -10,7 +10,7 @@ from enum import StrEnum
 from attrs import evolve
 
 from mailward.domain.addresses.allowlist import can_be_allowed
-from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.inbound import NEVER_NEWS, InboundEmail, Status
 from mailward.domain.inboxes.reasons import Reason
 
 
@@ -224,6 +224,7 @@ BACKLOGS = (
 _UNDER_WAY = (Reason.AWAITING_AGENT, Reason.QUEUED, Reason.WORKFLOW_RUNNING, Reason.RUNNING, Reason.SENDING)
 # Every reason of a mail that is not closed, worst first.
 OPEN = (*NEEDS_PERSON, *BACKLOGS, *_UNDER_WAY)
+_NOT_YET_ROUTED = (MailState.NEW, MailState.HELD, MailState.IN_WORKFLOW)
 _WAITS = frozenset((*NEEDS_PERSON, *BACKLOGS))
 # These end with no event of their own, so a worker keeps looking.
 POLLED = (Reason.BUDGET, Reason.MODEL_DOWN)
@@ -312,6 +313,12 @@ def _with_its_waits(before: InboundEmail, after: InboundEmail) -> InboundEmail:
     needs_person = condition_of(after) is Condition.NEEDS_PERSON
     if needs_person != (condition_of(before) is Condition.NEEDS_PERSON):
         after = evolve(after, unnoticed=needs_person, noticed_at=None)
+    if (
+        after.reason is Reason.TAKEN_OVER
+        and state_of(before) not in _NOT_YET_ROUTED
+        and after.reason is not before.reason
+    ):
+        after = evolve(after, unnoticed=False, noticed_at=NEVER_NEWS)  # whoever took it over knows
     if after.reason and after.reason in _WAITS and after.reason not in after.waited_for:
         after = evolve(after, waited_for=(*after.waited_for, after.reason))
     return after

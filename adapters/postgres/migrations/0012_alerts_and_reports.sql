@@ -39,7 +39,7 @@ FROM agent_runs r JOIN inbound_emails m ON m.id = r.inbound_id
 WHERE r.id = t.id AND r.surface = 'email';
 CREATE INDEX ON budget_tasks (inbox_id, mail_received_at) WHERE inbox_id IS NOT NULL;
 
-CREATE INDEX ON replies (inbox_id, created_at) INCLUDE (state, attempts) WHERE hold IS NOT NULL;
+CREATE INDEX ON replies (inbox_id, created_at) INCLUDE (state, attempts, withdrawn) WHERE hold IS NOT NULL;
 
 CREATE TABLE alert_recipients (
     id uuid PRIMARY KEY,
