@@ -7,13 +7,15 @@ from uuid import UUID
 
 from attrs import frozen
 
-from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail.search import Query
-from mailward.ports.store import Where
+from mailward.ports.store import Between, Where
 
 # (created_at, id)
 Position = tuple[datetime, UUID]
+# A stray auto-reply must not stand for the conversation that it fell into.
+STANDING = (Status.DISPATCHED, Status.QUARANTINED, Status.FAILED, Status.DISCARDED)
 
 
 @frozen
@@ -29,12 +31,24 @@ class Selection:
 @frozen
 class Listed:
     mail: InboundEmail
-    # Over its whole thread.
+    # Over its thread: all of its mail, and then the mail of this one's status.
+    mail_count: int
     inbound_count: int
     unread_count: int
     reply_count: int
     # Those of its thread's dispatched mail, each once.
     thread_reasons: tuple[Reason, ...]
+
+
+@frozen
+class Sent:
+    """A reply that went out, and the mail that it answers."""
+
+    listed: Listed
+    reply_id: UUID
+    sent_at: datetime
+    # Enough of its start for a preview.
+    text: str
 
 
 class Match(NamedTuple):
@@ -46,7 +60,13 @@ class Match(NamedTuple):
 
 class MailIndex(Protocol):
     async def recent(self, selection: Selection, limit: int) -> list[Listed]:
-        """Newest first. By thread, only the newest selected mail of each."""
+        """Newest first. By thread, only the newest selected mail of each.
+
+        Where no status is selected, that is the newest of those whose status comes first in `STANDING`.
+        """
+
+    async def sent(self, selection: Selection, span: Between, limit: int) -> list[Sent]:
+        """Each thread's last reply to selected mail within `span`, newest first. Positions are replies'."""
 
     async def matches(self, selection: Selection, query: Query, limit: int) -> list[Match]:
         """Newest first. By thread, none from a thread that had a match at or after `before`."""

@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from uuid import UUID
 
+from attrs import evolve
+
 from mailward.adapters.memory.store import MemoryStore
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.mail.search import (
@@ -14,8 +16,8 @@ from mailward.domain.mail.search import (
 )
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState
-from mailward.ports.mail_index import Listed, Match, Selection
-from mailward.ports.store import OneOf, place_in_time
+from mailward.ports.mail_index import STANDING, Listed, Match, Selection, Sent
+from mailward.ports.store import Between, OneOf, by_key, place_in_time
 
 _UNSAID = (ReplyState.REJECTED, ReplyState.SUPERSEDED)
 
@@ -29,9 +31,24 @@ class MemoryMailIndex:
     async def recent(self, selection: Selection, limit: int) -> list[Listed]:
         mails = self._selected(selection)
         if selection.by_thread:
-            newest = {mail.thread_key: mail for mail in reversed(mails)}
+            any_status = "status" not in selection.where.conditions
+            best_first = sorted(mails, key=lambda mail: STANDING.index(mail.status) if any_status else 0)
+            newest = {mail.thread_key: mail for mail in reversed(best_first)}
             mails = [mail for mail in mails if newest[mail.thread_key] is mail]
         return [self._listed(mail) for mail in mails if _is_before(mail, selection)][:limit]
+
+    async def sent(self, selection: Selection, span: Between, limit: int) -> list[Sent]:
+        mails = by_key(self._selected(evolve(selection, up_to=None)))
+        wanted = {"inbound_id": OneOf(mails), "state": ReplyState.SENT, "sent_at": span}
+        replies = {
+            (r.sent_at, r.id): r for r in self._store.committed.select(Reply, None, wanted) if r.sent_at
+        }
+        last = {replies[at].thread_key: at for at in sorted(replies) if at <= (selection.up_to or at)}
+        places = [at for at in last.values() if selection.before is None or at < selection.before]
+        return [
+            Sent(self._listed(mails[replies[at].inbound_id]), at[1], at[0], replies[at].text)
+            for at in sorted(places, reverse=True)[:limit]
+        ]
 
     async def matches(self, selection: Selection, query: Query, limit: int) -> list[Match]:
         found = [mail for mail in self._selected(selection) if self._matches(mail, query)]
@@ -60,7 +77,9 @@ class MemoryMailIndex:
         counted = sum(each.state not in _UNSAID for each in replies)
         dispatched = select(InboundEmail, None, {"thread_key": mail.thread_key, "status": Status.DISPATCHED})
         reasons = tuple(sorted({each.reason for each in dispatched if each.reason}))
-        return Listed(mail, len(thread), sum(each.read_at is None for each in thread), counted, reasons)
+        everything = select(InboundEmail, None, {"thread_key": mail.thread_key})
+        unread = sum(each.read_at is None for each in thread)
+        return Listed(mail, len(everything), len(thread), unread, counted, reasons)
 
     def _content(self, mail: InboundEmail) -> MailContent:
         content: MailContent = self._store.committed.tables[MailContent][mail.id]

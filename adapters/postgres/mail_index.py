@@ -7,10 +7,11 @@ from mailward.adapters.postgres.indexing import ADDED_TEXT, Indexer
 from mailward.adapters.postgres.matching import Search
 from mailward.adapters.postgres.records import Parameters, conditions, from_rows
 from mailward.adapters.postgres.selections import compared, selected
-from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail
 from mailward.domain.mail.search import INDEXED_CHARACTERS, Query
-from mailward.ports.mail_index import Listed, Match, Selection
-from mailward.ports.store import OneOf
+from mailward.domain.replies.reply import Reply
+from mailward.ports.mail_index import STANDING, Listed, Match, Selection, Sent
+from mailward.ports.store import Between, OneOf
 
 
 class PostgresMailIndex:
@@ -22,10 +23,15 @@ class PostgresMailIndex:
         bind = Parameters()
         wanted = f"{selected(selection, bind, 't')} AND {compared('t', '<', selection.before, bind)}"
         if selection.by_thread:
+            outranks = "(n.created_at, n.id) > (t.created_at, t.id)"
+            if "status" not in selection.where.conditions:
+                order = f"ARRAY[{', '.join(map(bind, STANDING))}]"
+                outranks = f"""CASE WHEN n.status = t.status THEN {outranks}
+                    ELSE array_position({order}, n.status) < array_position({order}, t.status) END"""
             # OFFSET 0 keeps this a look-up for each row, which can stop as soon as the page is full.
             wanted += f""" AND NOT EXISTS (
                 SELECT FROM inbound_emails n
-                WHERE n.thread_key = t.thread_key AND (n.created_at, n.id) > (t.created_at, t.id)
+                WHERE n.thread_key = t.thread_key AND {outranks}
                     AND {selected(selection, bind, "n", in_thread=True)}
                 OFFSET 0)"""
         query = f"""
@@ -34,6 +40,26 @@ class PostgresMailIndex:
                 ORDER BY created_at DESC, id DESC LIMIT {limit:d})
             SELECT {statement("listed")} ORDER BY t.created_at DESC, t.id DESC"""
         return from_rows(Listed, [listed for (listed,) in await self._rows(query, bind)])
+
+    async def sent(self, selection: Selection, span: Between, limit: int) -> list[Sent]:
+        bind = Parameters()
+
+        def fits(reply: str) -> str:
+            return f"""{conditions(Reply, {"sent_at": span}, bind, reply)}
+                AND {compared(reply, "<=", selection.up_to, bind, "sent_at")}
+                AND EXISTS (
+                    SELECT FROM inbound_emails t WHERE t.id = {reply}.inbound_id
+                        AND {conditions(InboundEmail, selection.where.conditions, bind)})"""
+
+        query = statement("sent").format(
+            inbox=bind(selection.where.conditions["inbox_id"]),
+            wanted=f"{fits('r')} AND {compared('r', '<', selection.before, bind, 'sent_at')}",
+            later_wanted=fits("later"),
+            characters=PREVIEW_LENGTH * 4,
+            limit=limit,
+            listed=statement("listed"),
+        )
+        return from_rows(Sent, [sent for (sent,) in await self._rows(query, bind)])
 
     async def matches(self, selection: Selection, query: Query, limit: int) -> list[Match]:
         async with self._database.connection() as connection:

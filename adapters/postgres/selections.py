@@ -17,7 +17,9 @@ def selected(selection: Selection, bind: Parameters, alias: str, *, in_thread: b
     )
 
 
-def compared(alias: str, sign: str, position: Position | None, bind: Parameters) -> str:
+def compared(
+    alias: str, sign: str, position: Position | None, bind: Parameters, time: str = "created_at"
+) -> str:
     if position is None:
         return "true"
-    return f"({alias}.created_at, {alias}.id) {sign} ({bind(position[0])}, {bind(position[1])})"
+    return f"({alias}.{time}, {alias}.id) {sign} ({bind(position[0])}, {bind(position[1])})"

@@ -95,7 +95,8 @@ async def test_recent_gives_the_selected_mail_or_the_newest_of_each_thread(world
     desk, mails = await mixed_inbox(world, Random(seed))
 
     for selection, chosen in selections(desk, mails):
-        heads = {mail.thread_key: mail for mail in reversed(chosen)}
+        dispatched_first = sorted(chosen, key=lambda mail: mail.status is not Status.DISPATCHED)
+        heads = {mail.thread_key: mail for mail in reversed(dispatched_first)}
         shown = [mail for mail in chosen if not selection.by_thread or heads[mail.thread_key] is mail]
         expected = [mail for mail in shown if is_past(mail, selection)]
         for limit in (3, 100):

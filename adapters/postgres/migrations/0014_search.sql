@@ -70,6 +70,9 @@ CREATE TRIGGER index_again AFTER UPDATE ON replies FOR EACH ROW
     WHEN (OLD.text <> NEW.text OR (OLD.state IN ('rejected', 'superseded')) <> (NEW.state IN ('rejected', 'superseded')))
     EXECUTE FUNCTION index_again();
 
+-- Sent is in the order of its replies.
+CREATE INDEX ON replies (inbox_id, sent_at, id) WHERE state = 'sent';
+
 -- Stored mail goes newest first, and behind all mail that is yet to come.
 DELETE FROM unindexed_mails;
 INSERT INTO unindexed_mails (position, mail_id) OVERRIDING SYSTEM VALUE

@@ -8,18 +8,19 @@ from uuid import UUID
 from attrs import evolve, field, frozen
 
 from mailward.domain.errors import BadArgument
-from mailward.domain.inboxes.inbound import InboundEmail, Status
+from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.mail_states import NEEDS_PERSON, worst
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail.search import MAX_QUERY_LENGTH, Highlight, Query, highlights, parse_query, snippet
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
+from mailward.domain.shared.text import one_line
 from mailward.domain.shared.windows import DAY
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.shared.core import Core, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest
-from mailward.ports.mail_index import Listed, MailIndex, Match, Selection
-from mailward.ports.store import Between, Not, OneOf, Where, newest, where
+from mailward.ports.mail_index import Listed, MailIndex, Match, Position, Selection
+from mailward.ports.store import Between, Not, OneOf, Where, newest, place_in_time, where
 
 # Matches are ranked this many at a time, newest first, so a common word costs no more than a rare one.
 RANKING_WINDOW = 120
@@ -86,6 +87,8 @@ class Found:
     subject_highlights: tuple[Highlight, ...] = ()
     # In a list of threads: the thread's worst open mail, where that is not the listed one.
     worse: InboundEmail | None = None
+    # In the Sent list of threads: when the last reply went out, which the snippet is of.
+    replied_at: datetime | None = None
 
 
 @frozen
@@ -101,6 +104,8 @@ class MailLists:
         )
         if (query := parse_query(request.q)).terms:
             page = await self._search(inbox, selection, query, request)
+        elif request.folder is Folder.SENT and selection.by_thread:
+            page = await self._sent(inbox, selection, request)
         else:
             page = await self._recent(inbox, selection, request)
         # A list of held mail, or of one reason, is about the mail that it selects.
@@ -129,17 +134,22 @@ class MailLists:
         return Page(tuple(items), page.next_cursor)
 
     async def _recent(self, inbox: Inbox, filters: Selection, request: MailQuery) -> Page[Found]:
-        selection = filters
-        if request.cursor:
-            position = decode_cursor(request.cursor, filters, (datetime, UUID) * 2)
-            selection = evolve(filters, up_to=position[:2], before=position[2:])
+        selection = _resumed(filters, request)
         listed = await self.mail_index.recent(selection, request.limit + 1)
-        items = tuple(Found(each, each.mail.preview, inbox.paused) for each in listed[: request.limit])
-        if len(listed) <= request.limit:
-            return Page(items)
-        first, last = listed[0].mail, items[-1].listed.mail
-        up_to = selection.up_to or (first.created_at, first.id)
-        return Page(items, encode_cursor(filters, *up_to, last.created_at, last.id))
+        rows = {place_in_time(each.mail): Found(each, each.mail.preview, inbox.paused) for each in listed}
+        return _page(rows, filters, selection, request)
+
+    async def _sent(self, inbox: Inbox, filters: Selection, request: MailQuery) -> Page[Found]:
+        """Its order, its dates and its previews are the replies'."""
+        undated = _wanted(evolve(request, from_=None, to=None)).also(inbox_id=inbox.id)
+        selection = evolve(_resumed(filters, request), where=undated)
+        rows = {
+            (each.sent_at, each.reply_id): Found(
+                each.listed, one_line(each.text, PREVIEW_LENGTH), inbox.paused, replied_at=each.sent_at
+            )
+            for each in await self.mail_index.sent(selection, _dates(request), request.limit + 1)
+        }
+        return _page(rows, filters, selection, request)
 
     async def _search(
         self, inbox: Inbox, filters: Selection, query: Query, request: MailQuery
@@ -177,6 +187,23 @@ class MailLists:
         return tuple(by_id[match.id] for match in matches if match.id in by_id)
 
 
+def _resumed(filters: Selection, request: MailQuery) -> Selection:
+    if not request.cursor:
+        return filters
+    position = decode_cursor(request.cursor, filters, (datetime, UUID) * 2)
+    return evolve(filters, up_to=position[:2], before=position[2:])
+
+
+def _page(
+    rows: dict[Position, Found], filters: Selection, selection: Selection, request: MailQuery
+) -> Page[Found]:
+    """`rows` has one more than a page if there is another page."""
+    items, places = tuple(rows.values())[: request.limit], list(rows)
+    if len(rows) <= request.limit:
+        return Page(items)
+    return Page(items, encode_cursor(filters, *(selection.up_to or places[0]), *places[request.limit - 1]))
+
+
 def _ranked(window: list[Match], by_thread: bool) -> list[Match]:
     """Best first, and among equals newest first, as the window came."""
     ranked = sorted(window, key=lambda match: -match.rank)
@@ -202,10 +229,15 @@ def _wanted(request: MailQuery) -> Where[InboundEmail]:
         mails = mails.also(read_at=None if request.unread else Not(None))
     if request.has_attachment is not None:
         mails = mails.also(attachment_count=Not(0) if request.has_attachment else 0)
+    dates = _dates(request)
+    return mails.also(created_at=dates) if dates.start or dates.end else mails
+
+
+def _dates(request: MailQuery) -> Between:
     start, end = _span("from", request.from_)[0], _span("to", request.to)[1]
     if start and end and start >= end:
         raise BadArgument("from", "is later than the end of the range")
-    return mails.also(created_at=Between(start, end)) if start or end else mails
+    return Between(start, end)
 
 
 def _span(name: str, typed: str | None) -> tuple[datetime | None, datetime | None]:

@@ -4,8 +4,10 @@ import { avatar, badge, time } from "../lib/widgets.js";
 import { reasonOf } from "./reasons.js";
 
 export function row(item, { href, grouped, current, picked, onPick }) {
-  // Anybody can choose a name, so held mail is listed by its address.
-  const name = senderName(item.status === "dispatched" ? item.from : { address: item.from.address });
+  // Anybody can choose a name, so held and unverified mail is listed by its address.
+  const released = item.status === "dispatched";
+  const unverified = released && !item.authenticated;
+  const name = senderName(released && !unverified ? item.from : { address: item.from.address });
   const unread = grouped ? item.unreadCount > 0 : item.unread;
   const total = grouped ? item.inboundCount + item.replyCount : 1;
   const subject = item.subject ? marked(item.subject, item.subjectHighlights) : "(no subject)";
@@ -22,10 +24,11 @@ export function row(item, { href, grouped, current, picked, onPick }) {
       "span.row-line",
       unread && h("span.unseen", "Unread: "),
       h("bdi.row-sender", name),
+      unverified && badge("Unverified", "bad"),
       total > 1 && h("span.row-total", total),
       h("span.spacer"),
       item.attachmentCount > 0 && [icon("clip"), h("span.unseen", "Has attachments")],
-      time(item.createdAt),
+      time(item.repliedAt ?? item.createdAt),
     ),
     h("span.row-line", h("bdi.row-subject", subject), h("span.spacer"), state(item)),
     h("bdi.row-snippet", marked(item.snippet, item.snippetHighlights)),

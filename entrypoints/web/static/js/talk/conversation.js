@@ -26,6 +26,18 @@ function causesFirst(said) {
   return said;
 }
 
+/** For each message, the runs that began after it. One mail can have several, as after a redraft. */
+function runsAfter(said, runs) {
+  const places = new Map();
+  for (const { id, createdAt } of runs.toReversed()) {
+    const before = (message) => message.runId !== id && new Date(message.createdAt) <= new Date(createdAt);
+    places.set(id, said.findLastIndex(before));
+  }
+  // Only the latest runs are listed. An older one is known by its first message.
+  said.forEach(({ runId }, at) => runId && !places.has(runId) && places.set(runId, at));
+  return said.map((_, at) => [...places.keys()].filter((id) => places.get(id) === at));
+}
+
 /** `paths` names the routes for messages, state and cancel. `first` is what the page already has. */
 export function conversation({ id, paths, first, agentName, label, hint, intro, extra = () => ({}) }) {
   const log = h(".talk-log", { role: "log", tabindex: 0, "aria-label": "Messages" });
@@ -83,16 +95,11 @@ export function conversation({ id, paths, first, agentName, label, hint, intro, 
 
   function history() {
     const said = causesFirst(messages.items.toReversed());
-    const runOf = new Map(
-      (state.runs ?? []).map((run) => [run.messageId ?? run.inboundId, run.id]).reverse(),
-    );
-    const runIds = said.map(
-      (each) => each.runId ?? runOf.get(each.eventOrigin === "inbound_email" ? each.inboundId : each.id),
-    );
+    const runs = runsAfter(said, state.runs ?? []);
     return said.flatMap((message, at) => [
       [message.id, message, () => entry(message, agentName)],
       // A run holds the standing instructions, which are a setting.
-      canManage && runIds[at] && runIds.indexOf(runIds[at]) === at && [runIds[at], 0, () => contextButton(runIds[at])],
+      ...(canManage ? runs[at] : []).map((runId) => [runId, 0, () => contextButton(runId)]),
     ]);
   }
 
