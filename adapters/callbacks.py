@@ -10,6 +10,7 @@ import aiohttp
 import orjson
 from yarl import URL
 
+from mailward.adapters.network_errors import why_unanswered
 from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, TIMEOUT, CallResult
 from mailward.domain.agents.network_guard import Network, may_connect
 from mailward.domain.shared.text import storable
@@ -66,11 +67,9 @@ class HttpCallbacks:
                 text = storable(answer[:MAX_ANSWER_BYTES].decode(errors="replace"))
                 return CallResult(response.status, text, len(answer) > MAX_ANSWER_BYTES)
         except TimeoutError:
-            return CallResult(None, f"no answer within {TIMEOUT.seconds} seconds")
-        except aiohttp.ClientConnectorError as error:
-            return CallResult(None, f"cannot connect: {error.strerror or type(error).__name__}")
+            return CallResult(None, f"It gave no answer within {TIMEOUT.seconds} seconds.")
         except (aiohttp.ClientError, ValueError) as error:
-            return CallResult(None, f"the request failed: {type(error).__name__}")
+            return CallResult(None, f"It could not be reached: {why_unanswered(error)}.")
 
     async def close(self) -> None:
         if self._session:

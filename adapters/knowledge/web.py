@@ -10,6 +10,7 @@ from yarl import URL
 from mailward.adapters.callbacks import HttpCallbacks
 from mailward.adapters.knowledge.documents import FileDocuments
 from mailward.adapters.knowledge.links import link_to
+from mailward.adapters.network_errors import why_unanswered
 from mailward.domain.agents.callbacks import TIMEOUT
 from mailward.domain.agents.network_guard import Network
 from mailward.domain.errors import Refusal, invalid
@@ -119,7 +120,5 @@ class HttpWeb:
                 return _Answer(response.status, response.content_type, response.charset, bytes(body))
         except TimeoutError:
             raise PageUnavailable(f"It gave no answer within {TIMEOUT.seconds} seconds.") from None
-        except aiohttp.ClientConnectorError as error:
-            raise PageUnavailable(f"Cannot connect: {error.strerror or type(error).__name__}.") from error
         except (aiohttp.ClientError, ValueError) as error:
-            raise PageUnavailable(f"The request failed: {type(error).__name__}.") from error
+            raise PageUnavailable(f"It could not be reached: {why_unanswered(error)}.") from error

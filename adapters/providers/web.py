@@ -7,6 +7,7 @@ import aiohttp
 from attrs import field, frozen
 from yarl import URL
 
+from mailward.adapters.network_errors import why_unanswered
 from mailward.adapters.providers.payloads import Json
 from mailward.domain.errors import TryLater, invalid
 from mailward.domain.mail import MAX_MAIL_BYTES
@@ -62,13 +63,13 @@ async def exchange(call: Call, seconds: float) -> Answer:
             async for chunk in response.content.iter_any():
                 body += chunk
                 if len(body) > _MAX_ANSWER_BYTES:
-                    raise invalid("mail", f"is larger than {MAX_MAIL_BYTES} bytes.")
+                    raise invalid("mail", f"is larger than {MAX_MAIL_BYTES // 1024**2} MiB.")
             return Answer(response.status, response.headers, bytes(body))
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL) as error:
-        problem = f"Cannot connect to {url.host} ({type(error).__name__})."
+        problem = f"Cannot connect to {url.host}: {why_unanswered(error)}."
         raise NoAnswer(problem, may_have_arrived=False) from None
     except (aiohttp.ClientError, OSError) as error:
-        problem = f"No answer from {url.host} ({type(error).__name__})."
+        problem = f"No answer from {url.host}: {why_unanswered(error)}."
         raise NoAnswer(problem, may_have_arrived=True) from None
 
 

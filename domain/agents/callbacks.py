@@ -8,6 +8,7 @@ from uuid import UUID
 
 from attrs import field, frozen
 
+from mailward.domain.shared.text import sentence
 from mailward.domain.shared.wire import spec, to_wire
 
 D = TypeVar("D")
@@ -75,7 +76,7 @@ class CallResult:
 
     @property
     def summary(self) -> str:
-        return self.text if self.status is None else f"HTTP {self.status}"
+        return sentence(self.text) if self.status is None else f"It answered HTTP {self.status}."
 
 
 def retry_delay(result: CallResult, attempts: int) -> timedelta | None:

@@ -106,6 +106,8 @@ def test_a_mistake_in_agent_add_leaves_nothing_behind(alone):
     assert "allowlist" in alone.refusal(*add, "--runtime", "mcp", "--allow", "not an address")
     assert "instructions" in alone.refusal(*add, "--runtime", "mcp", "--instructions", "x" * 9_000)
     assert "MAILWARD_MODEL" in alone.refusal(*add)
+    long_url = ("--runtime", "webhook", "--webhook-url", "x" * 9_000)
+    assert "--webhook-url: must have at most 2,000 characters" in alone.refusal(*add, *long_url)
     assert alone(*add, "--runtime", "webhook").exit_code == 2
     assert [each["name"] for each in alone.json("agent", "list")["items"]] == ["Support Desk"]
 

@@ -41,7 +41,7 @@ class Lookups:
         payload = webhook(WebhookType.LOOKUP, self.core.clock.now(), data)
         result = await self.callbacks.post(tool.url, tool.secret, str(self.core.clock.new_id()), payload)
         if not result.ok:
-            raise conflict(f"The look-up failed: {result.summary}.")
+            raise conflict(f"The look-up failed. {result.summary}")
         text, rest = text_page(result.text, 0, MAX_ANSWER_BYTES)
         return LookupResult(LookupAnswer(text), result.truncated or rest is not None)
 

@@ -64,7 +64,7 @@ class WebhookAgent:
                 await suspend(
                     work,
                     run,
-                    Obstacle(Reason.WEBHOOK_DOWN, f"Last time: {result.summary}.", work.now + delay),
+                    Obstacle(Reason.WEBHOOK_DOWN, result.summary, work.now + delay),
                 )
             else:
                 await end_run(work, run, RunState.FAILED, Reason.WEBHOOK_FAILURE, result.summary)

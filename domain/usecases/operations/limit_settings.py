@@ -12,6 +12,7 @@ from mailward.domain.shared.limits import (
     setting_name,
     shortened_ages,
 )
+from mailward.domain.shared.text import quantity
 from mailward.domain.shared.wire import camel
 from mailward.domain.usecases.operations import retention
 from mailward.domain.usecases.operations.rechecks import recheck_everybody
@@ -59,8 +60,8 @@ async def change_limits(
         if not confirmed and (ages := shortened_ages(before, limits)):
             mails = await retention.count_old_mail(work.tx, limits, work.now)
             message = (
-                f"This deletes mail that is more than {min(ages.values()):,} days old, for good. "
-                f"Mails that would go within minutes: {mails:,}."
+                f"This deletes mail that is more than {quantity(min(ages.values()), 'day')} old, for good. "
+                f"{quantity(mails, 'mail')} would go within minutes."
             )
             raise Unconfirmed(Risk.DELETION, message, {"mails": mails, "days": min(ages.values())})
     await recheck_everybody(core)

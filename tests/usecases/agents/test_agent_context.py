@@ -140,7 +140,7 @@ async def test_a_look_up_that_fails_or_says_too_much_is_reported(world, shop):
     agent = await woken(world, shop)
     world.callbacks.results += [CallResult(500, "a stack trace"), CallResult(200, "<" * 16_000)]
 
-    with refused("resource_conflict", r"^The look-up failed: HTTP 500\.$"):
+    with refused("resource_conflict", r"^The look-up failed\. It answered HTTP 500\.$"):
         await look_up(world, agent, mail)
     result = await look_up(world, agent, mail)
     assert result["truncated"] and len(tool_result(result)) <= MAX_RESULT_LENGTH

@@ -194,7 +194,7 @@ async def test_a_webhook_that_is_down_shows_and_is_tried_again_when_its_url_is_m
     world.callbacks.results += [CallResult(500, "")] * 3
     mail = await world.receive(desk)
     await world.run_jobs()
-    assert (await backlogs(world, desk))[Reason.WEBHOOK_DOWN].detail == "Last time: HTTP 500."
+    assert (await backlogs(world, desk))[Reason.WEBHOOK_DOWN].detail == "It answered HTTP 500."
     world.callbacks.results.clear()
 
     await world.services.agents.change(desk.owner, desk.agent.id, None, "https://agent.example/new", False)

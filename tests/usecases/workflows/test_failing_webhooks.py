@@ -73,7 +73,8 @@ async def test_a_stopped_run_calls_no_more_and_its_mail_can_go_on(world):
         stopped = await workflows.stop_run(desk.owner, flow.id, run.id)
     await let_pass(world, hours=24)
 
-    assert [each.detail for each in stopped.results] == ["Stopped by hand, after: HTTP 503"]
+    (result,) = stopped.results
+    assert result.detail.startswith("Stopped by hand") and "HTTP 503" in result.detail
     assert (called(world), await reason_of(world, mail)) == (["a"], Reason.WORKFLOW_FAILED)
     await retry(world, desk, mail)
     assert (await world.fresh(mail)).answered

@@ -210,7 +210,7 @@ async def test_a_webhook_is_tried_again_with_backoff_and_then_fails_the_run(worl
         await let_pass(world, hours=12)
 
     failed = await world.fresh(mail)
-    assert (failed.reason, failed.reason_detail) == (Reason.WORKFLOW_FAILED, "HTTP 503")
+    assert (failed.reason, failed.reason_detail) == (Reason.WORKFLOW_FAILED, "It answered HTTP 503.")
     await retry(world, desk, mail)
     run = await only_run(world)
     assert called(world) == ["a", *["b"] * 10, "c"]

@@ -50,7 +50,7 @@ function progress({ state, steps, results, lastError, nextTryAt }) {
   if (state !== "running") return done;
   const step = steps[results.length];
   const next = nextTryAt ? `Next try: ${fullTime(nextTryAt)}.` : "Calling it now.";
-  const failure = lastError ? `The webhook failed (${lastError.replace(/\.$/, "")}). ` : "";
+  const failure = lastError ? `The webhook failed. ${lastError} ` : "";
   const now = step.type === "webhook" ? `${failure}${next}` : step.type === "agent" ? "With the agent." : "Starting.";
   return [done, h(lastError ? "small.failing" : "small", `${results.length + 1}. ${now}`), step.url && h("small", step.url)];
 }
