@@ -20,3 +20,10 @@ class MemorySenderCheck:
         if domain in self.forged or delivery.raw in self.unproved:
             return Authentication(spf="fail", dmarc="fail")
         return Authentication(Proof.SPF, spf="pass", dmarc="pass")
+
+
+class MemorySealCheck:
+    """Trusts no sealer."""
+
+    async def vouch_for(self, raw: bytes, author: str, *, whole_address: bool) -> bool:
+        return False

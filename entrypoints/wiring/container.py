@@ -1,9 +1,11 @@
-"""The composition root. Production and tests are wired here, and differ only in their adapters."""
+"""The composition root. Production and tests are wired here, and differ only in their adapters.
 
-import asyncio
+What tests replace and is slow to import, PostgreSQL and the sender checks, is imported when it is built.
+"""
+
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from dependency_injector import containers
 from dependency_injector.providers import Dependency, Object, Provider
@@ -14,21 +16,10 @@ from mailward.adapters.knowledge.documents import FileDocuments
 from mailward.adapters.knowledge.index import LocalIndex
 from mailward.adapters.knowledge.web import HttpWeb
 from mailward.adapters.mail.archives import FileArchives
-from mailward.adapters.mail.auth.arc_check import ArcCheck
-from mailward.adapters.mail.auth.resolver import Resolver
-from mailward.adapters.mail.auth.sender_check import DnsSenderCheck
-from mailward.adapters.mail.auth.signing import DkimSigner
 from mailward.adapters.mail.reading.reader import MimeReader
 from mailward.adapters.models.registry import make_model
 from mailward.adapters.passwords import Argon2Passwords
-from mailward.adapters.postgres.database import CONNECT_SECONDS, Database
-from mailward.adapters.postgres.events import PostgresEvents
-from mailward.adapters.postgres.jobs import PostgresJobs
-from mailward.adapters.postgres.mail_index import PostgresMailIndex
-from mailward.adapters.postgres.migrate import migrate
-from mailward.adapters.postgres.store import PostgresStore
 from mailward.adapters.providers.registry import make_sources, make_transport
-from mailward.domain.errors import TryLater
 from mailward.domain.money.budget import usual_reservation
 from mailward.domain.usecases.accounts.agents import Agents
 from mailward.domain.usecases.agents.actions import Actions
@@ -61,7 +52,6 @@ from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.workflows.definitions import Workflows
 from mailward.domain.usecases.workflows.steps import WorkflowSteps
 from mailward.entrypoints.settings.environment import Settings
-from mailward.entrypoints.wiring.database import database_url
 from mailward.entrypoints.wiring.services import Services
 from mailward.entrypoints.wiring.typed import single, use
 from mailward.ports.archives import Archives
@@ -78,6 +68,10 @@ from mailward.ports.seals import SealCheck
 from mailward.ports.store import Store
 from mailward.ports.transport import RememberingTransport
 
+if TYPE_CHECKING:
+    from mailward.adapters.mail.auth.resolver import Resolver
+    from mailward.adapters.mail.auth.signing import DkimSigner
+
 
 def _model(settings: Settings) -> Model | None:
     if settings.model is None:
@@ -93,12 +87,30 @@ def _model(settings: Settings) -> Model | None:
     )
 
 
-def _signer(settings: Settings) -> DkimSigner | None:
-    return (
-        DkimSigner(settings.dkim_key, domain=settings.domain, selector=settings.dkim_selector)
-        if settings.dkim_key
-        else None
-    )
+def _resolver(settings: Settings) -> "Resolver":
+    from mailward.adapters.mail.auth.resolver import Resolver
+
+    return Resolver(settings.dns_server)
+
+
+def _sender_check(resolver: "Resolver") -> SenderCheck:
+    from mailward.adapters.mail.auth.sender_check import DnsSenderCheck
+
+    return DnsSenderCheck(resolver)
+
+
+def _seals(resolver: "Resolver", settings: Settings) -> SealCheck:
+    from mailward.adapters.mail.auth.arc_check import ArcCheck
+
+    return ArcCheck(resolver, settings.trusted_sealers)
+
+
+def _signer(settings: Settings) -> "DkimSigner | None":
+    if settings.dkim_key is None:
+        return None
+    from mailward.adapters.mail.auth.signing import DkimSigner
+
+    return DkimSigner(settings.dkim_key, domain=settings.domain, selector=settings.dkim_selector)
 
 
 def _usual_reservation(model: Model | None) -> int:
@@ -115,19 +127,18 @@ def _hosted(core: Core, model: Model | None, actions: Actions, events: Events) -
 
 class Container(containers.DeclarativeContainer):
     settings = Dependency(instance_of=Settings)
-    database = Dependency(instance_of=Database)
     setting = cast(Settings, settings.provided)
 
     archives: Provider[Archives] = single(FileArchives)
     clock: Provider[Clock] = single(SystemClock)
-    store: Provider[Store] = single(PostgresStore, use(database))
-    mail_index: Provider[MailIndex] = single(PostgresMailIndex, use(database))
-    events = single(PostgresEvents, use(database))
-    jobs: Provider[JobRunner] = single(PostgresJobs, use(database), setting.worker_concurrency)
+    store: Provider[Store] = Dependency()
+    mail_index: Provider[MailIndex] = Dependency()
+    events: Provider[Events] = Dependency()
+    jobs: Provider[JobRunner] = Dependency()
     mail_reader: Provider[MailReader] = single(MimeReader, setting.environment)
-    resolver = single(Resolver, setting.dns_server)
-    sender_check: Provider[SenderCheck] = single(DnsSenderCheck, use(resolver))
-    seals: Provider[SealCheck] = single(ArcCheck, use(resolver), setting.trusted_sealers)
+    resolver = single(_resolver, use(settings))
+    sender_check: Provider[SenderCheck] = single(_sender_check, use(resolver))
+    seals: Provider[SealCheck] = single(_seals, use(resolver), use(settings))
     callbacks: Provider[Callbacks] = single(HttpCallbacks, setting.allowed_networks)
     documents = single(FileDocuments, use(mail_reader), setting.environment)
     knowledge_index: Provider[KnowledgeIndex] = single(LocalIndex, setting.embedding_model)
@@ -212,15 +223,22 @@ class Container(containers.DeclarativeContainer):
     )
 
 
+def _given(adapters: dict[str, object]) -> dict[str, Provider[object]]:
+    return {name: Object(adapter) for name, adapter in adapters.items()}
+
+
 @asynccontextmanager
 async def open_services(settings: Settings, **adapters: object) -> AsyncIterator[Services]:
     """`adapters` replace the container's, by name. With a store among them, no database is opened."""
-    container = Container(settings=settings, **{name: Object(adapter) for name, adapter in adapters.items()})
+    container = Container(settings=settings, **_given(adapters))
     async with AsyncExitStack() as stack:
         # Built first, so that a wrong setting is reported before a database is started for nothing.
         closable = [container.transport(), container.model(), container.callbacks(), *container.sources()]
         if "store" not in adapters:
-            await _open_database(stack, container, settings)
+            from mailward.entrypoints.wiring.postgres import postgres_storage
+
+            storage = await stack.enter_async_context(postgres_storage(settings))
+            container.override_providers(**_given(storage | adapters))
         for adapter in closable:
             if close := getattr(adapter, "close", None):
                 stack.push_async_callback(close)
@@ -230,19 +248,3 @@ async def open_services(settings: Settings, **adapters: object) -> AsyncIterator
         stack.enter_context(services.events.subscribe(None, services.intake.routes.notice))
         await restores.hold_open_work(services.core)
         yield services
-
-
-async def _open_database(stack: AsyncExitStack, container: Container, settings: Settings) -> None:
-    url = stack.enter_context(database_url(settings))
-    migrate(url)
-    database = Database(url)
-    container.database.override(Object(database))
-    await database.open()
-    stack.push_async_callback(database.close)
-    listening = asyncio.create_task(container.events().listen())
-    stack.push_async_callback(asyncio.wait, [listening])
-    stack.callback(listening.cancel)
-    try:
-        await asyncio.wait_for(container.events().listening.wait(), CONNECT_SECONDS)
-    except TimeoutError:
-        raise TryLater("The database went away during the start.") from None

@@ -6,8 +6,7 @@ from mailward.adapters.memory.clock import MovableClock
 from mailward.adapters.memory.events import MemoryEvents
 from mailward.adapters.memory.jobs import MemoryJobs
 from mailward.adapters.memory.mail_index import MemoryMailIndex
-from mailward.adapters.memory.resolver import MemoryResolver
-from mailward.adapters.memory.sender_check import MemorySenderCheck
+from mailward.adapters.memory.sender_check import MemorySealCheck, MemorySenderCheck
 from mailward.adapters.memory.store import MemoryStore
 from mailward.adapters.memory.transport import MemoryTransport
 
@@ -37,5 +36,5 @@ class InMemory:
             "clock": self.clock,
             "transport": self.transport,
             "sender_check": self.sender_check,
-            "resolver": MemoryResolver({}),
+            "seals": MemorySealCheck(),
         }
