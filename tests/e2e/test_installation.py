@@ -39,18 +39,37 @@ def test_the_wheel_holds_every_source_file_under_one_namespace(wheel):
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == sources
 
 
-def test_the_demo_runs_from_the_wheel_and_leaves_the_users_data_alone(wheel, tmp_path):
+@pytest.fixture
+def python(wheel, tmp_path):
     venv.create(tmp_path / "venv")
     (packages,) = (tmp_path / "venv/lib").glob("*/site-packages")
     zipfile.ZipFile(wheel).extractall(packages)
     # The dependencies only: a folder named like this has its own .pth files, and so the checkout, ignored.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    return tmp_path / "venv/bin/python"
+
+
+def test_the_manuals_agent_passes_the_manuals_test(python, tmp_path):
+    shutil.copytree(ROOT / "docs/examples", tmp_path / "own", ignore=shutil.ignore_patterns("__pycache__"))
+    only_ours = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "MAILWARD_DATABASE_URL": "not usable"}
+    done = subprocess.run(
+        [python, "-m", "pytest", "-p", "mailward"],
+        cwd=tmp_path / "own",
+        env=os.environ | only_ours,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert "3 passed" in done.stdout, done.stdout + done.stderr
+
+
+def test_the_demo_runs_from_the_wheel_and_leaves_the_users_data_alone(python, tmp_path):
     start = "from mailward.entrypoints import main; assert 'venv/lib' in main.__file__; main.main()"
     own = {"MAILWARD_DATA_DIR": str(tmp_path / "own"), "MAILWARD_TRANSPORT": "smtp://127.0.0.1:9"}
     own |= {"MAILWARD_MODEL": "openai:own", "MAILWARD_MODEL_URL": "http://127.0.0.1:9"}
 
     done = subprocess.run(
-        [tmp_path / "venv/bin/python", "-c", start, "demo", "--exit"],
+        [python, "-c", start, "demo", "--exit"],
         cwd=tmp_path,
         env={name: value for name, value in os.environ.items() if not name.startswith("MAILWARD_")} | own,
         capture_output=True,

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -63,6 +64,19 @@ def test_the_transport_fails_once_and_the_clock_brings_the_retry(mailward, outco
     assert (len(mailward.sent), mailward.mail(inbound_id)["replies"][0]["state"]) == (after, state)
 
 
+def test_the_clock_ends_a_lease(mailward):
+    inbound_id = mailward.receive("Hello?")
+    assert [act(mailward, "claim")["inboundId"] for _ in range(2)] == [inbound_id, None]
+    mailward.advance(minutes=10)
+    assert act(mailward, "claim")["inboundId"] == inbound_id
+
+
+def test_the_manual_shows_the_examples_as_they_are():
+    docs = Path(__file__).parents[2] / "docs"
+    for name in ("polling_agent.py", "test_polling_agent.py"):
+        assert (docs / "examples" / name).read_text() in (docs / "testing.md").read_text()
+
+
 def test_a_webhook_agent_is_woken_with_a_signed_request(mailward):
     class Agent(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -118,6 +132,12 @@ def test_each_is_apart_from_the_others_and_from_the_developers_settings(monkeypa
     assert list(tmp_path.iterdir()) == []
     with pytest.raises(httpx2.ConnectError):
         act(one, "list_inbound")
+
+
+def test_the_kit_imports_neither_postgresql_nor_dns():
+    script = "import sys; from mailward.testing import Mailward\nwith Mailward(): print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert {"aiohttp", "psycopg", "dns", "rich", "numpy", "mcp"} & set(done.stdout.split()) == {"aiohttp"}
 
 
 def test_the_plug_in_imports_nothing_of_the_product():
