@@ -19,7 +19,7 @@ from mailward.adapters.memory.jobs import MemoryJobs
 from mailward.adapters.memory.mail_index import MemoryMailIndex
 from mailward.adapters.memory.model import MemoryModel
 from mailward.adapters.memory.report_facts import MemoryReportFacts
-from mailward.adapters.memory.sender_check import MemorySenderCheck
+from mailward.adapters.memory.sender_check import MemorySealCheck, MemorySenderCheck
 from mailward.adapters.memory.sink import MemorySink
 from mailward.adapters.memory.store import MemoryReader, MemoryStore, MemoryTransaction
 from mailward.adapters.memory.transport import MemoryTransport
@@ -72,7 +72,7 @@ MAIL_READER: tuple[type[MailReader], ...] = (MimeReader,)
 MODEL: tuple[type[Model], ...] = (RemoteModel, MemoryModel)
 PASSWORDS: tuple[type[Passwords], ...] = (Argon2Passwords,)
 POLLING_SOURCE: tuple[type[PollingSource], ...] = (ImapSource, SesQueue)
-SEAL_CHECK: tuple[type[SealCheck], ...] = (ArcCheck,)
+SEAL_CHECK: tuple[type[SealCheck], ...] = (ArcCheck, MemorySealCheck)
 REMEMBERING_TRANSPORT: tuple[type[RememberingTransport], ...] = (SmtpTransport,)
 REPORT_FACTS: tuple[type[ReportFacts], ...] = (PostgresReportFacts, MemoryReportFacts)
 ROBOTS: tuple[type[Robots], ...] = (RobotsFile,)
