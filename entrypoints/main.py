@@ -24,6 +24,7 @@ COMMANDS = {
         "knowledge": ("cli.knowledge.knowledge", "Articles, files and help sites to answer from."),
         "alias": ("cli.inboxes.alias", "Addresses such as support@."),
         "key": ("cli.agents.key", "Keys for MCP and HTTP."),
+        "mcp": ("mcp.command.mcp", "Serve an agent's tools to an MCP client over stdio."),
         "mail": ("cli.mail.mail", "List and read mail, or send a test."),
         "rehearse": ("cli.rehearsals.rehearse", "See what the agent would answer, and send nothing."),
         "quarantine": ("cli.mail.quarantine", "Release or discard held mail."),

@@ -16,6 +16,7 @@ def work(wakeup):
         run = mailward.get("/api/run").raise_for_status().json()
         tools = [{"type": "function", "strict": False, **tool} for tool in run["tools"]]
         talk = [{"role": "system", "content": run["system"]}, {"role": "user", "content": run["context"]}]
+        settled = False
         for _ in range(10):
             answer = OpenAI().responses.create(
                 model=os.environ["MODEL"], input=talk, tools=tools, store=False
@@ -25,8 +26,12 @@ def work(wakeup):
                 break
             for call in calls:
                 result = mailward.post(f"/api/actions/{call.name}", json=json.loads(call.arguments))
+                settled |= result.is_success and call.name.endswith(("_reply", "_escalate"))
                 output = [{"type": "input_text", "text": result.text}, *images(mailward, result.json())]
                 talk.append({"type": "function_call_output", "call_id": call.call_id, "output": output})
+        if not (settled or wakeup["messageId"]):
+            why = {"inboundId": run["inboundId"], "reason": "The model wrote no reply."}
+            mailward.post("/api/actions/arinova.email.escalate", json=why)
         mailward.post("/api/run/finish", json={"note": answer.output_text})
 
 

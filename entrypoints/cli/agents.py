@@ -149,17 +149,18 @@ async def delete(core: Core, which: str, yes: bool) -> Answer:
 
 @click.group()
 def key() -> None:
-    """Keys for MCP and HTTP. A key reads its agent's whole inbox."""
+    """Keys for MCP and HTTP. A key reads its agent's whole inbox, unless it can only claim."""
 
 
 @key.command("add")
 @agent_option
 @click.option("--name", default="", help="What it is for.")
+@click.option("--claims-only", is_flag=True, help="It reaches only the threads that it claims.")
 @answering
-async def add_key(core: Core, settings: Settings, which: str | None, name: str) -> Answer:
+async def add_key(core: Core, settings: Settings, which: str | None, name: str, claims_only: bool) -> Answer:
     """Make a key, and print the line that connects an MCP client."""
     holder = await directory.find_agent(core, which)
-    issued = await _new_key(core, settings, holder, from_wire(NewKey, {"name": name}).name)
+    issued = await _new_key(core, settings, holder, from_wire(NewKey, {"name": name}).name, claims_only)
     return Answer(issued, _how_to_connect(issued))
 
 
@@ -170,7 +171,7 @@ async def list_agent_keys(core: Core, which: str | None) -> Answer:
     """List an agent's keys."""
     holder = await directory.find_agent(core, which)
     page = whole(await credentials.list_keys(core, holder.owner_id, holder.id), lambda each: view(Key, each))
-    return listing(page, ("id", "name", "made"), attrgetter("id", "name", "created_at"))
+    return listing(page, ("id", "name", "kind", "made"), attrgetter("id", "name", "kind", "created_at"))
 
 
 @key.command()
@@ -189,6 +190,10 @@ def _how_to_connect(issued: IssuedKey) -> str:
     return f"The key is shown only now:\n  {issued.token}\nTo connect an MCP client:\n  {issued.mcp_command}"
 
 
-async def _new_key(core: Core, settings: Settings, holder: Agent, name: str) -> IssuedKey:
-    issued = await credentials.create_key(core, acting_as(holder.owner_id), holder.id, name)
+async def _new_key(
+    core: Core, settings: Settings, holder: Agent, name: str, claims_only: bool = False
+) -> IssuedKey:
+    issued = await credentials.create_key(
+        core, acting_as(holder.owner_id), holder.id, name, claims_only=claims_only
+    )
     return issued_key(issued, settings.base_url)

@@ -14,7 +14,7 @@ from mailward.entrypoints.views.accounts import (
     IssuedKey,
     Key,
     NewAgent,
-    NewKey,
+    NewAgentKey,
     issued_key,
 )
 from mailward.entrypoints.views.projection import page_of, view, whole
@@ -68,10 +68,10 @@ async def delete_agent(core: Core, caller: Admin, agent_id: UUID) -> None:
 
 @route("POST", AGENT + "/keys", status=201)
 async def create_key(
-    core: Core, settings: Settings, caller: Admin, agent_id: UUID, body: NewKey
+    core: Core, settings: Settings, caller: Admin, agent_id: UUID, body: NewAgentKey
 ) -> IssuedKey:
-    """Make a key that reads the agent's whole inbox, over HTTP or MCP."""
-    issued = await credentials.create_key(core, caller, agent_id, body.name)
+    """Make a key for HTTP or MCP. It reads the agent's whole inbox, unless it can only claim."""
+    issued = await credentials.create_key(core, caller, agent_id, body.name, claims_only=body.claims_only)
     return issued_key(issued, settings.base_url)
 
 

@@ -38,7 +38,7 @@ def add_mcp(app: web.Application, actions: Actions) -> None:
         async with in_background(run_when_wanted()):
             yield
 
-    async def handle(request: web.Request) -> web.Response:
+    async def handle(request: web.Request) -> web.StreamResponse:
         check_origin(request)
         caller, body = await agent_caller(request), await read_body(request, MAX_BODY_BYTES)
         wanted.set()

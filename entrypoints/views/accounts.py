@@ -19,6 +19,11 @@ class NewKey:
 
 
 @frozen
+class NewAgentKey(NewKey):
+    claims_only: bool = field(default=False, metadata=spec("It can only claim, and never reads the inbox."))
+
+
+@frozen
 class Key:
     id: UUID
     kind: CredentialKind

@@ -19,6 +19,7 @@ from mailward.domain.agents.shown_mail import (
 )
 from mailward.domain.agents.untrusted import label, tool_result
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail, MailContent
+from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
 from mailward.domain.inboxes.presentation import local_time
 from mailward.domain.inboxes.reasons import Reason
@@ -58,6 +59,12 @@ class Discovery:
                 if (page := await self._page(caller, request, only)).items:
                     break
         return page
+
+    async def instructions(self, caller: AgentCaller) -> str:
+        """The owner's, for a key. A run has them in its system prompt."""
+        async with self.core.store.read() as store:
+            inbox = await store.first(Inbox, agent_id=caller.agent_id)
+        return inbox.instructions if inbox and caller.run_id is None else ""
 
     async def get_inbound(self, caller: AgentCaller, request: GetInbound) -> MailPage:
         async with self.core.store.read() as store:

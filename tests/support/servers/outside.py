@@ -46,7 +46,7 @@ async def mcp_client(url, token, mode="auto"):
 
     headers = {"Authorization": f"Bearer {token}"}
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False, verify=False) as http,
+        httpx2.AsyncClient(headers=headers, trust_env=False, verify=False) as http,
         Client(streamable_http_client(f"{url}/mcp", http_client=http), mode=mode) as client,
     ):
         yield client

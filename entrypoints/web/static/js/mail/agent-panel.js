@@ -32,8 +32,6 @@ export function agentPanel({ first, selectedId }) {
       intro,
       extra: () => ({ selectedInboundId: selectedId() }),
     });
-    // An agent that polls over MCP never reads a discussion, so a message would cost a point for nothing.
-    talk.element.classList.toggle("read-only", inbox.runtime === "mcp");
     unmount = embeddedSessions.mount(threadKey, talk.receive);
     fill(body, talk.element);
   }
@@ -66,8 +64,8 @@ function intro() {
   if (inbox.runtime === "mcp") {
     return empty(
       "agent",
-      "This agent polls over MCP",
-      "It cannot be woken from here. Give it instructions in its own client.",
+      "Coach the agent",
+      "It reads your message when it next claims mail. An agent that only lists mail never sees it.",
     );
   }
   return empty(

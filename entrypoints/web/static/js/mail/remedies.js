@@ -66,8 +66,7 @@ function offers(mail, inbox, discuss) {
     stop: () => can("stop") && act("Stop", "Stopped", () => api.post(`${threadPath}/agent-cancel`)),
     handBack: () =>
       can("hand_back") && act("Hand back to the agent", "Handed back", () => api.post(`${threadPath}/hand-back`)),
-    discuss: () =>
-      discuss && mail.status === "dispatched" && inbox.runtime !== "mcp" && button("Tell the agent", discuss),
+    discuss: () => discuss && mail.status === "dispatched" && button("Tell the agent", discuss),
     original: () => linkButton("Download the original", `${mailPath}/raw`),
     points: () => linkButton(boot.me.isOperator ? "Add points" : "See your points", "/spending#points"),
     limits: () =>

@@ -77,7 +77,7 @@ function agent() {
       () => copyable(inbox.address, "address"),
     ),
     connection(),
-    inboxForm("Save", [inbox.runtime !== "mcp" && instructionsField(3), signatureFields()]),
+    inboxForm("Save", [instructionsField(3), signatureFields()]),
   ];
 }
 

@@ -4,12 +4,16 @@ import { boot } from "../lib/boot.js";
 import { dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { fullTime } from "../lib/format.js";
-import { field, form, input } from "../lib/forms.js";
+import { choices, field, form, input } from "../lib/forms.js";
 import { table } from "../lib/tables.js";
 import { badge, button, copyable, notice } from "../lib/widgets.js";
 import { inbox } from "../shell/inboxes.js";
 import { card } from "../shell/shell.js";
 import { removeButton } from "./removal.js";
+
+const WHOLE_INBOX = "It can read every thread, so under the guarded policy its replies wait for your approval.";
+const CLAIMS_ONLY =
+  "It can only claim the next waiting thread, and its replies leave by themselves. Your agent must start each thread with no memory of the others.";
 
 export function issuedKey({ token, mcpCommand, mcpUrl }) {
   const mcp = mcpCommand && [
@@ -17,7 +21,9 @@ export function issuedKey({ token, mcpCommand, mcpUrl }) {
       "p.muted",
       "Add it to Claude Code with this line. Other MCP clients need ",
       h("code", mcpUrl),
-      " and the key as a bearer token.",
+      " and the key as a bearer token, or the command ",
+      h("code", "mailward mcp"),
+      " with the key in MAILWARD_KEY.",
     ),
     copyable(mcpCommand, "MCP line"),
   ];
@@ -26,13 +32,20 @@ export function issuedKey({ token, mcpCommand, mcpUrl }) {
 
 export async function keys(reload) {
   const path = `/api/agents/${inbox.agentId}/keys`;
-  const about =
-    "A key lets your own agent read this whole inbox and write replies, over MCP or HTTP. Under the guarded policy, those replies wait for your approval.";
+  const polls = inbox.runtime === "mcp";
+  const about = polls
+    ? "A key lets your own agent work this inbox, over MCP or HTTP."
+    : `A key lets your own program work this inbox, over MCP or HTTP. ${WHOLE_INBOX}`;
+  const reach = ["Reaches", (key) => (key.kind === "claim" ? "One claimed thread" : "The whole inbox")];
+  const options = [
+    ["", "The whole inbox", WHOLE_INBOX],
+    ["claim", "One claimed thread", CLAIMS_ONLY],
+  ];
   return card(
     "Keys and MCP",
     about,
-    list(path, (await api.get(path)).items, "Revoke", reload),
-    creation(path, "key", reload),
+    list(path, (await api.get(path)).items, "Revoke", reload, reach),
+    creation(path, "key", reload, polls && choices("What it reaches", "reach", options, "")),
   );
 }
 
@@ -51,21 +64,22 @@ export async function tokens(reload) {
   ];
 }
 
-function list(path, items, verb, reload) {
+function list(path, items, verb, reload, ...more) {
   const name = (key) => key.name || "Unnamed";
   const remove = (key) =>
     removeButton(verb, name(key), "Whatever uses it loses access at once.", `${path}/${key.id}`, reload);
   const columns = [
     ["Name", name],
+    ...more,
     ["Created", (key) => fullTime(key.createdAt), "muted"],
     ["Actions", (key) => (key.id === boot.sessionId ? badge("This browser", "info") : remove(key)), "end"],
   ];
   return table(columns, items, "None yet.");
 }
 
-function creation(path, noun, reload) {
-  async function create({ name }) {
-    const issued = await api.post(path, { name });
+function creation(path, noun, reload, more) {
+  async function create({ name, reach }) {
+    const issued = await api.post(path, reach ? { name, claimsOnly: true } : { name });
     await reload();
     dialog(`Your new ${noun}`, (close) => [
       issuedKey(issued),
@@ -75,6 +89,6 @@ function creation(path, noun, reload) {
   return form(
     `Create ${noun}`,
     create,
-    field(`Name of a new ${noun}`, input("name", { maxlength: 100, placeholder: "Laptop" })),
+    [field(`Name of a new ${noun}`, input("name", { maxlength: 100, placeholder: "Laptop" })), more],
   );
 }
