@@ -23,6 +23,12 @@ class Sink(Checkpoints, Protocol):
     async def deliver(self, delivery: Delivery) -> object:
         """Safe to repeat. Mail for an address that we do not host is dropped, and gives an empty list."""
 
+    async def sent(self, delivery: Delivery) -> None:
+        """Mail from the Sent folder of the mailbox in `recipients`. Safe to repeat.
+
+        Hand it over before the received mail of the same time, so that no agent answers that first.
+        """
+
     async def report(self, report: DeliveryReport) -> None: ...
 
     async def hosts(self, address: str) -> bool:

@@ -14,6 +14,7 @@ class MemorySink:
     # How many more deliveries it turns away.
     refusals: int = 0
     deliveries: list[Delivery] = field(factory=list)
+    sent_mail: list[Delivery] = field(factory=list)
     reports: list[DeliveryReport] = field(factory=list)
     checkpoints: dict[str, str] = field(factory=dict)
     bindings: dict[str, tuple[str, datetime]] = field(factory=dict)
@@ -30,6 +31,10 @@ class MemorySink:
             self.refusals -= 1
             raise TryLater("Not now.")
         self.deliveries.append(delivery)
+
+    async def sent(self, delivery: Delivery) -> None:
+        self._reach()
+        self.sent_mail.append(delivery)
 
     async def report(self, report: DeliveryReport) -> None:
         self._reach()

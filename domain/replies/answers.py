@@ -115,9 +115,11 @@ def _topic(subject: str) -> str:
 
 
 def seen_by(answer: PersonAnswer, thread: Sequence[InboundEmail]) -> list[InboundEmail]:
-    """The mail that was there to be answered, of a thread in the order that it came. It is never empty."""
+    """The mail that was there to be answered, of a thread in the order that it came."""
     cited = [each.created_at for each in thread if each.header_id in answer.reference_ids]
-    last = max([answer.written_at, thread[0].created_at, *cited])
+    # Whatever the writer's clock says, they had the link only once the thread had begun.
+    linked = [each.created_at for each in thread[:1] if thread_tag(each.thread_key) in answer.subject]
+    last = max([answer.written_at, *cited, *linked])
     return [each for each in thread if each.created_at <= last]
 
 

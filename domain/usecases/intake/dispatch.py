@@ -76,7 +76,7 @@ class Dispatcher:
         work.debit(mail.id, EntryKind.INBOUND, work.limits.inbound_price)
         self.ensure_session(work, inbox, mail.thread_key)
         anchor_id = add_anchor(work, mail)
-        if not mail.automatic:
+        if not (mail.automatic or mail.answered):
             self._overtake(work, mail.thread_key)
         mail = evolve(
             mail,
@@ -84,6 +84,8 @@ class Dispatcher:
             message_id=anchor_id,
             runtime_message_id=anchor_id,
         )
+        if mail.answered:  # by a person, while it was held
+            return mail_states.dispatch(mail, Reason.ANSWERED_BY_PERSON)
         if mail.encrypted and not mail.automatic:
             return mail_states.dispatch(mail, Reason.ENCRYPTED)
         return mail_states.dispatch(mail, self.route(work, inbox, mail, attachments))
@@ -92,11 +94,12 @@ class Dispatcher:
         self, work: Work, inbox: Inbox, mail: InboundEmail, attachments: Sequence[Attachment]
     ) -> Reason:
         """Starts the mail on the inbox's receive path, and gives the reason that it shows there."""
-        if inbox.delivery_mode is DeliveryMode.WORKFLOW:
-            names = [each.name for each in attachments]
-            return self.workflows.deliver(work, inbox, mail, names)
         session, polls = self._sessions.get(mail.thread_key), inbox.agent_id in self._polling_agents
         reason = reason_on_hand_over(session, agent_polls=polls, automatic=mail.automatic is not None)
+        if inbox.delivery_mode is DeliveryMode.WORKFLOW:
+            started = self.workflows.deliver(work, inbox, mail, [each.name for each in attachments])
+            # Its other steps still run, and its agent step waits for the thread to be handed back.
+            return reason if reason is Reason.TAKEN_OVER else started
         if reason is Reason.QUEUED:
             tally = self.tallies[inbox.id]
             work.enqueue(JobKind.WAKE, mail.thread_key, priority=fair_priority(tally.queued))

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from attrs import define, evolve, frozen
 
+from mailward.domain.accounts.people import Member
 from mailward.domain.addresses.allowlist import matching_pattern
 from mailward.domain.alerts.marks import is_about_alert
 from mailward.domain.errors import QuarantineFull, TryLater
@@ -25,17 +26,19 @@ from mailward.domain.inboxes.inbound import (
     without_its_key,
 )
 from mailward.domain.inboxes.inbox import Alias, Inbox
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.mail import Delivery, UnreadableMail
 from mailward.domain.shared.memos import RESTORED_AT, Memo
 from mailward.domain.shared.text import storable
+from mailward.domain.usecases.intake import colleagues
 from mailward.domain.usecases.intake.batching import Batcher
 from mailward.domain.usecases.intake.dispatch import Dispatcher, admission_facts
 from mailward.domain.usecases.intake.postmaster import postmaster_route, stand_in_for
 from mailward.domain.usecases.intake.routing import Route, Routes
 from mailward.domain.usecases.intake.sender_proofs import SenderProofs
 from mailward.domain.usecases.replies.suppressions import apply_report
-from mailward.domain.usecases.shared.core import Core, Work
+from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.workflows.workflow import Trigger
 from mailward.ports.mail import MailReader, SenderCheck
 from mailward.ports.seals import SealCheck
@@ -99,6 +102,18 @@ class Intake:
             mails.append(result)
         return mails
 
+    async def take_sent(self, delivery: Delivery) -> None:
+        """For mail from a mailbox's Sent folder. What answers nobody here is left alone."""
+        try:
+            parsed = await self._reader.parse(delivery.raw, None)
+        except UnreadableMail:
+            return
+        for recipient in delivery.recipients:
+            route = found(await self.routes.find(recipient), "inbox")
+            async with self._core.locked(route.owner_id) as work:
+                inbox = await work.owned(Inbox, route.inbox_id, "inbox")
+                await colleagues.take_sent(work, inbox, Arrival(delivery, parsed), route.address)
+
     async def _examine(self, delivery: Delivery) -> Arrival:
         try:
             parsed = await self._reader.parse(delivery.raw, delivery.return_path)
@@ -124,27 +139,55 @@ class Intake:
             restore = tx.first(
                 Memo, key=OneOf([RESTORED_AT] if any(p.arrival.delivery.arrived_at for p in parcels) else [])
             )
+            copies = [p for p in parcels if colleagues.names_others(p.arrival.parsed, p.route.address)]
+            members = tx.find(Member, owner_id=OneOf({parcel.route.owner_id for parcel in copies}))
             inboxes = by_key(await tx.find(Inbox, id=OneOf({route.inbox_id for route in routes})))
             aliases = by_key(await asked_aliases)
             known = {link.id: link.thread_key for link in await links}
             proved_threads = await _load_writers_threads(tx, inboxes, parcels, known)
             stored = _without_old_lookalikes(works, parcels, await seen)
-            dispatcher = await Dispatcher.load(tx, works, inboxes.values(), set(known.values()))
-            restored_at = datetime.fromisoformat(memo.value) if (memo := await restore) else None
-            batch = _Batch(dispatcher, stored, known, proved_threads, restored_at)
-
             moved = {route for route in routes if not route.holds(inboxes, aliases, self._core.domain)}
             if moved:
                 self.routes.forget()
+            # Before the dispatcher loads its threads, since an answer changes them.
+            answer_holds: dict[UUID, Reason] = {}
+            for parcel in (each for each in copies if each.route not in moved):
+                work, inbox = works[parcel.route.owner_id], inboxes[parcel.route.inbox_id]
+                verdict = await _as_copy(work, inbox, parcel, await members, stored, known)
+                if isinstance(verdict, Reason):
+                    answer_holds[parcel.keys[0]] = verdict
+                elif verdict:
+                    stored[parcel.keys[0]] = verdict
+            dispatcher = await Dispatcher.load(tx, works, inboxes.values(), set(known.values()))
+            restored_at = datetime.fromisoformat(memo.value) if (memo := await restore) else None
+            batch = _Batch(dispatcher, stored, known, proved_threads, restored_at, answer_holds)
             results = [
                 TryLater("The address has just changed.")
                 if parcel.route in moved
                 else batch.take(works[parcel.route.owner_id], inboxes[parcel.route.inbox_id], parcel)
                 for parcel in parcels
             ]
+            for place, (parcel, mail) in enumerate(zip(parcels, results, strict=True)):
+                if parcel.arrival.delivery.arrived_at and isinstance(mail, InboundEmail):
+                    results[place] = await colleagues.apply_earlier_answer(works[mail.owner_id], mail, parcel.arrival)
             for inbox in inboxes.values():
                 works[inbox.owner_id].announce_counts(inbox.id)
             return results
+
+
+async def _as_copy(
+    work: Work,
+    inbox: Inbox,
+    parcel: _Parcel,
+    members: Sequence[Member],
+    stored: Mapping[UUID, InboundEmail],
+    known: Mapping[UUID, UUID],
+) -> InboundEmail | Reason | None:
+    """What it is, if it is the copy of a mail that one of the account's people wrote to somebody else."""
+    if parcel.route.stands_in or parcel.arrival.unreadable_because or any(key in stored for key in parcel.keys):
+        return None
+    joins = threads.joined_thread(parcel.links, known) is not None
+    return await colleagues.take_copy(work, inbox, parcel.arrival, parcel.route.address, members, joins=joins)
 
 
 async def _load_writers_threads(
@@ -187,6 +230,8 @@ class _Batch:
     _thread_by_link: dict[UUID, UUID]
     _proved_threads: set[UUID]
     _restored_at: datetime | None
+    # By delivery key.
+    _answer_holds: Mapping[UUID, Reason]
 
     def take(self, work: Work, inbox: Inbox, parcel: _Parcel) -> InboundEmail | TryLater:
         for key in parcel.keys:
@@ -223,7 +268,8 @@ class _Batch:
             facts = evolve(facts, for_postmaster=True)
         if is_about_alert(arrival.parsed):
             facts = evolve(facts, about_alert=True)
-        if reason := admission.reason_to_hold(facts):
+        answer_hold = self._answer_holds.get(mail.delivery_key)
+        if reason := answer_hold or admission.reason_to_hold(facts):
             mail, tallies = (
                 mail_states.hold(mail, reason, arrival.unreadable_because),
                 self._dispatcher.tallies,
@@ -237,7 +283,7 @@ class _Batch:
             mail = self._dispatcher.dispatch(work, inbox, mail, arrival.parsed.attachments)
         work.tx.add(mail, content_of(arrival, mail.id, parcel.envelope_recipient))
         work.tx.add_raw_mail(mail.id, arrival.delivery.trace + arrival.delivery.raw)
-        if mail.authenticated:  # nothing else may decide where later mail goes
+        if mail.authenticated and not answer_hold:  # nothing else may decide where later mail goes
             if inbox.forwarders:
                 self._proved_threads.add(mail.thread_key)
             for link in links:

@@ -21,6 +21,9 @@ class SourceSink:
     async def deliver(self, delivery: Delivery) -> object:
         return await self.intake.deliver(delivery)
 
+    async def sent(self, delivery: Delivery) -> None:
+        await self.intake.take_sent(delivery)
+
     async def report(self, report: DeliveryReport) -> None:
         await apply_report(self.core, report)
 

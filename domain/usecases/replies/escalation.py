@@ -1,22 +1,24 @@
-"""Handing a thread to the owner, and back."""
+"""Who has a thread: the agent escalates it, and a person takes it over, resolves it or hands it back."""
 
 from uuid import UUID
 
 from attrs import evolve
 
 from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
-from mailward.domain.agents.conversations import ThreadSession
+from mailward.domain.agents.conversations import ThreadSession, is_with_person
+from mailward.domain.agents.events import EventType
 from mailward.domain.errors import Refusal, conflict, invalid
 from mailward.domain.inboxes.inbound import InboundEmail
-from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT, set_state
+from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT, WITH_PERSON, set_state
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply, fingerprint
+from mailward.domain.replies.reply_states import can_be_stopped, withdraw
 from mailward.domain.shared.text import tidy
-from mailward.domain.usecases.replies.reply_records import refresh_mail_state
+from mailward.domain.usecases.replies.reply_records import refresh_mail_state, save_reply
 from mailward.domain.usecases.replies.sending import SendPlan, kept_its_reply
+from mailward.domain.usecases.replies.stopping import give_to_agent, open_mail, stop_agent, without_escalation, without_redraft
 from mailward.domain.usecases.replies.writing import Writing
 from mailward.domain.usecases.runs.scope import scope_of
-from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.ports.store import OneOf, newest
 
@@ -51,6 +53,8 @@ async def earlier_note(core: Core, caller: AgentCaller, mail_id: UUID, note: str
 
 async def _hand_over(work: Work, mail: InboundEmail, reason: str) -> None:
     session = found(await work.tx.get(ThreadSession, mail.thread_key), "mail")
+    if session.taken_over_by or mail.reason in (Reason.ANSWERED_BY_PERSON, Reason.RESOLVED):
+        return  # a person was there first
     for other in await work.tx.find(InboundEmail, thread_key=mail.thread_key, reason=OneOf(OPEN_TO_AGENT)):
         work.save_mail(set_state(other, Reason.ESCALATED))
     if session.escalated_mail_id is None:
@@ -59,16 +63,64 @@ async def _hand_over(work: Work, mail: InboundEmail, reason: str) -> None:
     await refresh_mail_state(work, session.escalated_mail_id or mail.id)
 
 
-async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
-    """Mail that came meanwhile goes to the agent. The mail that it gave up on does not."""
+async def take_over(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+    """Until the thread is resolved or handed back, its mail needs a person and wakes nobody."""
     async with core.locked(caller.owner_id) as work:
-        inbox = await work.inbox(agent_id)
-        session = found(
-            await work.tx.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id), "thread"
-        )
-        if session.escalated_mail_id is None:
+        session = await _session(work, agent_id, thread_key)
+        if session.taken_over_by == (person := _person(work, caller)):
             return
-        work.tx.save(evolve(session, escalated_mail_id=None, escalation_reason=None))
-        await refresh_mail_state(work, session.escalated_mail_id)
-        queue(work, await work.tx.find(InboundEmail, thread_key=thread_key, reason=Reason.ESCALATED))
-        work.audit(caller, "thread.handed_back", thread_key)
+        work.tx.save(evolve(without_redraft(session), taken_over_by=person))
+        for mail in await stop_agent(work, thread_key):
+            # Nobody needs an alert about what a person has just chosen to do.
+            work.save_mail(evolve(set_state(mail, Reason.TAKEN_OVER), unnoticed=False))
+        _tell(work, caller, session, "thread.taken_over")
+
+
+async def resolve(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+    """Closes all that waits in the thread. The sender's next mail goes to the agent."""
+    async with core.locked(caller.owner_id) as work:
+        session = await _session(work, agent_id, thread_key)
+        if not (is_with_person(session) or await open_mail(work, thread_key)):
+            return
+        work.tx.save(_released(session))
+        for mail in await stop_agent(work, thread_key):
+            work.save_mail(set_state(mail, Reason.RESOLVED, f"It was {_person(work, caller)}."))
+        _tell(work, caller, session, "thread.resolved")
+
+
+async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+    """The agent runs on all that still waits, the mail that it escalated included."""
+    async with core.locked(caller.owner_id) as work:
+        session = await _session(work, agent_id, thread_key)
+        if not is_with_person(session):
+            return
+        # A note that says a person will answer is no longer true.
+        notes = await work.tx.find(Reply, thread_key=thread_key, hands_over=True)
+        for note in filter(can_be_stopped, notes):
+            await save_reply(work, withdraw(note))
+        work.tx.save(evolve(_released(session), handed_back_at=work.now))
+        waiting = await work.tx.find(InboundEmail, thread_key=thread_key, reason=OneOf(WITH_PERSON))
+        await give_to_agent(work, waiting)
+        _tell(work, caller, session, "thread.handed_back")
+
+
+async def _session(work: Work, agent_id: UUID, thread_key: UUID) -> ThreadSession:
+    inbox = await work.inbox(agent_id)
+    asked = work.tx.first(InboundEmail, thread_key=thread_key, inbox_id=inbox.id)
+    session = await work.tx.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id)
+    if session is None and await asked:
+        raise conflict("The agent has never had this thread: all of its mail is held or imported.")
+    return found(session, "thread")
+
+
+def _released(session: ThreadSession) -> ThreadSession:
+    return evolve(without_redraft(without_escalation(session)), taken_over_by=None)
+
+
+def _person(work: Work, caller: OwnerCaller) -> str:
+    return work.email_of(caller) or work.owner.email
+
+
+def _tell(work: Work, caller: OwnerCaller, session: ThreadSession, action: str) -> None:
+    work.audit(caller, action, session.thread_key)
+    work.announce(EventType.MAILBOX_CHANGED, session.inbox_id, session.thread_key)

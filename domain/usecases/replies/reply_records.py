@@ -26,15 +26,19 @@ async def save_reply(work: Work, reply: Reply) -> Reply:
     work.tx.save(reply)
     if reply.due_at:
         work.enqueue(JobKind.SEND, reply.id, reply.due_at)
-    # Its entry in the discussion shares its id.
-    entry = Message(reply.id, reply.owner_id, reply.thread_key, reply.created_at, EventOrigin.EMAIL_REPLY)
-    work.save_message(evolve(entry, inbound_id=reply.inbound_id, reply_id=reply.id), Surface.EMAIL)
+    add_entry(work, reply)
     mails = await mails_answered_by(work, reply)
     # A reply that goes nowhere says nothing about mail that waits for a new one.
     if reply.state in DROPPED:
         mails = [mail for mail in mails if mail.reason not in (*AWAITS_RUN, Reason.AWAITING_AGENT)]
     await refresh_mail_states(work, mails)
     return reply
+
+
+def add_entry(work: Work, reply: Reply) -> None:
+    """Its entry in the discussion shares its id."""
+    entry = Message(reply.id, reply.owner_id, reply.thread_key, reply.created_at, EventOrigin.EMAIL_REPLY)
+    work.save_message(evolve(entry, inbound_id=reply.inbound_id, reply_id=reply.id), Surface.EMAIL)
 
 
 async def mails_answered_by(work: Work, reply: Reply) -> list[InboundEmail]:
@@ -54,9 +58,10 @@ async def refresh_mail_states(work: Work, mails: Sequence[InboundEmail]) -> None
     """Works out the state of these mails of one thread from their replies."""
     asked = work.tx.first(ThreadSession, thread_key=OneOf([mail.thread_key for mail in mails[:1]]))
     replies, session = await replies_to(work.tx, mails), await asked
+    taken_over = session is not None and session.taken_over_by is not None
     for mail in mails:
         escalation = session.escalation_reason if session and session.escalated_mail_id == mail.id else None
-        work.save_mail(follow_replies(mail, answers_to(mail, replies), escalation))
+        work.save_mail(follow_replies(mail, answers_to(mail, replies), escalation, taken_over=taken_over))
 
 
 async def refresh_mail_state(work: Work, mail_id: UUID) -> None:
