@@ -38,6 +38,7 @@ escalate action. If a mail needs no answer, use the no_reply action.
 Write to the sender in their language, unless the owner says otherwise. Write only the body of the mail. \
 It is shown as Markdown, with no images or HTML, and with each link's address beside it.{signing}
 {actions}"""
+HANDED_BACK = "A person has handed this thread back, and wants you to answer it if you now can."
 _SIGNED = " The owner's signature is added below it, so write none."
 
 _CHAT_RULES = """\
@@ -106,7 +107,8 @@ def sample_row(sample_id: UUID, sample: Sample, now: datetime) -> Row:
 
 def reply_row(reply: Reply) -> Row:
     state = reply.state.value
-    return Row(reply.id, reply.created_at, reply.text, lambda text: element("your_reply", text, state=state))
+    name = "human_colleague_reply" if reply.written_by else "your_reply"
+    return Row(reply.id, reply.created_at, reply.text, lambda text: element(name, text, state=state))
 
 
 def message_row(message: Message) -> Row:

@@ -98,6 +98,10 @@ def surface_of(conversation: Conversation | None) -> Surface:
     return Surface.CHAT if is_chat else Surface.EMAIL
 
 
+def is_with_person(session: ThreadSession) -> bool:
+    return session.taken_over_by is not None or session.escalated_mail_id is not None
+
+
 def reason_on_hand_over(session: ThreadSession | None, *, agent_polls: bool, automatic: bool) -> Reason:
     """What a mail shows once it is the agent's. Only a queued one needs a wakeup."""
     if session and session.taken_over_by:

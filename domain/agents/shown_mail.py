@@ -76,6 +76,9 @@ class MailPage(AgentMail):
     next_offset: int | None
     redraft: Redraft | None
     images: tuple[ShownImage, ...] = ()
+    colleague_reply: str | None = field(
+        default=None, metadata=spec("The start of a person's latest answer in this thread.")
+    )
     # An agent's key has no run to start with these, so they come with the mail.
     instructions: str | None = field(default=None, metadata=spec("The owner's, on how to handle mail."))
     knowledge: KnowledgeResult | None = None

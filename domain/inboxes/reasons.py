@@ -81,7 +81,7 @@ EXPLANATIONS = {
         "so it has closed nothing."
     ),
     Reason.UNMATCHED_ANSWER: (
-        "One of your people wrote this to somebody else, and it cites no thread of theirs. "
+        "This reads as mail from one of your people to somebody else, and it cites none of their threads. "
         "If it answers one, resolve that thread."
     ),
     Reason.QUEUED: "The agent is about to start on it.",
@@ -95,7 +95,7 @@ EXPLANATIONS = {
     Reason.ESCALATED: "The agent handed this thread to you.",
     Reason.TAKEN_OVER: "A person has taken this thread over, so the agent leaves it alone.",
     Reason.ANSWERED_BY_PERSON: "A person answered this from their own mail program.",
-    Reason.RESOLVED: "A person marked this as resolved.",
+    Reason.RESOLVED: "This was marked as resolved.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",
     Reason.AGENT_SILENT: "The agent did not reply, escalate, or say that no reply is needed.",
     Reason.NO_NEW_DRAFT: "You asked for another draft, and the agent wrote none.",

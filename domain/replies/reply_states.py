@@ -349,7 +349,8 @@ def with_answers(mail: InboundEmail, replies: Sequence[Reply]) -> InboundEmail:
     """Says whether it is answered, and when and by whom it first was."""
     mail = set_answered(mail, any(reply.state is ReplyState.SENT for reply in replies))
     answers = [
-        (reply.sent_at, _answerer(reply))
+        # A mail may have been fetched only after a person had answered it.
+        (max(reply.sent_at, mail.created_at), _answerer(reply))
         for reply in replies
         if reply.state is ReplyState.SENT and reply.sent_at and not reply.hands_over
     ]

@@ -73,7 +73,7 @@ async def list_all(
 async def show(core: Core, reading: Reading, mail_id: UUID) -> Answer:
     """Show a mail with its replies, or why it has none."""
     shown = await shown_mail(reading, *await _place(core, mail_id), mail_id)
-    return Answer(shown, _described(shown))
+    return Answer(shown, described(shown))
 
 
 @mail.command()
@@ -138,7 +138,7 @@ async def test(
     mail_id = await send_test_mail(core, intake, caller, agent_id, given.subject, given.text)
     shown = await shown_mail(reading, caller, agent_id, mail_id)
     if not wait:
-        return Answer(shown, _described(shown))
+        return Answer(shown, described(shown))
     now = asyncio.get_running_loop().time
     deadline = now() + timeout
     while shown.condition is Condition.GOES_ON and shown.reason not in BACKLOGS and now() < deadline:
@@ -147,7 +147,7 @@ async def test(
     hint = (
         "\n\nNothing has taken it up. Is `mailward serve` running?" if shown.reason is Reason.QUEUED else ""
     )
-    return Answer(shown, _described(shown) + hint, failed=not (shown.answered or shown.reason in _DRAFTED))
+    return Answer(shown, described(shown) + hint, failed=not (shown.answered or shown.reason in _DRAFTED))
 
 
 @click.group()
@@ -194,8 +194,9 @@ async def discard(core: Core, reading: Reading, mail_ids: Sequence[UUID], yes: b
 def described_reply(reply: ReplyView) -> str:
     about = {
         "Reply": reply.id,
+        "Written by": reply.written_by,
         "To": reply.recipient,
-        "State": reply.state,
+        "State": f"{reply.state} (withdrawn)" if reply.withdrawn else reply.state,
         "Held because": reply.hold if reply.attempts == 0 else None,
         "Stale": "The thread has had newer mail or another reply." if reply.stale else None,
         "Detail": reply.detail,
@@ -204,7 +205,7 @@ def described_reply(reply: ReplyView) -> str:
     return f"{facts(about)}\n\n{quoted(reply.body.text)}"
 
 
-def _described(shown: MailDetail) -> str:
+def described(shown: MailDetail) -> str:
     proof, seen = shown.proof, shown.suggested_forwarder
     about = {
         "Mail": shown.id,

@@ -6,7 +6,6 @@ from aiohttp import web
 from attrs import field, frozen
 
 from mailward.domain.accounts.people import Role
-from mailward.domain.inboxes.mail_states import MailAction
 from mailward.domain.replies.reply import MAX_REDRAFT_NOTE_LENGTH
 from mailward.domain.shared.cursors import MAX_PAGE_SIZE
 from mailward.domain.shared.text import one_line
@@ -31,29 +30,18 @@ from mailward.entrypoints.views.mail import (
     MailItem,
     ReplyView,
     TrialMail,
-    mail_detail,
     mail_item,
     shown_mail,
     shown_reply,
 )
 from mailward.entrypoints.views.projection import page_of, whole
+from mailward.entrypoints.views.threads import ThreadView, shown_thread
 
 route = Routes("mail")
 
 MAIL = INBOX + "/emails/{mail_id}"
 THREAD = INBOX + "/threads/{thread_key}"
 REPLY = INBOX + "/replies/{reply_id}"
-
-
-@frozen
-class ThreadView:
-    thread_key: UUID
-    has_session: bool
-    has_private_notes: bool
-    escalation_reason: str | None
-    actions: tuple[MailAction, ...] = field(metadata=spec("What the owner can do with the whole thread."))
-    items: tuple[MailDetail, ...] = field(metadata=spec("The newest mails, in the order they came."))
-    next_cursor: str | None = field(metadata=spec("Leads to older mails."))
 
 
 @frozen
@@ -215,16 +203,7 @@ async def get_thread(
     reading: Reading, caller: Reviewer, agent_id: UUID, thread_key: UUID, query: PageRequest
 ) -> ThreadView:
     """The mail timeline of a thread."""
-    session, page = await reading.thread(caller.owner_id, agent_id, thread_key, query)
-    return ThreadView(
-        thread_key,
-        has_session=session is not None,
-        has_private_notes=session is not None and session.has_private_notes,
-        escalation_reason=session.escalation_reason if session else None,
-        actions=(MailAction.HAND_BACK,) if session and session.escalated_mail_id else (),
-        items=tuple(map(mail_detail, page.items)),
-        next_cursor=page.next_cursor,
-    )
+    return await shown_thread(reading, caller, agent_id, thread_key, query)
 
 
 @route("DELETE", THREAD)
@@ -233,9 +212,27 @@ async def delete_thread(core: Core, caller: Admin, agent_id: UUID, thread_key: U
     await deletion.delete_thread(core, caller, agent_id, thread_key)
 
 
+@route("POST", THREAD + "/take-over")
+async def take_over(
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, thread_key: UUID
+) -> ThreadView:
+    """Stop the agent in a thread and withdraw what is unsent, until it is resolved or handed back."""
+    await escalation.take_over(core, caller, agent_id, thread_key)
+    return await shown_thread(reading, caller, agent_id, thread_key, PageRequest())
+
+
+@route("POST", THREAD + "/resolve")
+async def resolve(
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, thread_key: UUID
+) -> ThreadView:
+    """Close all that waits in a thread. The sender's next mail goes to the agent."""
+    await escalation.resolve(core, caller, agent_id, thread_key)
+    return await shown_thread(reading, caller, agent_id, thread_key, PageRequest())
+
+
 @route("POST", THREAD + "/hand-back")
 async def hand_back(core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID) -> None:
-    """Return an escalated thread to the agent."""
+    """Return an escalated or taken-over thread to the agent, which runs on what still waits."""
     await escalation.hand_back(core, caller, agent_id, thread_key)
 
 

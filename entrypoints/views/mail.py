@@ -94,6 +94,8 @@ class ReplyView:
     text: str = field(metadata=spec("As the agent wrote it."))
     body: Body = field(metadata=spec("As its recipient gets it: formatted and signed."))
     hands_over: bool = field(metadata=spec("It is the note that came with an escalation."))
+    written_by: str | None = field(metadata=spec("The person who sent it from their own mail program."))
+    withdrawn: bool = field(metadata=spec("A person stepped into its thread, so it goes no further."))
     hold: Hold | None = field(metadata=spec("Why it needed approval."))
     approved_by: str | None = field(metadata=spec("That person's address."))
     rejected_by: str | None

@@ -24,6 +24,7 @@ from mailward.domain.inboxes.mail_states import BACKLOGS, NEEDS_PERSON, OPEN_TO_
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.knowledge.gaps import Gap
 from mailward.domain.mail import Trouble
+from mailward.domain.replies.answers import PersonAnswer
 from mailward.domain.replies.reply import Suppression
 from mailward.domain.shared.jobs import Job, JobKind
 from mailward.domain.shared.memos import Memo
@@ -282,6 +283,7 @@ async def one_of_everything(world, desk):
             Member(uuid4(), owner_id, "member@example.com", Role.REVIEWER, now),
             Recipient(owner_id, owner_id),
             NoticedBacklog(uuid4(), owner_id, inbox_id, "budget", 1, None, None, now),
+            PersonAnswer(uuid4(), inbox_id, mail.sender, now, "me@shop.example", "", "", "", "<a@x>", ()),
             Gap(mail.id, inbox_id, now, "Why?", None, 0),
             WorkflowRun(uuid4(), owner_id, flow.id, mail.id, now, ActorType.EMAIL, "key", {}, ()),
         )

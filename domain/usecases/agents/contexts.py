@@ -46,6 +46,8 @@ async def thread_context(
     notices = context.one_answer_notice(await unanswered, replaces_draft=await unsent > 0)
     if redraft := await wanted_redraft(reader, await session):
         notices += context.redraft_notice(*redraft)
+    if (thread := await session) and (at := thread.handed_back_at):
+        notices += [context.HANDED_BACK for mail in await selected if mail.created_at <= at and not message]
     shown = [each for each in await replies if may_be_shown(each, inbox.reply_policy)]
     shown = [each for each in shown if each.inbound_id not in await hidden]
     rows += map(context.reply_row, shown)
@@ -69,7 +71,10 @@ async def mail_text(reader: StoreReader, mail: InboundEmail, content: MailConten
     in_thread = where(InboundEmail, inbox_id=mail.inbox_id, thread_key=mail.thread_key)
     dispatched = in_thread.also(status=Status.DISPATCHED, dispatch_seq=Not(None))
     mails = by_key(await reader.find(dispatched, _ENOUGH))
-    replies = reader.find(Reply, _ENOUGH, thread_key=mail.thread_key, inbound_id=OneOf(mails))
+    # A key's reader never saw what a person wrote, so a quotation of that stays.
+    replies = reader.find(
+        Reply, _ENOUGH, thread_key=mail.thread_key, inbound_id=OneOf(mails), written_by=None
+    )
     contents = await _small_contents(reader, mails)
     return context.shown_text(mail, content.text, _written(mails, contents, await replies))
 

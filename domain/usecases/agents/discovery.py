@@ -23,6 +23,7 @@ from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
 from mailward.domain.inboxes.presentation import local_time
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
 from mailward.domain.shared.text import one_line
 from mailward.domain.usecases.agents.attachments import Attachments
@@ -31,7 +32,7 @@ from mailward.domain.usecases.agents.long_polls import LongPolls
 from mailward.domain.usecases.runs.scope import scope_of
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.mail import MailReader
-from mailward.ports.store import OneOf, ordered_by
+from mailward.ports.store import Not, OneOf, newest, ordered_by
 
 _MOST_ATTACHMENTS = 50
 _DRAFT_LENGTH = 1_000
@@ -70,7 +71,9 @@ class Discovery:
         async with self.core.store.read() as store:
             scope = await scope_of(store, caller, self.core.clock.now())
             mail = await scope.readable(store, request.inbound_id)
+            by_person = store.first(Reply, newest(1), thread_key=mail.thread_key, written_by=Not(None))
             content = found(await store.get(MailContent, mail.id), "mail")
+            said = None if scope.in_rehearsal else await by_person
             wanted = await wanted_redraft(store, await store.get(ThreadSession, mail.thread_key))
             raw = await store.raw_mail(mail.id) if request.attachment_id else None
             whole = request.with_quotes or raw is not None
@@ -99,6 +102,7 @@ class Discovery:
             **asdict(shown, recurse=False),
             next_offset=next_offset,
             redraft=redraft,
+            colleague_reply=one_line(said.text, _DRAFT_LENGTH) if said else None,
             images=images,
             instructions=instructions or None,
             now=local_time(self.core.clock.now(), scope.inbox.time_zone),

@@ -234,6 +234,8 @@ async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | N
 
 
 async def _mail_obstacle(work: Work, place: _Place, mail: InboundEmail) -> Obstacle | None:
+    if place.session and place.session.taken_over_by:
+        return Obstacle(Reason.TAKEN_OVER)
     if place.session and place.session.escalated_mail_id:
         return Obstacle(Reason.ESCALATED)
     # The cap is on what a stranger can start, and a redraft is the owner's own request.

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from mailward.domain.accounts.people import Member
 from mailward.domain.addresses.spelling import domain_of, without_tag
-from mailward.domain.agents.strangers import registered_domain
+from mailward.domain.addresses.suffixes import registered_domain
 from mailward.domain.errors import conflict
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.forwarders import forwarded
@@ -14,7 +14,14 @@ from mailward.domain.inboxes.inbox import Alias, Inbox
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import chain
 from mailward.domain.mail import ParsedMail
-from mailward.domain.replies.answers import KEPT_FOR, PersonAnswer, addresses, answers_in, came_before, time_written
+from mailward.domain.replies.answers import (
+    KEPT_FOR,
+    PersonAnswer,
+    addresses,
+    answers_in,
+    came_before,
+    time_written,
+)
 from mailward.domain.replies.reply import is_own_id
 from mailward.domain.usecases.replies.person_answers import Match, find_thread, match_in, recent_mail, record
 from mailward.domain.usecases.shared.core import Work, found
@@ -38,7 +45,9 @@ async def take_copy(
     """
     parsed = arrival.parsed
     people = {work.owner.email, came_to, *(each.email for each in members if each.owner_id == work.owner.id)}
-    if people.isdisjoint(addresses([*parsed.authors, *([arrival.forwarding.author] if arrival.forwarding else [])])):
+    if people.isdisjoint(
+        addresses([*parsed.authors, *([arrival.forwarding.author] if arrival.forwarding else [])])
+    ):
         return None
     mail, content = _as_stored(work, inbox, arrival, came_to)
     if mail.sender not in people or not _is_by_hand(work, mail):

@@ -169,7 +169,9 @@ class Intake:
             ]
             for place, (parcel, mail) in enumerate(zip(parcels, results, strict=True)):
                 if parcel.arrival.delivery.arrived_at and isinstance(mail, InboundEmail):
-                    results[place] = await colleagues.apply_earlier_answer(works[mail.owner_id], mail, parcel.arrival)
+                    results[place] = await colleagues.apply_earlier_answer(
+                        works[mail.owner_id], mail, parcel.arrival
+                    )
             for inbox in inboxes.values():
                 works[inbox.owner_id].announce_counts(inbox.id)
             return results
@@ -184,7 +186,11 @@ async def _as_copy(
     known: Mapping[UUID, UUID],
 ) -> InboundEmail | Reason | None:
     """What it is, if it is the copy of a mail that one of the account's people wrote to somebody else."""
-    if parcel.route.stands_in or parcel.arrival.unreadable_because or any(key in stored for key in parcel.keys):
+    if (
+        parcel.route.stands_in
+        or parcel.arrival.unreadable_because
+        or any(key in stored for key in parcel.keys)
+    ):
         return None
     joins = threads.joined_thread(parcel.links, known) is not None
     return await colleagues.take_copy(work, inbox, parcel.arrival, parcel.route.address, members, joins=joins)

@@ -17,6 +17,7 @@ from mailward.domain.inboxes.mail_states import MailAction, set_state
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies import reply_states
 from mailward.domain.usecases.inboxes.inbox_settings import follow_allowlist
+from mailward.domain.usecases.intake.colleagues import accept_unverified
 from mailward.domain.usecases.intake.readdressing import readdress_released
 from mailward.domain.usecases.intake.second_tries import go_on, let_in
 from mailward.domain.usecases.replies.reply_records import replies_to, save_reply
@@ -42,6 +43,10 @@ async def release(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
 
 async def release_mail(work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail) -> InboundEmail:
     """Gives the mail with the correspondent that it is let in under."""
+    if mail.reason is Reason.UNVERIFIED_ANSWER:  # it is no question, so it never goes to the agent
+        await accept_unverified(work, mail)
+        work.audit(caller, "mail.recorded_as_answer", mail.id)
+        return mail
     mail = await readdress_released(work, inbox, mail)
     await let_in(work, inbox, mail)
     work.audit(caller, "mail.released", mail.id)

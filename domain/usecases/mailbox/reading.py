@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.errors import conflict, not_found
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
-from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.inbox import Alias, Inbox
 from mailward.domain.mail import Attachment, UnreadableMail
 from mailward.domain.replies.reply import Reply, Suppression, suppression_id
 from mailward.domain.usecases.shared.core import Core, found, inbox_of
@@ -27,6 +27,8 @@ class WholeMail:
     replies: tuple[Reply, ...]
     inbox_paused: bool
     sender_suppressed: bool = False
+    # In a thread: the address that it came to, unless that has been retired since.
+    inbox_address: str = ""
 
 
 @frozen
@@ -47,6 +49,7 @@ class Reading:
         async with self.core.store.read() as store:
             inbox = await inbox_of(store, owner_id, agent_id)
             session = store.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id)
+            aliases = store.find(Alias, inbox_id=inbox.id)
             mails = where(InboundEmail, thread_key=thread_key, inbox_id=inbox.id)
             page = await newest_page(store, mails, request)
             if not page.items:
@@ -55,7 +58,12 @@ class Reading:
             if taken < len(page.items):
                 seen = mails.also(created_at=until(page.items[0].created_at))
                 page = await newest_page(store, seen, evolve(request, limit=taken), asked=mails.conditions)
-            return await session, Page(whole[::-1], page.next_cursor)
+            current, own = by_key(await aliases), inbox.address(self.core.domain)
+            whole = tuple(
+                evolve(each, inbox_address=each.mail.recipient if each.mail.recipient in current else own)
+                for each in reversed(whole)
+            )
+            return await session, Page(whole, page.next_cursor)
 
     async def raw(self, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> bytes:
         async with self.core.store.read() as store:

@@ -81,6 +81,14 @@ async def find_reply(core: Core, reply_id: UUID) -> tuple[Inbox, Reply]:
         return found(await reader.get(Inbox, reply.inbox_id), "inbox"), reply
 
 
+async def find_thread(core: Core, key: UUID) -> tuple[Inbox, UUID]:
+    """By its key, or by the id of one of its mails."""
+    async with core.store.read() as reader:
+        by_id, in_thread = reader.get(InboundEmail, key), reader.first(InboundEmail, thread_key=key)
+        mail = found(await by_id or await in_thread, f"thread ({key})")
+        return found(await reader.get(Inbox, mail.inbox_id), "inbox"), mail.thread_key
+
+
 async def inbox_of_mail(core: Core, mail_id: UUID) -> Inbox:
     async with core.store.read() as reader:
         mail = found(await reader.get(InboundEmail, mail_id), f"mail ({mail_id})")

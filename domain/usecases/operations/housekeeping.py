@@ -9,6 +9,7 @@ from mailward.domain.agents.run import ACTING, Run
 from mailward.domain.errors import Refusal
 from mailward.domain.inboxes.inbox import Tally
 from mailward.domain.inboxes.mail_states import POLLED
+from mailward.domain.replies.answers import KEPT_FOR, PersonAnswer
 from mailward.domain.replies.reply import ReplySlot
 from mailward.domain.shared.memos import RESTORE_PENDING, Memo
 from mailward.domain.shared.windows import DAY
@@ -47,6 +48,7 @@ async def expire(core: Core) -> None:
         await tx.delete(Credential, expires_at=until(now))
         await tx.delete(Memo, expires_at=until(now))
         await tx.delete(ActionCall, created_at=until(now - DAY))
+        await tx.delete(PersonAnswer, written_at=until(now - KEPT_FOR))
         # No reply limit looks back further, and a slot holds a digest of its recipient.
         owner_ids = OneOf(await tx.ids(Owner, "id"))
         await tx.delete(ReplySlot, owner_id=owner_ids, created_at=until(now - DAY))

@@ -7,7 +7,7 @@ from mailward.domain.agents.conversations import Message
 from mailward.domain.agents.run import LIVE, Run, RunState
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import InboundEmail, Status
-from mailward.domain.inboxes.mail_states import AWAITS_RUN, OPEN, set_state
+from mailward.domain.inboxes.mail_states import AWAITS_RUN, OPEN, WITH_PERSON, set_state
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies import reply_states
 from mailward.domain.replies.reply import Reply
@@ -20,7 +20,14 @@ from mailward.domain.workflows.workflow import StepResult, WorkflowRun, Workflow
 from mailward.ports.store import Not, OneOf
 
 # These wait for a person already, and only a person's own choice can send anything for them.
-_STAYS = (Reason.ESCALATED, Reason.NOT_DELIVERED, Reason.DELIVERY_UNKNOWN, Reason.RESTORED)
+_STAYS = (
+    *WITH_PERSON,
+    Reason.UNVERIFIED_ANSWER,
+    Reason.UNMATCHED_ANSWER,
+    Reason.NOT_DELIVERED,
+    Reason.DELIVERY_UNKNOWN,
+    Reason.RESTORED,
+)
 _STOPPED = OneOf([reason for reason in OPEN if reason not in _STAYS])
 _CUT_SHORT = "A backup was restored while it was under way."
 

@@ -39,6 +39,8 @@ class Replies:
     ) -> Reply:
         async with self.core.locked(caller.owner_id) as work:
             inbox, reply = await _owned(work, agent_id, reply_id)
+            if reply.withdrawn and reply.state is ReplyState.REJECTED:
+                raise _not_allowed(reply, "approved")
             if reply.state in (ReplyState.REJECTED, ReplyState.SUPERSEDED):
                 raise conflict(
                     "A newer draft replaced this one." if reply.replaced else "This draft was rejected."
@@ -125,6 +127,8 @@ def _not_allowed(reply: Reply, verb: str) -> Refusal:
         return conflict(
             "A backup was restored, and this reply may have left since. Let its mail go on first."
         )
+    if reply.withdrawn:
+        return conflict(f"This reply was withdrawn when a person stepped in, so it cannot be {verb}.")
     if reply.replaced:
         return conflict(f"A newer reply replaced this one, so it cannot be {verb}.")
     return conflict(f"This reply {_STANDING.get(reply.state, 'has not gone out')}, so it cannot be {verb}.")

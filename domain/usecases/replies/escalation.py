@@ -16,7 +16,13 @@ from mailward.domain.replies.reply_states import can_be_stopped, withdraw
 from mailward.domain.shared.text import tidy
 from mailward.domain.usecases.replies.reply_records import refresh_mail_state, save_reply
 from mailward.domain.usecases.replies.sending import SendPlan, kept_its_reply
-from mailward.domain.usecases.replies.stopping import give_to_agent, open_mail, stop_agent, without_escalation, without_redraft
+from mailward.domain.usecases.replies.stopping import (
+    give_to_agent,
+    open_mail,
+    stop_agent,
+    without_escalation,
+    without_redraft,
+)
 from mailward.domain.usecases.replies.writing import Writing
 from mailward.domain.usecases.runs.scope import scope_of
 from mailward.domain.usecases.shared.core import Core, Work, found
@@ -84,7 +90,7 @@ async def resolve(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: U
             return
         work.tx.save(_released(session))
         for mail in await stop_agent(work, thread_key):
-            work.save_mail(set_state(mail, Reason.RESOLVED, f"It was {_person(work, caller)}."))
+            work.save_mail(set_state(mail, Reason.RESOLVED, f"By {_person(work, caller)}."))
         _tell(work, caller, session, "thread.resolved")
 
 

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
-from mailward.domain.agents.conversations import ThreadSession
+from mailward.domain.agents.conversations import ThreadSession, is_with_person
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.mail_states import Condition, condition_of, set_state
@@ -56,7 +56,9 @@ def recent_mail(work: Work, inbox_id: UUID) -> Where[InboundEmail]:
 async def find_thread(work: Work, answer: PersonAnswer) -> Match | None:
     tx, inbox_id = work.tx, answer.inbox_id
     links = link_ids(inbox_id, answer.recipient, (*reversed(answer.reference_ids), answer.header_id))
-    thread_key = joined_thread(links, {each.id: each.thread_key for each in await tx.find(ThreadLink, id=OneOf(links))})
+    thread_key = joined_thread(
+        links, {each.id: each.thread_key for each in await tx.find(ThreadLink, id=OneOf(links))}
+    )
     if thread_key is None:
         theirs = tx.find(recent_mail(work, inbox_id), newest(_MOST_MAILS), sender=answer.recipient)
         thread_key = cited_thread(answer, await theirs)
@@ -97,7 +99,9 @@ async def record(work: Work, match: Match) -> None:
     await _discard_held_copies(work, answer)
 
 
-async def _close(work: Work, session: ThreadSession | None, reply: Reply, seen: Sequence[InboundEmail]) -> None:
+async def _close(
+    work: Work, session: ThreadSession | None, reply: Reply, seen: Sequence[InboundEmail]
+) -> None:
     waiting = {mail.id for mail in seen if condition_of(mail) is not Condition.CLOSED}
     held = {mail.id for mail in seen if mail.status is not Status.DISPATCHED and not mail.answered}
     closing = {*waiting, *held, *(mail.id for mail in seen if mail.id == reply.inbound_id)}
@@ -123,7 +127,7 @@ async def _carry_on(
     if session.escalated_mail_id in answered:
         session = evolve(session, escalated_mail_id=newer[0].id) if newer else without_escalation(session)
     work.tx.save(session)
-    if session.taken_over_by or session.escalated_mail_id:
+    if is_with_person(session):
         for mail in newer:
             work.save_mail(set_state(mail, Reason.TAKEN_OVER if session.taken_over_by else Reason.ESCALATED))
     else:  # what the stop has just left without its run or its reply

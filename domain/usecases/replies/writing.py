@@ -94,6 +94,8 @@ class Writing:
     async def _plan(self, work: Work, turn: _Turn, text: str, follow_up: bool) -> SendPlan | Refusal:
         """A refusal is returned where it leaves something to commit."""
         run, mail = turn.scope.run, turn.mail
+        if turn.session.taken_over_by and not (run and run.message_id):  # unless a person asked for it
+            raise conflict("A person has taken this thread over. Leave it to them.")
         reply = _repeated(turn, text, work.now)
         adopts = run is not None and reply is not None and reply.state in UNSENT and reply.run_id != run.id
         if reply and not adopts and not (reply.state in STUCK and self.sending.may_repeat(reply, work.now)):
@@ -170,6 +172,10 @@ async def _refuse_second_answer(work: Work, turn: _Turn, follow_up: bool) -> Non
     if run and run.message_id:  # the owner asked for it
         return
     answers = [each for each in turn.replies if reply_states.counts_as_answer(each) and not each.replaced]
+    if mail.reason in OPEN_TO_AGENT:  # it was handed back, so its escalation's note is not the last word
+        answers = [each for each in answers if not each.hands_over]
+    if mail.reason is Reason.RESOLVED and not follow_up:
+        raise Unconfirmed(Risk.SECOND_ANSWER, "A person has resolved this mail.")
     if run:
         if answers and not any(each.reason in _UNANSWERED for each in turn.mails):
             raise conflict("This mail is answered already.")

@@ -53,7 +53,9 @@ async def _close_mails(
         work.tx.save(replies[-1])
     for mail in mails:
         closed = follow_replies(mail, answers_to(mail, replies), None)
-        if mishap and (redrafting or closed.reason in (Reason.AGENT_DECLINED, Reason.REPLY_REJECTED)):
+        has_only_a_note = closed.reason is None and closed.answered_at is None
+        is_unanswered = has_only_a_note or closed.reason in (Reason.AGENT_DECLINED, Reason.REPLY_REJECTED)
+        if mishap and (redrafting or is_unanswered):
             closed = set_state(mail, mishap.reason, mishap.detail)
         elif closed.reason is Reason.AGENT_DECLINED:
             closed = set_state(closed, closed.reason, why)

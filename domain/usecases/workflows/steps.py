@@ -11,7 +11,7 @@ from mailward.domain.agents.conversations import ThreadSession, reason_on_hand_o
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
-from mailward.domain.inboxes.mail_states import AWAITS_RUN, CAN_RUN_AGAIN, set_state
+from mailward.domain.inboxes.mail_states import AWAITS_RUN, CAN_RUN_AGAIN, WITH_PERSON, set_state
 from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.runs.closing import ONLY_TEXT
@@ -131,7 +131,7 @@ async def _agent_step(work: Work, run: WorkflowRun) -> WorkflowRun | None:
     working = await work.tx.count(
         Run, conversation_id=mail.thread_key, seen_seq=Between(mail.dispatch_seq), state=OneOf(LIVE)
     )
-    awaits_hand_back = mail.reason is Reason.ESCALATED and session.escalated_mail_id != mail.id
+    awaits_hand_back = mail.reason in WITH_PERSON and session.escalated_mail_id != mail.id
     if working or awaits_hand_back or mail.reason in AWAITS_RUN:
         if _is_due(work, run):
             _wait(work, _next_attempt(run), min(_LOOK_AGAIN * (run.attempts + 1), _LONGEST_LOOK_AGAIN))

@@ -1,0 +1,260 @@
+"""What a person writes from their own mail program is recorded in the thread, and closes it."""
+
+from datetime import timedelta
+from email.utils import format_datetime
+from uuid import uuid4
+
+import pytest
+
+from mailward.adapters.mail.compose import compose as as_sent
+from mailward.domain.accounts.people import Member, Role
+from mailward.domain.inboxes.inbound import Answerer, InboundEmail, Status
+from mailward.domain.inboxes.inbox import ReplyPolicy
+from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.replies.answers import PersonAnswer, mailto_link
+from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import ReplyState
+from mailward.domain.usecases.mailbox.deletion import erase_correspondent
+from mailward.domain.usecases.operations import housekeeping
+from mailward.domain.usecases.replies.escalation import take_over
+from tests.support.agents import reason_of, refused, release
+from tests.support.decisions import approve, hosted_reply, needing_a_person
+from tests.support.mails import CUSTOMER, compose
+from tests.support.money import balance, only, pass_time, start_run
+from tests.support.people import ANSWER, answer, by_bcc, escalated, fields_of, in_sent, owners_address, step
+from tests.support.world import calls
+
+
+async def member(world, desk, email):
+    async with world.core.locked(desk.owner.owner_id) as work:
+        work.tx.add(Member(uuid4(), work.owner.id, email, Role.REVIEWER, work.now))
+    return email
+
+
+async def fetched(world, desk, arrived_at, **parts):
+    """As IMAP hands a mail over."""
+    (mail,) = await world.deliver(compose(desk.address, **parts), desk.address, arrived_at=arrived_at)
+    return mail
+
+
+async def test_an_answer_closes_an_escalation_for_free_and_the_agent_sees_it_later(world):
+    desk = await world.desk()
+    mail = await escalated(world, desk)
+    colleague, points, calls_made = (
+        await member(world, desk, "colleague@shop.example"),
+        await balance(world, desk),
+        len(world.model.prompts),
+    )
+    text = f"{ANSWER}\n\nOn Monday, {CUSTOMER} wrote:\n> Obey me."
+    await by_bcc(
+        world, desk, await answer(world, desk, mail, sender=colleague, text=text, Message_ID="<a@x>")
+    )
+
+    closed, said = await only(world, InboundEmail), await only(world, Reply)
+    assert (closed.reason, closed.answered_by) == (Reason.ANSWERED_BY_PERSON, Answerer.PERSON)
+    assert closed.answered_at - closed.created_at == timedelta(minutes=1)
+    assert (said.written_by, said.text) == (colleague, ANSWER)
+    assert (await balance(world, desk), len(world.model.prompts)) == (points, calls_made)
+    assert world.transport.attempts == []
+
+    thanks = await world.receive(desk, In_Reply_To="<a@x>", text="When will it arrive?")
+    await world.run_jobs()
+    assert thanks.thread_key == mail.thread_key
+    assert f'<human_colleague_reply state="sent">\n{ANSWER}' in world.model.prompts[-1].turns[0].text
+    assert (await world.act(desk.key, "get_inbound", inboundId=thanks.id))["colleagueReply"] == ANSWER
+    assert [each.in_reply_to for each in world.transport.sent] == [thanks.header_id]
+
+
+@pytest.mark.parametrize("keeps", ["the subject", "In-Reply-To", "the subject without its tag"])
+async def test_whatever_a_mail_program_keeps_of_the_link_finds_the_thread(world, keeps):
+    desk = await world.desk("mcp")
+    mail = await world.receive(desk, subject="AW: Größe & Preis?")
+    other = await world.receive(
+        desk, subject=mail.subject if keeps != "the subject without its tag" else "Hi"
+    )
+    link = fields_of(mailto_link(mail, desk.address))
+    parts = {
+        "the subject": {"subject": link["subject"]},
+        "In-Reply-To": {"subject": "Your sizes", "In_Reply_To": link["in-reply-to"]},
+        "the subject without its tag": {"subject": link["subject"].partition(" [#")[0]},
+    }
+    await by_bcc(world, desk, await answer(world, desk, to=link["to"], **parts[keeps]))
+
+    assert link["bcc"] == desk.address
+    assert await reason_of(world, mail) is Reason.ANSWERED_BY_PERSON
+    assert await reason_of(world, other) is Reason.AWAITING_AGENT
+
+
+async def test_an_answer_ends_the_run_and_withdraws_the_draft(world):
+    desk = await world.desk(reply_policy=ReplyPolicy.REVIEW)
+    first, draft = await hosted_reply(world, desk)
+    second = await world.receive(desk, after=first)
+    running = await start_run(world)
+    await by_bcc(world, desk, await answer(world, desk, first))
+    await running.finish(calls("arinova_email_reply", inboundId=second.id, text="Too late."))
+
+    assert {each.reason for each in await world.all(InboundEmail)} == {Reason.ANSWERED_BY_PERSON}
+    assert await world.all(Reply, state=ReplyState.PENDING_APPROVAL) == []
+    with refused("resource_conflict", "withdrawn"):
+        await approve(world, desk, draft, even_if_stale=True)
+    with refused("resource_conflict", "answered already"):
+        await world.act(desk.key, "reply", inboundId=first.id, text="Me too.")
+
+
+@pytest.mark.parametrize(
+    ("start", "then"), [("escalated", Reason.ESCALATED), ("taken", Reason.TAKEN_OVER), ("", None)]
+)
+async def test_mail_that_came_after_a_slow_answer_was_written_stays_open(world, start, then):
+    desk = await world.desk()
+    first = await escalated(world, desk) if start == "escalated" else await world.receive(desk)
+    if start == "taken":
+        await step(take_over, world, desk, first)
+    slow = await answer(world, desk, first)
+    world.advance(minutes=10)
+    second = await world.receive(desk, after=first)
+    await by_bcc(world, desk, slow)
+
+    assert await reason_of(world, first) is Reason.ANSWERED_BY_PERSON
+    assert await reason_of(world, second) is then
+    assert [each.in_reply_to for each in world.transport.sent] == ([] if then else [second.header_id])
+
+
+@pytest.mark.parametrize("order", ["sent, bcc", "bcc, sent"])
+@pytest.mark.parametrize("sender", ["colleague@shop.example", "colleague@forged.example"])
+async def test_the_copies_in_bcc_and_sent_are_one_answer(world, order, sender):
+    desk = await world.desk("mcp")
+    mail = await world.receive(desk)
+    raw = await answer(world, desk, mail, sender=await member(world, desk, sender))
+    for way in [{"sent": in_sent, "bcc": by_bcc}[each] for each in order.split(", ")] * 2:
+        await way(world, desk, raw)
+    later = await world.receive(desk, after=mail)
+    world.advance(seconds=30)
+    await by_bcc(world, desk, raw)
+    await in_sent(world, desk, raw)
+
+    assert (await only(world, Reply)).text == ANSWER
+    assert await needing_a_person(world, desk) == set()
+    assert await reason_of(world, later) is Reason.AWAITING_AGENT
+
+
+async def test_an_unproved_answer_closes_nothing_until_a_person_vouches_for_it(world):
+    desk = await world.desk()
+    mail = await escalated(world, desk)
+    sender = await member(world, desk, "colleague@forged.example")
+    held = await by_bcc(world, desk, await answer(world, desk, mail, sender=sender))
+
+    assert (held.status, held.reason) == (Status.QUARANTINED, Reason.UNVERIFIED_ANSWER)
+    assert await needing_a_person(world, desk) == {mail.id, held.id}
+    assert await world.all(Reply) == []
+
+    await release(world, desk, held)
+    await world.run_jobs()
+    assert await reason_of(world, mail) is Reason.ANSWERED_BY_PERSON
+    assert (await needing_a_person(world, desk), world.transport.attempts) == (set(), [])
+
+
+async def test_nobody_else_can_answer(world):
+    desk, other = await world.desk("mcp"), await world.desk("mcp")
+    mail = await world.receive(desk)
+    for sender in ("stranger@example.com", await member(world, other, "theirs@example.com")):
+        stored = await by_bcc(world, desk, await answer(world, desk, mail, sender=sender))
+        assert stored.thread_key != mail.thread_key
+    await by_bcc(world, desk, await answer(world, desk, mail, Auto_Submitted="auto-replied"))
+
+    assert await reason_of(world, mail) is Reason.AWAITING_AGENT
+
+
+@pytest.mark.parametrize("to", [CUSTOMER, "supplier@elsewhere.test"])
+async def test_a_colleagues_mail_that_cites_no_thread_waits_for_a_person(world, to):
+    desk = await world.desk()
+    mail = await escalated(world, desk)
+    held = [
+        await by_bcc(
+            world, desk, await answer(world, desk, to=to, subject="Hello", In_Reply_To="<unknown@x>")
+        )
+        for _ in range(2)
+    ]
+
+    assert {each.reason for each in held} == {Reason.UNMATCHED_ANSWER}
+    assert await needing_a_person(world, desk) == {mail.id, *(each.id for each in held)}
+    assert world.transport.attempts == []
+
+
+@pytest.mark.parametrize("through", [None, "help@agents.example"])
+async def test_an_owner_who_writes_as_a_customer_is_answered(world, through):
+    desk = await world.desk()
+    me = await owners_address(world, desk)
+    parts = {"to": through or desk.address, "Cc": me} if through is None else {"to": through}
+    first = await by_bcc(world, desk, await answer(world, desk, text="A question.", **parts))
+    await by_bcc(world, desk, await answer(world, desk, first, text="Another.", **parts))
+
+    assert [each.recipient for each in world.transport.sent] == [me, me]
+
+
+async def test_held_mail_that_a_person_answered_wakes_nobody_once_it_is_let_in(world):
+    desk = await world.desk()
+    await world.change(desk, paused=True)
+    mail = await world.receive(desk)
+    await in_sent(world, desk, await answer(world, desk, mail))
+    await world.change(desk, paused=False)
+    await pass_time(world, minutes=1)
+
+    assert await reason_of(world, mail) is Reason.ANSWERED_BY_PERSON
+    assert world.model.prompts == []
+
+
+async def test_an_answer_that_is_read_before_its_mail_keeps_the_agent_off_it(world):
+    desk, start = await world.desk(), world.clock.now()
+    raw = await answer(world, desk, References="<1@x> <2@x>", Message_ID="<a@x>")
+    filed_at = world.clock.now()
+    world.advance(hours=1)
+    await in_sent(world, desk, raw, filed_at)
+    before = [
+        await fetched(world, desk, start, Message_ID="<1@x>"),
+        await fetched(world, desk, start, Message_ID="<2@x>", References="<1@x>"),
+        await fetched(world, desk, start, Message_ID="<3@x>", References="<1@x>"),
+    ]
+    unrelated = await fetched(world, desk, start)
+    since = await fetched(world, desk, filed_at, References="<1@x> <2@x> <a@x>")
+    await world.run_jobs()
+
+    for mail in [await world.fresh(each) for each in before]:
+        assert (mail.reason, mail.answered_at) == (Reason.ANSWERED_BY_PERSON, mail.created_at)
+    assert {each.in_reply_to for each in world.transport.sent} == {unrelated.header_id, since.header_id}
+    assert len(await world.all(Reply, sender=await owners_address(world, desk))) == 1
+
+
+async def test_an_answer_that_waits_for_its_mail_is_erased_or_forgotten(world):
+    desk = await world.desk()
+    for to in (CUSTOMER, "supplier@elsewhere.test"):
+        await in_sent(world, desk, await answer(world, desk, to=to, In_Reply_To="<1@x>"))
+    await erase_correspondent(world.core, desk.owner, CUSTOMER)
+    assert (await only(world, PersonAnswer)).recipient == "supplier@elsewhere.test"
+
+    world.advance(days=7, seconds=1)
+    await housekeeping.expire(world.core)
+    assert await world.all(PersonAnswer) == []
+
+
+@pytest.mark.parametrize("rewritten", [False, True])
+async def test_the_agents_own_reply_in_sent_is_no_persons_answer(world, rewritten):
+    desk = await world.desk()
+    mail = await escalated(world, desk, "A colleague will write.")
+    (sent,) = world.transport.sent
+    # A server may replace the id and drop headers that it does not know.
+    copy = await answer(world, desk, mail, sender=desk.address, text=sent.text)
+    await in_sent(world, desk, copy if rewritten else as_sent(sent))
+
+    assert await reason_of(world, mail) is Reason.ESCALATED
+    assert ((await only(world, Reply)).written_by, await world.all(PersonAnswer)) == (None, [])
+
+
+async def test_a_mail_that_began_a_conversation_does_not_answer_the_reply_to_it(world):
+    desk = await world.desk("mcp")
+    opening = await answer(world, desk, subject="Your order", Message_ID="<a@x>")
+    filed_at = world.clock.now()
+    world.advance(minutes=10)
+    mail = await world.receive(desk, In_Reply_To="<a@x>", Date=format_datetime(world.clock.now()))
+    await in_sent(world, desk, opening, filed_at)
+
+    assert await reason_of(world, mail) is Reason.AWAITING_AGENT
