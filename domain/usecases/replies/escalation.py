@@ -7,7 +7,7 @@ from attrs import evolve
 from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
 from mailward.domain.agents.conversations import ThreadSession, is_with_person
 from mailward.domain.agents.events import EventType
-from mailward.domain.errors import Refusal, conflict, invalid
+from mailward.domain.errors import Code, Refusal, conflict, invalid
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT, WITH_PERSON, set_state
 from mailward.domain.inboxes.reasons import Reason
@@ -115,7 +115,7 @@ async def _session(work: Work, agent_id: UUID, thread_key: UUID) -> ThreadSessio
     asked = work.tx.first(InboundEmail, thread_key=thread_key, inbox_id=inbox.id)
     session = await work.tx.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id)
     if session is None and await asked:
-        raise conflict("The agent has never had this thread: all of its mail is held or imported.")
+        raise Refusal(Code.NOT_FOUND, "The agent has never had this thread: its mail is held or imported.")
     return found(session, "thread")
 
 

@@ -167,5 +167,5 @@ async def test_only_a_thread_of_ones_own_that_the_agent_had(world, action):
     desk, other = await world.desk(), await world.desk()
     with refused("resource_not_found"):
         await step(action, world, desk, await world.receive(other))
-    with refused("resource_conflict", "held"):
+    with refused("resource_not_found", "held"):
         await step(action, world, desk, await world.receive(desk, FORGED))
