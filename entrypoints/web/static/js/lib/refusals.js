@@ -1,7 +1,7 @@
 // The API words a refusal for programs, and names fields as JSON does. This words it for people.
 import { words } from "./format.js";
 
-const PREDICATE = /^(must|may|is|are|was|has|needs|takes|does|goes|belongs) /;
+const PREDICATE = /^(must|may|cannot|could|is|are|was|has|needs|takes|does|goes|belongs) /;
 const HOW_TO_CONFIRM = / Send \w+: true to [^.]*\.$/;
 
 /** `label` is what the form calls the field. */

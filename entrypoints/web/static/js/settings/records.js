@@ -3,8 +3,9 @@ import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { counted, fullTime, words } from "../lib/format.js";
+import { counted, dollars, fullTime, number, words } from "../lib/format.js";
 import { field, form, input } from "../lib/forms.js";
+import { fieldName } from "../lib/refusals.js";
 import { pagedTable } from "../lib/tables.js";
 import { toast } from "../lib/toasts.js";
 import { badge } from "../lib/widgets.js";
@@ -53,6 +54,15 @@ async function erase({ address }, element) {
   element.reset();
 }
 
+/** The trail stores what changed under the code's names, and budgets in millionths of a dollar. */
+function detailOf({ action, detail }) {
+  if (action === "inbox.changed" || action === "workflow.changed") return detail.split(", ").map(fieldName).join(", ");
+  if (action !== "setting.changed") return detail;
+  const [name, value] = detail.split(" = ");
+  const shown = name.startsWith("budget") ? dollars : number;
+  return `${fieldName(name)}: ${value === "default" ? "back to the default" : shown(Number(value))}`;
+}
+
 export async function audit() {
   const names = new Map((await api.get("/api/tokens")).items.map((each) => [each.id, each.name]));
   function actor(entry) {
@@ -65,7 +75,7 @@ export async function audit() {
     );
   }
   const columns = [
-    ["What", (entry) => [words(entry.action), entry.detail && h("small", entry.detail)]],
+    ["What", (entry) => [words(entry.action), entry.detail && h("small", detailOf(entry))]],
     ["Who", (entry) => (entry.person ? [entry.person, h("small", actor(entry))] : actor(entry)), "muted"],
     ["When", (entry) => fullTime(entry.createdAt), "muted.end"],
   ];

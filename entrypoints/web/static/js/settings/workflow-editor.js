@@ -5,6 +5,7 @@ import { h } from "../lib/dom.js";
 import { saveEdit } from "../lib/edits.js";
 import { words } from "../lib/format.js";
 import { field, form, input, select, tick } from "../lib/forms.js";
+import { fieldName } from "../lib/refusals.js";
 import { button, iconButton, secret } from "../lib/widgets.js";
 
 const TRIGGERS = {
@@ -12,7 +13,8 @@ const TRIGGERS = {
   "email.released": "Start when mail is released",
   "email.needs_owner": "Start when mail needs a person",
 };
-const worded = (codes) => codes.map((code) => [code, words(code)]);
+const NEGATIONS = { not_equals: "Does not equal", not_contains: "Does not contain" };
+const worded = (codes) => codes.map((code) => [code, NEGATIONS[code] ?? fieldName(code)]);
 
 const STEP_FIELDS = {
   condition: (step) =>

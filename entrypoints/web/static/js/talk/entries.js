@@ -12,6 +12,7 @@ const ACTIONS = {
   "arinova.email.reply": "Wrote a reply",
   "arinova.email.search_knowledge": "Searched the articles",
   "arinova.email.escalate": "Handed over to you",
+  "arinova.email.no_reply": "Closed it without a reply",
 };
 const IN_HAND = ["queued", "running"];
 
