@@ -28,6 +28,7 @@ from mailward.domain.replies.answers import PersonAnswer
 from mailward.domain.replies.reply import Reply, ReplySlot, SentId, Suppression
 from mailward.domain.shared.limits import Setting
 from mailward.domain.shared.memos import Memo
+from mailward.domain.team.assignments import Assignment
 from mailward.domain.workflows.workflow import Workflow, WorkflowRun
 from mailward.ports.store import OneOf
 
@@ -78,6 +79,7 @@ TABLES: Mapping[type, Table] = {
     InboundEmail: Table("inbound_emails", _IN_INBOX, (Unique(("delivery_key",)),)),
     MailContent: Table("mail_contents", {"mail_id": InboundEmail}, is_bulky=True),
     ThreadLink: Table("thread_links", _IN_INBOX),
+    Assignment: Table("assignments", _IN_INBOX),
     Rehearsal: Table("rehearsals", _IN_INBOX),
     Take: Table("rehearsal_takes", {"rehearsal_id": Rehearsal, "inbound_id": InboundEmail}),
     Conversation: Table("conversations", {"agent_id": Agent, "take_id": Take}),

@@ -10,6 +10,7 @@ from attrs import frozen
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.mail.search import Query
+from mailward.domain.team.assignments import AssignedTo
 from mailward.ports.store import Between, Where
 
 # (created_at, id)
@@ -26,6 +27,7 @@ class Selection:
     # The newest mail on the first page. What arrives later is ignored, so that pages do not shift.
     up_to: Position | None = None
     before: Position | None = None
+    assigned: AssignedTo | None = None
 
 
 @frozen
@@ -38,6 +40,7 @@ class Listed:
     reply_count: int
     # Those of its thread's dispatched mail, each once.
     thread_reasons: tuple[Reason, ...]
+    assignee_id: UUID | None = None
 
 
 @frozen

@@ -16,6 +16,7 @@ from mailward.domain.mail.search import (
 )
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState
+from mailward.domain.team.assignments import Assignment
 from mailward.ports.mail_index import STANDING, Listed, Match, Selection, Sent
 from mailward.ports.store import Between, OneOf, by_key, place_in_time
 
@@ -68,6 +69,8 @@ class MemoryMailIndex:
         kept = [
             mail for mail in mails if not selection.up_to or (mail.created_at, mail.id) <= selection.up_to
         ]
+        if selection.assigned:
+            kept = [mail for mail in kept if self._assignee(mail) == selection.assigned.person_id]
         return sorted(kept, key=lambda mail: (mail.created_at, mail.id), reverse=True)
 
     def _listed(self, mail: InboundEmail) -> Listed:
@@ -79,7 +82,11 @@ class MemoryMailIndex:
         reasons = tuple(sorted({each.reason for each in dispatched if each.reason}))
         everything = select(InboundEmail, None, {"thread_key": mail.thread_key})
         unread = sum(each.read_at is None for each in thread)
-        return Listed(mail, len(everything), len(thread), unread, counted, reasons)
+        return Listed(mail, len(everything), len(thread), unread, counted, reasons, self._assignee(mail))
+
+    def _assignee(self, mail: InboundEmail) -> UUID | None:
+        found = self._store.committed.select(Assignment, None, {"thread_key": mail.thread_key})
+        return found[0].person_id if found else None
 
     def _content(self, mail: InboundEmail) -> MailContent:
         content: MailContent = self._store.committed.tables[MailContent][mail.id]

@@ -12,9 +12,16 @@ def selected(selection: Selection, bind: Parameters, alias: str, *, in_thread: b
         for name, value in selection.where.conditions.items()
         if not (in_thread and name == "inbox_id")
     }
-    return (
+    wanted = (
         f"{conditions(InboundEmail, where, bind, alias)} AND {compared(alias, '<=', selection.up_to, bind)}"
     )
+    # A thread's mails share its assignment, so it is asked for once.
+    if selection.assigned is None or in_thread:
+        return wanted
+    of_thread = f"SELECT FROM assignments a WHERE a.thread_key = {alias}.thread_key"
+    if (person_id := selection.assigned.person_id) is None:
+        return f"{wanted} AND NOT EXISTS ({of_thread})"
+    return f"{wanted} AND EXISTS ({of_thread} AND a.person_id = {bind(person_id)})"
 
 
 def compared(

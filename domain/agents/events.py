@@ -23,6 +23,8 @@ class EventType(StrEnum):
     CANCELLED = "cancelled"
     ACTION = "action"
     SETTINGS = "settings"
+    PEOPLE = "people"
+    PRESENCE = "presence"
     # For our own processes only: open sockets check their credentials again.
     ACCESS_REVOKED = "access_revoked"
     # Events may have been missed, so whoever listens should look again.

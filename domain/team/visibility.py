@@ -7,19 +7,22 @@ from mailward.domain.accounts.people import Role
 from mailward.domain.agents.conversations import Surface
 from mailward.domain.agents.events import Event, EventType
 
-_ABOUT_MAIL = {
+_FOR_ALL = {
     EventType.UNREAD_COUNT,
     EventType.MAILBOX_CHANGED,
     EventType.ADDRESS_CHANGED,
     EventType.QUARANTINED,
     EventType.RELEASED,
+    EventType.NEEDS_OWNER,
+    EventType.PEOPLE,
+    EventType.PRESENCE,
     EventType.RESYNC,
 }
 
 
 def may_hear(role: Role, event: Event) -> bool:
-    """A reviewer hears only what is known to be about mail, so a new kind of event is kept from them."""
-    return role.covers(Role.ADMIN) or event.type in _ABOUT_MAIL or event.data.get("surface") == Surface.EMAIL
+    """A reviewer hears only what working the mail needs, so a new kind of event is kept from them."""
+    return role.covers(Role.ADMIN) or event.type in _FOR_ALL or event.data.get("surface") == Surface.EMAIL
 
 
 def audit_entry_for(role: Role, entry: AuditEntry) -> AuditEntry:

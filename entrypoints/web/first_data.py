@@ -12,7 +12,7 @@ from mailward.domain.usecases.mailbox.mail_lists import MailLists, MailQuery
 from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
-from mailward.entrypoints.http import account, discussion, inboxes, mail
+from mailward.entrypoints.http import account, discussion, inboxes, mail, team
 from mailward.entrypoints.http.access import Reviewer
 from mailward.ports.model import Model
 from mailward.ports.transport import Transport
@@ -56,18 +56,19 @@ async def for_mailbox(
     place: Mapping[str, str],
 ) -> Json:
     """A part that is refused is left out. The page then asks for it, and shows the refusal in its place."""
-    listed, opened = await asyncio.gather(
+    people, listed, opened = await asyncio.gather(
+        team.list_people(core, caller),
         _unless_refused(_list(lists, caller, agent_id, place)),
         _unless_refused(_opened(core, reading, caller, agent_id, place.get("email"))),
     )
-    return {"list": listed, **(opened or {})}
+    return {"people": _page(people)["items"], "list": listed, **(opened or {})}
 
 
 async def _list(lists: MailLists, caller: Reviewer, agent_id: UUID, place: Mapping[str, str]) -> Json | None:
     if place.get("from") or place.get("to"):
         return None  # only the browser knows when its days begin
     filters: Json = {**TABS.get(place.get("tab", ""), TABS["inbox"]), "q": place.get("q", "")}
-    filters |= {"reason": place["reason"]} if place.get("reason") else {}
+    filters |= {name: place[name] for name in ("reason", "assigned") if place.get(name)}
     filters |= {name: True for name in ("unread", "hasAttachment") if place.get(name)}
     return _page(await mail.list_mail(lists, caller, agent_id, from_wire(MailQuery, filters)))
 

@@ -19,3 +19,14 @@ CREATE INDEX ON credentials (member_id) WHERE member_id IS NOT NULL;
 ALTER TABLE audit_entries ADD person text;
 ALTER TABLE replies ADD approved_by text, ADD rejected_by text;
 ALTER TABLE messages ADD author text;
+
+CREATE TABLE assignments (
+    thread_key uuid PRIMARY KEY,
+    inbox_id uuid NOT NULL REFERENCES agent_email_inboxes ON DELETE CASCADE,
+    person_id uuid NOT NULL
+);
+CREATE INDEX ON assignments (inbox_id);
+CREATE INDEX ON assignments (person_id);
+
+-- For a sender's other threads.
+CREATE INDEX ON inbound_emails (sender, inbox_id, created_at, id);

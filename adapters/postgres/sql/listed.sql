@@ -5,6 +5,7 @@ json_build_object(
     'inbound_count', thread.inbound_count,
     'unread_count', thread.unread_count,
     'thread_reasons', coalesce(thread.reasons, '{}'),
+    'assignee_id', (SELECT person_id FROM assignments a WHERE a.thread_key = t.thread_key),
     'reply_count', (
         SELECT count(*) FROM replies r WHERE r.thread_key = t.thread_key AND r.state NOT IN ('rejected', 'superseded')
     )

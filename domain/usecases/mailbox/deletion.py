@@ -17,6 +17,7 @@ from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.money.budget import Task
 from mailward.domain.replies.reply import Suppression, suppression_id
 from mailward.domain.shared.text import quantity
+from mailward.domain.team.assignments import Assignment
 from mailward.domain.usecases.inboxes.held_names import hold_names
 from mailward.domain.usecases.runs.recovery import reconcile
 from mailward.domain.usecases.shared.core import Core, Work
@@ -83,6 +84,7 @@ async def remove_threads(work: Work, inbox: Inbox, thread_keys: Collection[UUID]
     tasks = await tx.find(Task, id=OneOf(await tx.ids(Run, "id", conversation_id=keys)))
     tx.save(*(evolve(task, inbox_id=None, mail_received_at=None) for task in tasks))
     await tx.delete(ThreadLink, inbox_id=inbox.id, thread_key=keys)
+    await tx.delete(Assignment, thread_key=keys)
     await tx.delete(Conversation, id=keys)
     removed = await tx.delete(InboundEmail, thread_key=keys)
     await reconcile(work)

@@ -17,6 +17,7 @@ from mailward.domain.shared.cursors import decode_cursor, encode_cursor
 from mailward.domain.shared.text import one_line
 from mailward.domain.shared.windows import DAY
 from mailward.domain.shared.wire import spec
+from mailward.domain.team.assignments import Assigned, assigned_to
 from mailward.domain.usecases.shared.core import Core, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.ports.mail_index import Listed, MailIndex, Match, Position, Selection
@@ -67,6 +68,7 @@ class MailQuery(PageRequest):
     folder: Folder | None = None
     status: StatusFilter | None = None
     reason: Reason | None = field(default=None, metadata=spec("By itself, it looks in every folder."))
+    assigned: Assigned | None = None
     unread: bool | None = None
     has_attachment: bool | None = None
     from_: str | None = field(
@@ -96,11 +98,16 @@ class MailLists:
     core: Core
     mail_index: MailIndex
 
-    async def page(self, owner_id: UUID, agent_id: UUID, request: MailQuery) -> Page[Found]:
+    async def page(
+        self, owner_id: UUID, agent_id: UUID, request: MailQuery, person_id: UUID | None = None
+    ) -> Page[Found]:
+        """`person_id` is who asks, where that is not the owner."""
         async with self.core.store.read() as reader:
             inbox = await inbox_of(reader, owner_id, agent_id)
         selection = Selection(
-            _wanted(request).also(inbox_id=inbox.id), request.group_by is GroupBy.CONVERSATION
+            _wanted(request).also(inbox_id=inbox.id),
+            request.group_by is GroupBy.CONVERSATION,
+            assigned=assigned_to(request.assigned, person_id or owner_id) if request.assigned else None,
         )
         if (query := parse_query(request.q)).terms:
             page = await self._search(inbox, selection, query, request)

@@ -12,6 +12,7 @@ from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.agents.events import Event, EventType
 from mailward.domain.errors import BadArgument, Code, Refusal, conflict
 from mailward.domain.shared.text import storable
+from mailward.domain.team.assignments import Assignment
 from mailward.domain.usecases.accounts.credentials import Issued, issue
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.ports.store import place_in_time
@@ -44,6 +45,7 @@ async def invite(
             raise conflict(f"An account can have at most {MAX_MEMBERS} members.")
         member = Member(work.new_id(), caller.owner_id, email, Role(role), work.now)
         work.tx.add(member)
+        work.tx.emit(Event(caller.owner_id, EventType.PEOPLE, {}))
         work.audit(caller, "member.added", member.id, f"{email} as {role}")
         key = (
             issue(work, CredentialKind.MEMBER, name="first token", member_id=member.id)
@@ -98,6 +100,9 @@ async def remove(core: Core, caller: OwnerCaller, member_id: UUID) -> None:
     async with core.locked(caller.owner_id) as work:
         member = await _managed(work, caller, member_id)
         await _withdraw_access(work, member)
+        for inbox_id in await work.tx.ids(Assignment, "inbox_id", person_id=member.id):
+            work.announce(EventType.MAILBOX_CHANGED, inbox_id)
+        await work.tx.delete(Assignment, person_id=member.id)
         await work.tx.delete(Member, id=member.id)
         work.audit(caller, "member.removed", member.id, member.email)
 
@@ -119,6 +124,7 @@ async def _withdraw_access(work: Work, member: Member) -> None:
     """A link that they made for somebody else would let them in again. Open sockets check themselves."""
     await work.tx.delete(Credential, owner_id=member.owner_id, issued_by=member.id)
     work.tx.emit(Event(member.owner_id, EventType.ACCESS_REVOKED, {}))
+    work.tx.emit(Event(member.owner_id, EventType.PEOPLE, {}))
 
 
 def _link(work: Work, caller: OwnerCaller, member: Member) -> Issued:

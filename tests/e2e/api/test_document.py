@@ -7,6 +7,7 @@ import asyncio
 import os
 import re
 from collections import defaultdict
+from uuid import uuid4
 
 import pytest
 import requests
@@ -147,6 +148,9 @@ async def household(served, name):
         "inboundIds": [str(mail.id)],
         "action": "retry",
         "role": "admin",
+        "personId": str(desk.owner.owner_id),
+        "tab": str(uuid4()),
+        "state": "open",
     }
     return Household(owner, agent, {key: str(value) for key, value in ids.items()} | words | rest | people)
 

@@ -4,6 +4,7 @@ import { h, icon } from "../lib/dom.js";
 import { field, select } from "../lib/forms.js";
 import { searchBox } from "../lib/search-box.js";
 import { button } from "../lib/widgets.js";
+import { isTeam, watchPeople } from "../team/people.js";
 import { go, NO_FILTERS, place } from "./place.js";
 import { REASONS } from "./reasons.js";
 
@@ -12,7 +13,7 @@ const WHOLE_DAY = /^[1-9]\d{3}-\d\d-\d\d$/;
 
 export const isFiltered = (now) => Object.keys(NO_FILTERS).some((name) => now[name]);
 
-export function listQuery({ tab, q, reason, unread, hasAttachment, from, to }) {
+export function listQuery({ tab, q, reason, assigned, unread, hasAttachment, from, to }) {
   const flags = { unread: Boolean(unread), hasAttachment: Boolean(hasAttachment) };
   const days = [from, to].map(wholeDay);
   const [first, last] = days.every(Boolean) ? days.sort() : days;
@@ -20,6 +21,7 @@ export function listQuery({ tab, q, reason, unread, hasAttachment, from, to }) {
     ...boot.tabs[tab],
     q: q.trim(),
     reason,
+    assigned,
     ...flags,
     from: local(first, "00:00:00"),
     to: local(last, "23:59:59.999"),
@@ -46,7 +48,10 @@ export function filters() {
     });
   const [from, to] = [day("from"), day("to")];
   const dates = h(".dates", { hidden: true }, field("Since", from), field("Until", to));
+  const whose = (value) => () => go({ assigned: place().assigned === value ? "" : value });
   const chips = {
+    mine: chip("Mine", null, whose("mine")),
+    unassigned: chip("Unassigned", null, whose("unassigned")),
     unread: chip("Unread", "mail", toggle("unread")),
     hasAttachment: chip("Attachments", "clip", toggle("hasAttachment")),
     dates: chip("Dates", "calendar", () => {
@@ -67,11 +72,16 @@ export function filters() {
     if (wholeDay(from.value) !== now.from) from.value = now.from;
     if (wholeDay(to.value) !== now.to) to.value = now.to;
     if (now.from || now.to) dates.hidden = false;
+    for (const value of ["mine", "unassigned"]) {
+      chips[value].ariaPressed = now.assigned === value;
+      chips[value].hidden = !isTeam() && now.assigned !== value;
+    }
     chips.unread.ariaPressed = Boolean(now.unread);
     chips.hasAttachment.ariaPressed = Boolean(now.hasAttachment);
     chips.dates.ariaPressed = !dates.hidden;
   }
 
+  watchPeople(() => show(place()));
   const box = h(".search", icon("search"), search.input, h("kbd", { "aria-hidden": "true" }, "/"));
   return {
     element: h(".filters", { role: "search" }, box, h(".chips", Object.values(chips), reason), dates),

@@ -6,6 +6,7 @@ import { toastError } from "../lib/toasts.js";
 import { button, failure, skeleton } from "../lib/widgets.js";
 import { onMailbox } from "../shell/events.js";
 import { concerns, inbox } from "../shell/inboxes.js";
+import { emailOf, isMe, watchPeople } from "../team/people.js";
 import { bulkBar } from "./bulk.js";
 import { emptyList } from "./empty-list.js";
 import { listQuery } from "./filters.js";
@@ -21,6 +22,8 @@ export function mailList({ first, openThread }) {
   let page = first;
   let problem = null;
   let lastAt = -1;
+  // The open mail, if its thread has been in this list since it was opened.
+  let openedHere = null;
 
   const grouped = () => query.groupBy !== "message";
   const keyOf = (item) => (grouped() ? item.threadKey : item.id);
@@ -58,6 +61,7 @@ export function mailList({ first, openThread }) {
     const key = keyOf(item);
     const looks = {
       href: urlOf({ email: item.openMailId ?? item.id, view: "mail" }),
+      assignee: emailOf(item.assigneeId),
       grouped: grouped(),
       current: isOpen(item),
       picked: picked.has(key),
@@ -90,14 +94,15 @@ export function mailList({ first, openThread }) {
     ]);
     patch(foot, [footer()]);
     rows.classList.toggle("picking", chosen.length > 0);
-    if (items.some(isOpen)) lastAt = items.findIndex(isOpen);
+    if (items.some(isOpen)) [lastAt, openedHere] = [items.findIndex(isOpen), place().email];
+    else if (openedHere !== place().email) openedHere = null;
     atEnd.disconnect();
     if (page?.nextCursor) atEnd.observe(foot);
   }
 
   function show(now) {
     if (JSON.stringify(listQuery(now)) !== JSON.stringify(query)) {
-      [query, page, problem, lastAt] = [listQuery(now), null, null, -1];
+      [query, page, problem, lastAt, openedHere] = [listQuery(now), null, null, -1, null];
       picked.clear();
       scroller.scrollTop = 0;
     }
@@ -114,7 +119,19 @@ export function mailList({ first, openThread }) {
     rows.children[at].scrollIntoView({ block: "nearest" });
   }
 
-  onMailbox((event) => concerns(event, inbox) && refresh());
+  /** Where our own decision has taken the open thread out of Needs you, opens the next that is nobody else's. */
+  async function refreshAndMoveOn() {
+    const decided = place().email;
+    await refresh();
+    const { tab, email } = place();
+    if (tab !== "needs_you" || email !== decided || openedHere !== decided || page.items.some(isOpen)) return;
+    const inTurn = [...page.items.slice(lastAt), ...page.items.slice(0, lastAt).reverse()];
+    const next = inTurn.find(({ assigneeId }) => !assigneeId || isMe(assigneeId));
+    go({ email: next?.openMailId ?? next?.id ?? "", view: "mail" });
+  }
+
+  onMailbox((event) => concerns(event, inbox) && (event.own ? refreshAndMoveOn() : refresh()));
+  watchPeople(draw);
   return {
     elements: [bar, scroller],
     show,

@@ -3,10 +3,10 @@ import { queryOf } from "../lib/api.js";
 import { FOLDERS } from "../shell/folders.js";
 import { inbox } from "../shell/inboxes.js";
 
-const NAMES = ["tab", "inbox", "email", "view", "q", "reason", "unread", "hasAttachment", "from", "to"];
+const NAMES = ["tab", "inbox", "email", "view", "q", "reason", "assigned", "unread", "hasAttachment", "from", "to"];
 const watchers = new Set();
 
-export const NO_FILTERS = { q: "", reason: "", unread: "", hasAttachment: "", from: "", to: "" };
+export const NO_FILTERS = { q: "", reason: "", assigned: "", unread: "", hasAttachment: "", from: "", to: "" };
 
 export function place() {
   const query = new URLSearchParams(location.search);

@@ -1,10 +1,12 @@
 // A reply of the agent's. The owner lets it go or stops it, and can change neither text nor recipient.
 import { sources } from "../knowledge/sources.js";
 import { api, inboxPath } from "../lib/api.js";
+import { boot } from "../lib/boot.js";
 import { confirm, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { fullTime, straight } from "../lib/format.js";
 import { field, form } from "../lib/forms.js";
+import { toast } from "../lib/toasts.js";
 import { agentAvatar, badge, button, time } from "../lib/widgets.js";
 import { mailChanged } from "../shell/inboxes.js";
 import { replyBody } from "./reply-body.js";
@@ -93,7 +95,8 @@ function actions(reply, inbox) {
       label,
       async () => {
         if (ask && !(await confirm(...ask, label, "primary"))) return;
-        await post(verb, body);
+        const { approvedBy } = await post(verb, body);
+        if (verb === "approve" && approvedBy && approvedBy !== boot.me.email) toast(`${approvedBy} had already approved it`);
       },
       looks,
     );

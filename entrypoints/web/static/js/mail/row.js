@@ -3,7 +3,7 @@ import { senderName } from "../lib/format.js";
 import { avatar, badge, time } from "../lib/widgets.js";
 import { reasonOf } from "./reasons.js";
 
-export function row(item, { href, grouped, current, picked, onPick }) {
+export function row(item, { href, assignee, grouped, current, picked, onPick }) {
   // Anybody can choose a name, so held and unverified mail is listed by its address.
   const released = item.status === "dispatched";
   const unverified = released && !item.authenticated;
@@ -30,7 +30,7 @@ export function row(item, { href, grouped, current, picked, onPick }) {
       item.attachmentCount > 0 && [icon("clip"), h("span.unseen", "Has attachments")],
       time(item.repliedAt ?? item.createdAt),
     ),
-    h("span.row-line", h("bdi.row-subject", subject), h("span.spacer"), state(item)),
+    h("span.row-line", h("bdi.row-subject", subject), h("span.spacer"), assignee && owned(assignee), state(item)),
     h("bdi.row-snippet", marked(item.snippet, item.snippetHighlights)),
   );
   return h(
@@ -38,6 +38,10 @@ export function row(item, { href, grouped, current, picked, onPick }) {
     h("label.row-pick", avatar(name, item.from.address), pick),
     link,
   );
+}
+
+function owned(email) {
+  return h("span.row-assignee", { title: `Assigned to ${email}` }, h("span.unseen", "Assigned to "), email.split("@")[0]);
 }
 
 function state(item) {

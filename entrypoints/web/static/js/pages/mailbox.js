@@ -78,6 +78,13 @@ document.addEventListener("click", (event) => {
   visit(link.getAttribute("href"));
 });
 
+// The second half of a double click must not decide on the thread that the first half opened.
+stage.addEventListener(
+  "click",
+  (event) => event.detail > 1 && event.target.closest(".reply-foot button, .notice button") && event.stopPropagation(),
+  { capture: true },
+);
+
 const head = h(
   ".pane-head",
   menuButton(),

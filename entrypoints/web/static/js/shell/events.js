@@ -12,7 +12,14 @@ export function onMailbox(listener) {
 
 const allListeners = new Set();
 
-export const onEvent = (listener) => allListeners.add(listener);
+export function onEvent(listener) {
+  allListeners.add(listener);
+  return () => allListeners.delete(listener);
+}
+
+/** For who belongs to the account and who has a thread open, and after a break in the connection. */
+export const onTeam = (listener) =>
+  onEvent((event) => ["people", "presence", "ready", "resync"].includes(event.type) && listener(event));
 
 /** For "agents", "workflows", "tools", "limits" or "money", and after a break in the connection. */
 export function onSettings(subject, listener) {

@@ -23,7 +23,7 @@ export async function changeInbox(changes) {
 
 /** After an action of our own, so that the page is right even while the socket is down. */
 export function mailChanged({ id }) {
-  announce({ type: "agent_email:changed", inboxId: id });
+  announce({ type: "agent_email:changed", inboxId: id, own: true });
 }
 
 const refresh = coalesced(() => api.get(inboxPath(inbox)).then(updateInbox, leaveIfGone));

@@ -4,6 +4,7 @@ import { h, icon, patch } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { select } from "../lib/forms.js";
 import { badge, copyButton, iconButton } from "../lib/widgets.js";
+import { mayOpen } from "../team/role.js";
 import { chatStore } from "./chat-store.js";
 import { FOLDERS } from "./folders.js";
 import { inbox, settingsUrl, watchInbox } from "./inboxes.js";
@@ -19,7 +20,7 @@ export function markCurrent(name) {
 }
 
 export function mountSidebar() {
-  const account = h("span.account", { title: boot.me.email }, boot.me.email);
+  const account = h("a.account", { href: "/account", title: `Your sign-in: ${boot.me.email}` }, boot.me.email);
   const foot = h(
     ".sidebar-foot",
     account,
@@ -50,6 +51,7 @@ function folder([tab, { title, glyph, count, urgent }]) {
 }
 
 function entry(name, title, glyph, href, count, urgent) {
+  if (!mayOpen(href)) return null;
   const attributes = { href, "aria-current": name === current && "page" };
   const counter = count > 0 && h(urgent ? "span.count.urgent" : "span.count", number(count));
   return [name, [attributes, count], () => h("a", attributes, icon(glyph), h("span", title), " ", counter)];

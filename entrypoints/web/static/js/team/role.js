@@ -3,8 +3,8 @@ import { boot } from "../lib/boot.js";
 
 export const canManage = boot.me.role !== "reviewer";
 
-const ADMIN_PAGES = /^\/(settings|spending|start|knowledge|chat)\b/;
+export const mayOpen = (href) => canManage || /^\/(email|account|api)\b/.test(href);
 
 /** Of some buttons, those that do not lead to a page that would refuse this person. */
 export const reachable = (buttons) =>
-  buttons.filter((each) => each && (canManage || !ADMIN_PAGES.test(each.getAttribute("href") ?? "")));
+  buttons.filter((each) => each && (each.origin !== location.origin || mayOpen(each.pathname)));
