@@ -124,7 +124,7 @@ class Completion:
                 f"The model server cut the prompt to {self.usage.input_tokens:,} tokens, so its answer was "
                 "not used. Give it a longer context, for Ollama with OLLAMA_CONTEXT_LENGTH."
             )
-        return "Its output reached the cap." if self.truncated else None
+        return "Its answer ran past the output cap, so it was not used." if self.truncated else None
 
 
 class FailureKind(StrEnum):

@@ -160,7 +160,7 @@ async def _over_budget(
     needed = min(needed, status.run_limit)
     room_at = budget.room_at(status, needed, await hours, now)
     return evolve(
-        bare, clears_at=room_at, needs_person=room_at is None, detail=budget.refusal(status, needed).message
+        bare, clears_at=room_at, needs_person=room_at is None, detail=budget.shortfall(status, needed)
     )
 
 

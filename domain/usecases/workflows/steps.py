@@ -83,7 +83,11 @@ def call_now(work: Work, run: WorkflowRun) -> WorkflowRun:
 
 async def stop(work: Work, run: WorkflowRun) -> WorkflowRun:
     """It counts as failed, so its mail is put before a person and can be retried."""
-    detail = f"Stopped by hand, after: {run.last_error}" if run.last_error else "Stopped by hand."
+    detail = (
+        f"Stopped by hand, after its webhook failed. {run.last_error}"
+        if run.last_error
+        else "Stopped by hand."
+    )
     return await _finish_step(work, run, detail, WorkflowState.FAILED)
 
 
@@ -114,7 +118,7 @@ async def _after_webhook(work: Work, run: WorkflowRun, result: CallResult) -> Wo
     if delay := retry_delay(result, run.attempts):
         run = _wait(work, evolve(run, last_error=result.summary, calling=False), delay)
         if run.actor_type is ActorType.EMAIL:
-            detail = f"Its webhook failed, and will be called again: {result.summary}"
+            detail = f"Its webhook failed, and will be called again. {result.summary}"
             for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=Reason.WORKFLOW_RUNNING):
                 work.save_mail(set_state(mail, Reason.WORKFLOW_RUNNING, detail))
     else:
