@@ -26,6 +26,7 @@ COMMANDS = {
         "key": ("cli.agents.key", "Keys for MCP and HTTP."),
         "mcp": ("mcp.command.mcp", "Serve an agent's tools to an MCP client over stdio."),
         "mail": ("cli.mail.mail", "List and read mail, or send a test."),
+        "thread": ("cli.threads.thread", "Take a thread over, answer it yourself, or resolve it."),
         "rehearse": ("cli.rehearsals.rehearse", "See what the agent would answer, and send nothing."),
         "quarantine": ("cli.mail.quarantine", "Release or discard held mail."),
         "approvals": ("cli.replies.approvals", "Approve or reject drafts."),

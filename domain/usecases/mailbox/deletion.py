@@ -15,7 +15,8 @@ from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.money.budget import Task
-from mailward.domain.replies.reply import Suppression, suppression_id
+from mailward.domain.replies.answers import PersonAnswer
+from mailward.domain.replies.reply import Reply, Suppression, suppression_id
 from mailward.domain.shared.text import quantity
 from mailward.domain.team.assignments import Assignment
 from mailward.domain.usecases.inboxes.held_names import hold_names
@@ -42,6 +43,7 @@ async def erase_correspondent(core: Core, caller: OwnerCaller, typed_address: st
         for inbox in await work.tx.find(Inbox, owner_id=caller.owner_id):
             if keys := await work.tx.ids(InboundEmail, "thread_key", inbox_id=inbox.id, sender=address):
                 erased += await remove_threads(work, inbox, keys)
+            await work.tx.delete(PersonAnswer, inbox_id=inbox.id, recipient=address)
             if address in inbox.allowlist:
                 work.tx.save(
                     evolve(inbox, allowlist=tuple(each for each in inbox.allowlist if each != address))
@@ -86,6 +88,8 @@ async def remove_threads(work: Work, inbox: Inbox, thread_keys: Collection[UUID]
     await tx.delete(ThreadLink, inbox_id=inbox.id, thread_key=keys)
     await tx.delete(Assignment, thread_key=keys)
     await tx.delete(Conversation, id=keys)
+    if copies := await tx.find(Reply, thread_key=keys, written_by=Not(None)):
+        await tx.delete(PersonAnswer, inbox_id=inbox.id, header_id=OneOf({each.header_id for each in copies}))
     removed = await tx.delete(InboundEmail, thread_key=keys)
     await reconcile(work)
     work.announce_counts(inbox.id)

@@ -186,8 +186,8 @@ async def test_an_escalated_thread_runs_nothing_until_it_is_handed_back(world):
         await hand_back(world.core, desk.owner, desk.agent.id, first.thread_key)
         await world.run_jobs()
 
-    assert [(await world.fresh(mail)).answered for mail in (first, queued, later)] == [True, False, True]
-    assert await reason_of(world, queued) is Reason.AGENT_DECLINED
+    assert [(await world.fresh(mail)).answered for mail in (first, queued, later)] == [True] * 3
+    assert await reason_of(world, queued) is None
     assert len(world.transport.sent) == 1
 
 

@@ -14,6 +14,7 @@ from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.answers import PersonAnswer, mailto_link
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState
+from mailward.domain.usecases.mailbox.deletion import erase_correspondent
 from mailward.domain.usecases.operations import housekeeping
 from mailward.domain.usecases.replies.escalation import take_over
 from tests.support.agents import reason_of, refused, release
@@ -227,7 +228,8 @@ async def test_an_answer_that_waits_for_its_mail_is_erased_or_forgotten(world):
     desk = await world.desk()
     for to in (CUSTOMER, "supplier@elsewhere.test"):
         await in_sent(world, desk, await answer(world, desk, to=to, In_Reply_To="<1@x>"))
-    assert len(await world.all(PersonAnswer)) == 2
+    await erase_correspondent(world.core, desk.owner, CUSTOMER)
+    assert (await only(world, PersonAnswer)).recipient == "supplier@elsewhere.test"
 
     world.advance(days=7, seconds=1)
     await housekeeping.expire(world.core)
