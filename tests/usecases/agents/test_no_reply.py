@@ -3,6 +3,8 @@ from mailward.domain.usecases.intake import triage
 from tests.support.agents import listed, reason_of, refused, woken
 from tests.support.decisions import needing_a_person
 from tests.support.world import answers_the_mail, calls, says, selected_id
+from tests.usecases.agents.test_rehearsals import rehearsed
+from tests.usecases.workflows.test_workflows import AGENT, delivering, hook, only_run
 
 
 def declines(prompt):
@@ -52,3 +54,24 @@ async def test_a_key_closes_one_mail_and_a_repeat_does_not_undo_the_owners_retry
     await triage.retry(world.core, desk.owner, desk.agent.id, mail.id)
     again = await world.act(desk.key, "no_reply", key="once", inboundId=mail.id, reason="Spam.")
     assert again == {"closed": False}
+
+
+async def test_a_rehearsal_tells_plain_text_from_a_choice_not_to_reply(world):
+    desk = await world.desk()
+    mail = await world.receive(desk)
+    await world.run_jobs()
+    world.model.respond = declines
+    (take,) = (await rehearsed(world, desk, inbound_ids=(mail.id,))).items
+    assert (take.state, take.note) == ("declined", "Only thanks.")
+    world.model.respond = lambda _: says("It ships today.")
+    (take,) = (await rehearsed(world, desk, inbound_ids=(mail.id,))).items
+    assert take.state == "failed" and "nothing was sent" in take.problem
+
+
+async def test_a_workflow_goes_on_after_plain_text_and_its_mail_needs_a_person(world):
+    desk, _ = await delivering(world, AGENT, hook("after"))
+    world.model.respond = lambda _: says("It is about a refund.")
+    mail = await world.receive(desk)
+    await world.run_jobs()
+    assert (await only_run(world)).state == "succeeded"
+    assert await reason_of(world, mail) is Reason.AGENT_SILENT

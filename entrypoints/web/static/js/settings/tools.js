@@ -29,7 +29,8 @@ export async function tools() {
     ],
   ];
   const about =
-    "A look-up lets the agent ask your own service about the sender, such as for their orders. Mailward fills in the verified address, so the agent cannot ask about anyone else.";
+    "A look-up lets the agent ask your own service about the sender, such as for their orders. Mailward fills in the verified address, so the agent cannot ask about anyone else." +
+    (inbox.runtime === "mcp" ? " Your agent can use one only in a thread that it has claimed." : "");
   const list = await liveTable(path, columns, "No tools yet.", { limit: null });
   onSettings("tools", reload);
   async function add(tool, element) {
