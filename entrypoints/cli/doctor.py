@@ -16,6 +16,8 @@ from mailward.domain.agents.model_trial import TRIAL_OUTPUT_TOKENS, TRIAL_PROMPT
 from mailward.domain.errors import Refusal
 from mailward.domain.money.budget import dollars
 from mailward.domain.shared.channels import is_failing
+from mailward.domain.usecases.alerts import choices
+from mailward.domain.usecases.alerts.telling import Alerts
 from mailward.domain.usecases.intake.source_sink import SourceSink
 from mailward.domain.usecases.mailbox.backlogs import FAILING, all_backlogs
 from mailward.domain.usecases.operations.restores import count_restored
@@ -28,6 +30,7 @@ from mailward.entrypoints.cli.terminal import facts, table
 from mailward.entrypoints.settings.environment import Settings, load_settings
 from mailward.entrypoints.settings.tls import tls_context
 from mailward.entrypoints.settings.values import read_domain
+from mailward.entrypoints.views.alerts import alert_status
 from mailward.entrypoints.wiring import set_up
 from mailward.ports.jobs import JobRunner
 from mailward.ports.model import Model
@@ -123,7 +126,7 @@ async def _database(settings: Settings) -> list[Check]:
 
 
 async def _look_inside(
-    core: Core, jobs: JobRunner, sink: SourceSink, postmaster: str, whole: Settings
+    core: Core, alerts: Alerts, jobs: JobRunner, sink: SourceSink, postmaster: str, whole: Settings
 ) -> tuple[float, bool, list[Check]]:
     waiting = [
         Check("Backlog", Result.WARNING, f"{inbox.address(core.domain)}: {described(backlog)}")
@@ -140,6 +143,7 @@ async def _look_inside(
         for each in await current_channels(core)
         if is_failing(each, core.clock.now())
     ]
+    waiting += await _apart("Alerts", _alerts(alerts))
     if (health := await current_health(core)).pause:
         result = Result.WARNING if health.pause is Pause.DOWN else Result.FAILED
         waiting.append(
@@ -150,6 +154,14 @@ async def _look_inside(
             Check("Restore", Result.WARNING, f"Mails that wait for a person since a restore: {restored:,}.")
         )
     return await jobs.oldest_wait_seconds(), await sink.hosts(postmaster), waiting + await _mail(whole, sink)
+
+
+async def _alerts(alerts: Alerts) -> list[Check]:
+    await alerts.check_channels()
+    return [
+        Check("Alerts", Result.WARNING, f"{each.to}: {each.problem}")
+        for each in map(alert_status, await choices.unreached(alerts))
+    ]
 
 
 async def _mail(settings: Settings, sink: Sink | None) -> list[Check]:

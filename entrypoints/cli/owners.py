@@ -8,6 +8,7 @@ import click
 
 from mailward.domain.shared.wire import from_wire
 from mailward.domain.usecases.accounts import credentials, owners, sign_in
+from mailward.domain.usecases.alerts.choices import change_owner_address
 from mailward.domain.usecases.operations import directory
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import PageRequest
@@ -77,6 +78,16 @@ async def delete(core: Core, email: str, yes: bool) -> Answer:
     confirm(f"Delete {leaving.email} with all their agents and mail?", yes)
     await owners.delete_owner(core, acting_as(operator.id), leaving.id)
     return Answer({"id": leaving.id}, f"Deleted {leaving.email}.")
+
+
+@owner.command("email")
+@click.argument("address")
+@owner_option
+@answering
+async def change_email(core: Core, address: str, owner: str | None) -> Answer:
+    """Change the address at which an owner signs in and gets alerts."""
+    changed = await change_owner_address(core, await as_owner(core, owner), address)
+    return Answer(view(OwnerView, changed), f"The address is now {changed.email}.")
 
 
 @owner.command()

@@ -23,6 +23,7 @@ from mailward.entrypoints.http.errors import as_json
 from mailward.entrypoints.http.events import EventSockets
 from mailward.entrypoints.http.inbound import Webhooks
 from mailward.entrypoints.http.openapi import document
+from mailward.entrypoints.http.oversight import alerts, reports
 from mailward.entrypoints.http.routing import json_response
 from mailward.entrypoints.mcp.route import add_mcp
 from mailward.entrypoints.web.pages import add_pages
@@ -43,6 +44,8 @@ API = [
         actions,
         workflows,
         money,
+        alerts,
+        reports,
         admin,
         health,
     )

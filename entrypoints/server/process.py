@@ -53,6 +53,7 @@ async def listening(services: Services) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def working(services: Services) -> AsyncIterator[None]:
+    await services.alerts.check_channels()
     async with in_background(*chores(metered(services)), *_database_watch(services)):
         yield
 

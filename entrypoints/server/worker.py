@@ -22,6 +22,7 @@ from mailward.ports.sources import PollingSource
 
 _RESTART_SECONDS = 5
 _RECOVER_SECONDS = 1
+_ALERT_SECONDS = 5
 _EXPIRE_SECONDS = 600
 _INDEX_PAUSE_SECONDS = 0.1
 _INDEX_POLL_SECONDS = 5
@@ -59,6 +60,8 @@ def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
         retry_on_outage(partial(recheck_everybody, services.core)),
         retry_on_outage(partial(declare_channels, services.core, services.transport.name, sources)),
         every(_RECOVER_SECONDS, partial(housekeeping.recover, services.core)),
+        every(_ALERT_SECONDS, services.alerts.notice),
+        every(_ALERT_SECONDS, services.alerts.tell_people),
         every(_EXPIRE_SECONDS, partial(housekeeping.expire, services.core)),
         every(_EXPIRE_SECONDS, partial(reread_outdated, services.core, services.mail_reader)),
         *(
@@ -67,6 +70,8 @@ def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
             if isinstance(source, PollingSource)
         ),
     ]
+    if services.alerts.channels:
+        running.append(every(_ALERT_SECONDS, services.alerts.tell_channels))
     if services.settings.worker_concurrency:
         running.append(every(_RESTART_SECONDS, partial(services.jobs.run, job_handlers(services))))
         running.append(every(_KNOWLEDGE_SECONDS, services.indexing.catch_up))

@@ -51,6 +51,8 @@ def add_pages(app: web.Application, parts: Parts) -> None:
             web.get("/knowledge", page("knowledge", Role.ADMIN)),
             web.get("/settings", page("settings", Role.ADMIN, _settings)),
             web.get("/settings/{section}", page("settings", Role.ADMIN, _settings)),
+            web.get("/alerts", page("alerts", Role.REVIEWER)),
+            web.get("/report", page("report", Role.REVIEWER)),
             web.get("/spending", page("spending", Role.ADMIN)),
             web.get("/start", page("start", Role.ADMIN)),
         ]

@@ -19,6 +19,7 @@ from mailward.adapters.mail.archives import FileArchives
 from mailward.adapters.mail.reading.reader import MimeReader
 from mailward.adapters.models.registry import make_model
 from mailward.adapters.passwords import Argon2Passwords
+from mailward.adapters.providers.alert_channels import make_channels
 from mailward.adapters.providers.registry import make_sources, make_transport
 from mailward.domain.money.budget import usual_reservation
 from mailward.domain.usecases.accounts.agents import Agents
@@ -31,6 +32,8 @@ from mailward.domain.usecases.agents.long_polls import LongPolls
 from mailward.domain.usecases.agents.lookups import Lookups
 from mailward.domain.usecases.agents.wakeups import Wakeups
 from mailward.domain.usecases.agents.webhook_agent import WebhookAgent
+from mailward.domain.usecases.alerts.reach import Reach
+from mailward.domain.usecases.alerts.telling import Alerts
 from mailward.domain.usecases.inboxes.address_changes import Addresses
 from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.intake.source_sink import SourceSink
@@ -48,10 +51,12 @@ from mailward.domain.usecases.rehearsals.playing import Playing
 from mailward.domain.usecases.replies.decisions import Replies
 from mailward.domain.usecases.replies.sending import Sending
 from mailward.domain.usecases.replies.writing import Writing
+from mailward.domain.usecases.reports.reporting import Reports
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.workflows.definitions import Workflows
 from mailward.domain.usecases.workflows.steps import WorkflowSteps
 from mailward.entrypoints.settings.environment import Settings
+from mailward.entrypoints.views.alerts import Wording
 from mailward.entrypoints.wiring.services import Services
 from mailward.entrypoints.wiring.typed import single, use
 from mailward.ports.archives import Archives
@@ -64,6 +69,7 @@ from mailward.ports.mail import MailReader, SenderCheck
 from mailward.ports.mail_index import MailIndex
 from mailward.ports.model import Model
 from mailward.ports.passwords import Passwords
+from mailward.ports.reports import ReportFacts
 from mailward.ports.seals import SealCheck
 from mailward.ports.store import Store
 from mailward.ports.transport import RememberingTransport
@@ -133,6 +139,7 @@ class Container(containers.DeclarativeContainer):
     clock: Provider[Clock] = single(SystemClock)
     store: Provider[Store] = Dependency()
     mail_index: Provider[MailIndex] = Dependency()
+    report_facts: Provider[ReportFacts] = Dependency()
     events: Provider[Events] = Dependency()
     jobs: Provider[JobRunner] = Dependency()
     mail_reader: Provider[MailReader] = single(MimeReader, setting.environment)
@@ -185,6 +192,14 @@ class Container(containers.DeclarativeContainer):
         use(claims),
     )
     hosted_agent = single(_hosted, use(core), use(model), use(actions), use(events))
+    alerts = single(
+        Alerts,
+        use(core),
+        use(transport),
+        use(single(Reach, use(intake), use(transport), setting.placeholder_address, setting.owner_email)),
+        use(single(make_channels, setting.alert_urls)),
+        use(single(Wording, setting.base_url)),
+    )
     services = single(
         Services,
         settings=use(settings),
@@ -201,6 +216,7 @@ class Container(containers.DeclarativeContainer):
         actions=use(actions),
         addresses=use(single(Addresses, use(core), setting.reserved_names)),
         agents=use(single(Agents, use(core), use(callbacks), use(single(_is_set, use(model))))),
+        alerts=use(alerts),
         articles=use(single(Articles, use(core), use(documents))),
         bulk=use(single(Bulk, use(core), use(replies))),
         gaps=use(single(Gaps, use(core), use(retrieval))),
@@ -212,6 +228,7 @@ class Container(containers.DeclarativeContainer):
         reading=use(single(Reading, use(core), use(mail_reader))),
         rechecks=use(single(Rechecks, use(core), use(sending))),
         replies=use(replies),
+        reports=use(single(Reports, use(core), use(report_facts))),
         retrieval=use(retrieval),
         sending=use(sending),
         sink=use(single(SourceSink, use(core), use(intake))),

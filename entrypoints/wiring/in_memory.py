@@ -6,6 +6,7 @@ from mailward.adapters.memory.clock import MovableClock
 from mailward.adapters.memory.events import MemoryEvents
 from mailward.adapters.memory.jobs import MemoryJobs
 from mailward.adapters.memory.mail_index import MemoryMailIndex
+from mailward.adapters.memory.report_facts import MemoryReportFacts
 from mailward.adapters.memory.sender_check import MemorySealCheck, MemorySenderCheck
 from mailward.adapters.memory.store import MemoryStore
 from mailward.adapters.memory.transport import MemoryTransport
@@ -15,7 +16,13 @@ def memory_storage(jobs: MemoryJobs) -> dict[str, object]:
     """All that PostgreSQL would do, as adapters by their names in the container."""
     events = MemoryEvents()
     store = MemoryStore(jobs, events)
-    return {"store": store, "jobs": jobs, "events": events, "mail_index": MemoryMailIndex(store)}
+    return {
+        "store": store,
+        "jobs": jobs,
+        "events": events,
+        "mail_index": MemoryMailIndex(store),
+        "report_facts": MemoryReportFacts(store),
+    }
 
 
 @frozen

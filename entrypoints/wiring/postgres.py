@@ -9,6 +9,7 @@ from mailward.adapters.postgres.events import PostgresEvents
 from mailward.adapters.postgres.jobs import PostgresJobs
 from mailward.adapters.postgres.mail_index import PostgresMailIndex
 from mailward.adapters.postgres.migrate import migrate
+from mailward.adapters.postgres.report_facts import PostgresReportFacts
 from mailward.adapters.postgres.store import PostgresStore
 from mailward.domain.errors import TryLater
 from mailward.entrypoints.settings.environment import Settings
@@ -36,5 +37,6 @@ async def postgres_storage(settings: Settings) -> AsyncIterator[dict[str, object
             "store": PostgresStore(database),
             "jobs": PostgresJobs(database, settings.worker_concurrency),
             "events": events,
+            "report_facts": PostgresReportFacts(database),
             "mail_index": PostgresMailIndex(database),
         }

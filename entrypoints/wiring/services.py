@@ -5,6 +5,7 @@ from mailward.domain.usecases.agents.actions import Actions
 from mailward.domain.usecases.agents.lookups import Lookups
 from mailward.domain.usecases.agents.wakeups import Wakeups
 from mailward.domain.usecases.agents.webhook_agent import WebhookAgent
+from mailward.domain.usecases.alerts.telling import Alerts
 from mailward.domain.usecases.inboxes.address_changes import Addresses
 from mailward.domain.usecases.intake.receiving import Intake
 from mailward.domain.usecases.intake.source_sink import SourceSink
@@ -20,6 +21,7 @@ from mailward.domain.usecases.operations.rechecks import Rechecks
 from mailward.domain.usecases.rehearsals.playing import Playing
 from mailward.domain.usecases.replies.decisions import Replies
 from mailward.domain.usecases.replies.sending import Sending
+from mailward.domain.usecases.reports.reporting import Reports
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.workflows.definitions import Workflows
 from mailward.domain.usecases.workflows.steps import WorkflowSteps
@@ -56,6 +58,7 @@ class Services:
     actions: Actions
     addresses: Addresses
     agents: Agents
+    alerts: Alerts
     articles: Articles
     bulk: Bulk
     gaps: Gaps
@@ -67,6 +70,7 @@ class Services:
     reading: Reading
     rechecks: Rechecks
     replies: Replies
+    reports: Reports
     retrieval: Retrieval
     sending: Sending
     sink: SourceSink

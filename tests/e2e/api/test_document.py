@@ -57,11 +57,13 @@ class Household:
     values: dict
 
     def at(self, path):
-        """Two names mean something else on some paths."""
+        """A few names mean something else on some paths."""
         if path.startswith("/api/tokens"):
             return {**self.values, "key_id": self.values["token_id"]}
         if path.startswith("/api/workflows"):
             return {**self.values, "run_id": self.values["workflow_run_id"]}
+        if path in ("/api/me", "/api/me/alerts"):
+            return {**self.values, "email": f"own-{self.values['email']}", "frequency": "daily"}
         if path.startswith("/api/actions"):
             return {**self.values, "name": "arinova.email.get_inbound"}
         return self.values

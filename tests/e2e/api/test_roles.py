@@ -25,11 +25,12 @@ site = test_document.site
 # They need no token, or look at it themselves.
 WITHOUT_CALLER = {"/healthz", "/readyz", "/metrics", "/signout"}
 OUTSIDE_THE_API = r"/|/signin|/static/.*|/openapi.json|/api/events|/inbound/.*|/mcp"
-REVIEWERS_PAGES = {"/email", "/account"}
+REVIEWERS_PAGES = {"/email", "/account", "/alerts", "/report"}
 # All that a reviewer may do. To open another route to them, add it here.
 FOR_REVIEWERS = re.compile(
     r"""GET\ /api/(me|people|email-inboxes)
-    | GET\ INBOX(/emails|/backlogs|/knowledge/ID|/replies/ID/sources)?
+    | (GET|PATCH)\ /api/me/alerts
+    | GET\ INBOX(/emails|/backlogs|/stats|/knowledge/ID|/replies/ID/sources)?
     | GET\ INBOX/emails/ID(/raw|/html|/attachments/ID|/knowledge)?
     | GET\ INBOX/threads/ID(/agent-session|/agent-messages|/assignment|/related)?
     | POST\ INBOX/(bulk|read)

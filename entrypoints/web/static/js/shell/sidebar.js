@@ -39,6 +39,8 @@ function draw() {
     inbox ? Object.entries(FOLDERS).map(folder) : [entry("start", "Get started", "agent", "/start")],
   );
   patch(places, [
+    inbox && entry("report", "Report", "trend", `/report${queryOf({ inbox: inbox.id })}`),
+    entry("alerts", "Alerts", "bell", "/alerts"),
     inbox && entry("knowledge", "Knowledge", "file", `/knowledge${queryOf({ inbox: inbox.id })}`),
     entry("chat", "Chat", "chat", "/chat", chatStore.unread),
     entry("spending", "Spending", "chart", "/spending"),

@@ -1,0 +1,79 @@
+import { api } from "../lib/api.js";
+import { boot } from "../lib/boot.js";
+import { h } from "../lib/dom.js";
+import { fullTime } from "../lib/format.js";
+import { choices, field, form, input } from "../lib/forms.js";
+import { table } from "../lib/tables.js";
+import { toast } from "../lib/toasts.js";
+import { badge, loaded } from "../lib/widgets.js";
+import { card, showPage, startShell } from "../shell/shell.js";
+
+const FREQUENCIES = {
+  at_once: ["At once", "Within a minute, and then at most every 15 minutes while there is news."],
+  daily: ["Daily", "At 8:00 in the inbox's time zone, if anything waits."],
+  never: ["Never", "You look at Needs you yourself."],
+};
+const { me } = boot;
+
+const trouble = ({ problem, nextTryAt }) =>
+  nextTryAt ? `${problem} The next try is at ${fullTime(nextTryAt)}.` : problem;
+
+function own(status, reload) {
+  async function save({ frequency }) {
+    await api.patch("/api/me/alerts", { frequency });
+    toast("Alerts saved");
+    await reload();
+  }
+  const options = Object.entries(FREQUENCIES).map(([value, texts]) => [value, ...texts]);
+  return card(
+    "Your alerts",
+    `${status.to} is told when mail needs a person, or piles up. An alert holds counts and links, and nothing that a sender wrote.`,
+    status.problem && status.frequency !== "never" && h("p.form-error", { role: "status" }, trouble(status)),
+    form("Save alerts", save, choices("How often", "frequency", options, status.frequency)),
+  );
+}
+
+function address() {
+  async function save(values) {
+    await api.patch("/api/me", values);
+    location.reload();
+  }
+  const secret = { type: "password", required: true, autocomplete: "current-password" };
+  return card(
+    "Your address",
+    "You sign in with it, and your alerts go to it.",
+    form("Change address", save, [
+      field("Email address", input("email", { inputmode: "email", required: true, value: me.email })),
+      me.hasPassword && field("Current password", input("currentPassword", secret)),
+    ]),
+  );
+}
+
+function state(status) {
+  if (status.frequency === "never") return badge("Off");
+  if (status.problem) return [badge("Not reached", "bad"), h("small", trouble(status))];
+  return badge(FREQUENCIES[status.frequency][0], "good");
+}
+
+async function others(title, about, path, none) {
+  const columns = [
+    ["To", (each) => each.to],
+    ["Alerts", state],
+    ["Last alert", (each) => (each.toldAt ? fullTime(each.toldAt) : "None yet"), "muted.end"],
+  ];
+  return card(title, about, table(columns, (await api.get(path)).items, none));
+}
+
+async function draw(reload) {
+  const channels =
+    "Slack, Teams, ntfy and others, set in MAILWARD_ALERT_URLS. They work while the mail relay is down.";
+  const [status, ...lists] = await Promise.all([
+    api.get("/api/me/alerts"),
+    me.role !== "reviewer" && others("Who is told", "Each person makes their own choice.", "/api/alerts"),
+    me.isOperator && others("The operator's channels", channels, "/api/admin/alert-channels", "None are set."),
+  ]);
+  return [own(status, reload), me.role === "owner" && address(), lists];
+}
+
+startShell("alerts");
+showPage("Alerts", loaded(draw));
