@@ -30,6 +30,8 @@ COMMANDS = {
         "rehearse": ("cli.rehearsals.rehearse", "See what the agent would answer, and send nothing."),
         "quarantine": ("cli.mail.quarantine", "Release or discard held mail."),
         "approvals": ("cli.replies.approvals", "Approve or reject drafts."),
+        "stats": ("cli.oversight.stats.stats", "Who answered the mail, how fast, and at what cost."),
+        "alerts": ("cli.oversight.alerts.alerts", "Who is told when something waits."),
         "import": ("cli.history.import_mail", "Bring in an existing mailbox as history."),
         "export": ("cli.history.export_mail", "Write an inbox's mail out."),
         "suppressions": ("cli.replies.suppressions", "Addresses that get no replies."),
