@@ -47,9 +47,8 @@ class PostgresMailIndex:
         def fits(reply: str) -> str:
             return f"""{conditions(Reply, {"sent_at": span}, bind, reply)}
                 AND {compared(reply, "<=", selection.up_to, bind, "sent_at")}
-                AND EXISTS (
-                    SELECT FROM inbound_emails t WHERE t.id = {reply}.inbound_id
-                        AND {conditions(InboundEmail, selection.where.conditions, bind)})"""
+                AND (SELECT {conditions(InboundEmail, selection.where.conditions, bind)}
+                    FROM inbound_emails t WHERE t.id = {reply}.inbound_id)"""
 
         query = statement("sent").format(
             inbox=bind(selection.where.conditions["inbox_id"]),

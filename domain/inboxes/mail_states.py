@@ -40,6 +40,7 @@ class MailAction(StrEnum):
     RELEASE = "release"
     ALLOW_SENDER = "allow_sender"
     DISCARD = "discard"
+    RESTORE = "restore"
     RETRY = "retry"
     STOP = "stop"
     HAND_BACK = "hand_back"
@@ -132,7 +133,7 @@ TRANSITIONS: Mapping[MailState, set[MailState]] = {
     MailState.NEW: {MailState.HELD, MailState.UNREADABLE, MailState.DISCARDED, *_ROUTED},
     MailState.HELD: {MailState.DISCARDED, *_ROUTED},
     MailState.UNREADABLE: {MailState.DISCARDED},
-    MailState.DISCARDED: set(),
+    MailState.DISCARDED: {MailState.HELD, MailState.UNREADABLE},
     MailState.QUEUED: {
         MailState.RUNNING,
         MailState.DELAYED,
@@ -226,6 +227,15 @@ _UNDER_WAY = (Reason.AWAITING_AGENT, Reason.QUEUED, Reason.WORKFLOW_RUNNING, Rea
 OPEN = (*NEEDS_PERSON, *BACKLOGS, *_UNDER_WAY)
 _NOT_YET_ROUTED = (MailState.NEW, MailState.HELD, MailState.IN_WORKFLOW)
 _WAITS = frozenset((*NEEDS_PERSON, *BACKLOGS))
+# Nobody has answered it, or decided that it needs no answer from here.
+UNANSWERED = (
+    *OPEN,
+    Reason.AGENT_DECLINED,
+    Reason.CANCELLED,
+    Reason.REPLY_REJECTED,
+    Reason.DELIVERY_UNRESOLVED,
+    Reason.WORKFLOW_FINISHED,
+)
 # These end with no event of their own, so a worker keeps looking.
 POLLED = (Reason.BUDGET, Reason.MODEL_DOWN)
 # No reply waits for a decision of its own, so the owner may simply close the mail.
@@ -262,12 +272,15 @@ def worst(reasons: Collection[Reason | None]) -> Reason | None:
 def actions_for(mail: InboundEmail, *, paused: bool) -> tuple[MailAction, ...]:
     """What its owner can do with it now. A paused inbox starts no work."""
     state = state_of(mail)
-    releasable = state is MailState.HELD and not paused
+    is_discarded = state is MailState.DISCARDED
+    was_held = is_discarded and mail.reason is not Reason.UNREADABLE
+    releasable = (state is MailState.HELD or was_held) and not paused
     allowed = {
         MailAction.RELEASE: releasable,
         MailAction.ALLOW_SENDER: releasable and can_be_allowed(mail.sender),
         MailAction.DISCARD: state in (MailState.HELD, MailState.UNREADABLE),
-        MailAction.RETRY: state is not MailState.DISCARDED and mail.reason in CAN_RETRY and not paused,
+        MailAction.RESTORE: is_discarded,
+        MailAction.RETRY: not is_discarded and mail.reason in CAN_RETRY and not paused,
         MailAction.STOP: state is MailState.RUNNING,
         MailAction.HAND_BACK: state is MailState.ESCALATED,
         MailAction.DISMISS: mail.status is Status.DISPATCHED and mail.reason in _DISMISSIBLE,
@@ -282,6 +295,12 @@ def hold(mail: InboundEmail, reason: Reason, detail: str | None = None) -> Inbou
 
 def discard(mail: InboundEmail, now: datetime) -> InboundEmail:
     return _checked(mail, evolve(mail, status=Status.DISCARDED, discarded_at=now))
+
+
+def restore(mail: InboundEmail) -> InboundEmail:
+    """Discarded mail has kept the reason that it was held for."""
+    assert mail.reason is not None
+    return evolve(hold(mail, mail.reason, mail.reason_detail), discarded_at=None)
 
 
 def dispatch(mail: InboundEmail, reason: Reason) -> InboundEmail:

@@ -183,9 +183,9 @@ async def release(core: Core, reading: Reading, mail_ids: Sequence[UUID], allow_
 @yes_option
 @answering
 async def discard(core: Core, reading: Reading, mail_ids: Sequence[UUID], yes: bool) -> Answer:
-    """Discard held mail. It cannot be released afterwards."""
+    """Discard held mail. It can still be released until it is deleted."""
     places = {mail_id: await _place(core, mail_id) for mail_id in mail_ids}
-    confirm(f"Discard {quantity(len(places), 'held mail')} for good?", yes)
+    confirm(f"Discard {quantity(len(places), 'held mail')}?", yes)
     for mail_id, place in places.items():
         await triage.discard(core, *place, mail_id)
     return await _outcome(reading, places)

@@ -53,6 +53,7 @@ class ReadState:
 class BulkReadState(ReadState):
     ids: tuple[UUID, ...] = field(default=(), metadata=spec(most=MAX_PAGE_SIZE * 10))
     thread_keys: tuple[UUID, ...] = field(default=(), metadata=spec(most=MAX_PAGE_SIZE * 10))
+    up_to: UUID | None = field(default=None, metadata=spec("One of these mails. Later ones are left alone."))
 
 
 @frozen
@@ -138,7 +139,7 @@ async def get_html(
 async def release_mail(
     core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID, body: Release
 ) -> MailDetail:
-    """Let quarantined mail through. It is charged once."""
+    """Let quarantined or discarded mail through. It is charged once."""
     if body.allow_sender:
         caller.require(Role.ADMIN)
     await triage.release(core, caller, agent_id, mail_id, body.allow_sender)
@@ -151,6 +152,15 @@ async def discard_mail(
 ) -> MailDetail:
     """Discard held mail."""
     await triage.discard(core, caller, agent_id, mail_id)
+    return await shown_mail(reading, caller, agent_id, mail_id)
+
+
+@route("POST", MAIL + "/restore")
+async def restore_mail(
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, mail_id: UUID
+) -> MailDetail:
+    """Undo a discard, so that the mail is held again."""
+    await triage.restore(core, caller, agent_id, mail_id)
     return await shown_mail(reading, caller, agent_id, mail_id)
 
 
@@ -194,7 +204,13 @@ async def mark_mail(core: Core, caller: Reviewer, agent_id: UUID, mail_id: UUID,
 async def mark_many(core: Core, caller: Reviewer, agent_id: UUID, body: BulkReadState) -> None:
     """Mark mails and whole threads read or unread."""
     await triage.mark_read(
-        core, caller.owner_id, agent_id, body.read, mail_ids=body.ids, thread_keys=body.thread_keys
+        core,
+        caller.owner_id,
+        agent_id,
+        body.read,
+        mail_ids=body.ids,
+        thread_keys=body.thread_keys,
+        up_to=body.up_to,
     )
 
 

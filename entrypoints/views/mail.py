@@ -76,6 +76,8 @@ class MailItem(MailSummary):
     snippet: str
     snippet_highlights: tuple[Highlight, ...]
     subject_highlights: tuple[Highlight, ...]
+    replied_at: datetime | None = field(metadata=spec("Among sent threads, the time of the last reply."))
+    mail_count: int = field(metadata=spec("All of the thread's mail, held and discarded mail included."))
     inbound_count: int
     unread_count: int
     reply_count: int

@@ -1,10 +1,13 @@
 """Searching, and what the list and the reader say of a thread, in Chromium."""
 
 import re
+from functools import partial
 
 from playwright.sync_api import expect
 
-from tests.web.test_mailbox import browser, page, press, visit  # noqa: F401 (fixtures)
+from tests.support.mails import compose
+from tests.support.product import SPOOFED, wait_for
+from tests.web.test_mailbox import browser, confirm, folder, page, press, settled, visit  # noqa: F401 (fixtures)
 
 
 def test_the_box_finds_a_word_while_it_is_typed_and_escape_ends_the_search(page, product):  # noqa: F811
@@ -33,3 +36,70 @@ def test_the_box_finds_a_word_while_it_is_typed_and_escape_ends_the_search(page,
     page.get_by_label("Since").fill("2999-01-01")
     expect(rows).to_have_count(2)
     assert refused == []
+
+
+def test_a_slip_is_undone_and_a_released_stranger_stays_marked(page, product):  # noqa: F811
+    desk = product.desk("mcp")
+    product.send_raw(compose(desk.address, f"CEO <{SPOOFED}>"), desk.address, SPOOFED)
+    visit(page, desk, tab="quarantine")
+    rows = page.locator(".row")
+
+    rows.get_by_role("checkbox").check()
+    press(page, "Discard")
+    expect(rows).to_have_count(0)
+    press(page, "Undo")
+    rows.get_by_role("link").click()
+    press(page, "Discard")
+    expect(page.get_by_role("button", name="Restore")).to_be_visible()
+    press(page, "Undo")
+    press(page, "Discard")
+    expect(page.get_by_role("button", name="Restore")).to_be_visible()
+    press(page, "Release")
+    confirm(page, "Release")
+
+    folder(page, "Inbox").click()
+    expect(rows).to_contain_text("Unverified")
+    expect(rows.locator(".row-sender")).to_have_text(SPOOFED)
+
+
+def test_a_long_thread_is_read_when_opened_and_later_mail_when_in_sight(page, product):  # noqa: F811
+    desk = product.desk("mcp")
+    first = product.send(desk)
+    follow = partial(product.send, desk, In_Reply_To=first["messageId"], text="A line\n" * 40)
+    last = [follow() for _ in range(25)][-1]
+    visit(page, desk, last)
+    wait_for(lambda: not desk.mails(unread="true"))
+
+    page.locator(".reader-scroll").evaluate("each => each.scrollTop = 0")
+    late = page.locator(f'[data-mail="{follow()["id"]}"]')
+    expect(late).to_be_attached()
+    away = follow(Auto_Submitted="auto-replied")
+    expect(page.locator(f'[data-mail="{away["id"]}"]')).to_be_attached()
+    assert len(desk.mails(unread="true", status="dispatched")) == 1
+    late.scroll_into_view_if_needed()
+    wait_for(lambda: not desk.mails(unread="true", status="dispatched"))
+
+    press(page, "Delete thread")
+    expect(page.get_by_role("dialog")).to_contain_text("This deletes 28 mails")
+    confirm(page, "Cancel")
+    page.locator(".row").get_by_role("checkbox").check()
+    press(page, "Delete")
+    expect(page.get_by_role("dialog")).to_contain_text("This deletes 28 mails")
+
+
+def test_each_draft_has_the_run_that_wrote_it(page, product):  # noqa: F811
+    desk = product.desk(replyPolicy="review")
+    mail = settled(product, desk)
+    visit(page, desk, mail)
+    press(page, "Redraft")
+    page.get_by_role("dialog").get_by_role("textbox").fill("Name the carrier.")
+    confirm(page, "Ask again")
+    saw, shown = page.get_by_role("button", name="What the agent saw"), page.get_by_role("dialog")
+    expect(saw).to_have_count(2)
+
+    saw.first.click()
+    expect(shown).to_contain_text("Where is it?")
+    expect(shown).not_to_contain_text("Name the carrier.")
+    confirm(page, "Close")
+    saw.last.click()
+    expect(shown).to_contain_text("Name the carrier.")

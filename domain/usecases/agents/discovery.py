@@ -20,7 +20,7 @@ from mailward.domain.agents.shown_mail import (
 from mailward.domain.agents.untrusted import label, tool_result
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Inbox
-from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT
+from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT, UNANSWERED
 from mailward.domain.inboxes.presentation import local_time
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
@@ -122,8 +122,10 @@ class Discovery:
             after=after,
         )
         async with self.core.store.read() as store:
-            visible = (await scope_of(store, caller, self.core.clock.now())).visible
-            open_reasons = OneOf(OPEN_TO_AGENT if caller.run_id else _UNCLAIMED)
+            scope = await scope_of(store, caller, self.core.clock.now())
+            # A chat reports on the inbox. Everybody else asks for work that is theirs to do.
+            own_work = OPEN_TO_AGENT if caller.run_id else _UNCLAIMED
+            visible, open_reasons = scope.visible, OneOf(UNANSWERED if scope.in_chat else own_work)
             wanted = visible.also(reason=open_reasons) if request.unanswered else visible
             mails = await store.find(wanted if only is None else visible.also(id=OneOf(only)), order)
             listed = [

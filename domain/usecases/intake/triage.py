@@ -1,4 +1,4 @@
-"""The owner's verdicts on mail: release, discard, try again, dismiss, read."""
+"""The owner's verdicts on mail: release, discard, restore, try again, dismiss, read."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -6,7 +6,7 @@ from uuid import UUID
 from attrs import evolve
 
 from mailward.domain.accounts.identities import OwnerCaller
-from mailward.domain.addresses.allowlist import can_be_allowed, parse_patterns
+from mailward.domain.addresses.allowlist import can_be_allowed, matching_pattern, parse_patterns
 from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.agents.events import EventType
 from mailward.domain.errors import conflict, not_found
@@ -19,11 +19,11 @@ from mailward.domain.replies import reply_states
 from mailward.domain.usecases.inboxes.inbox_settings import follow_allowlist
 from mailward.domain.usecases.intake.colleagues import accept_unverified
 from mailward.domain.usecases.intake.readdressing import readdress_released
-from mailward.domain.usecases.intake.second_tries import go_on, let_in
+from mailward.domain.usecases.intake.second_tries import admit_again, go_on, let_in
 from mailward.domain.usecases.replies.reply_records import replies_to, save_reply
 from mailward.domain.usecases.runs.scope import require_active
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.ports.store import Not, OneOf, place_in_time
+from mailward.ports.store import Not, OneOf, by_key, place_in_time
 
 
 async def release(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID, allow_sender: bool) -> None:
@@ -32,10 +32,11 @@ async def release(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
         inbox, mail = await _owned(work, agent_id, mail_id)
         if mail.status is Status.DISPATCHED:
             return
-        if mail.status is not Status.QUARANTINED:
-            why = "could not be read" if mail.status is Status.FAILED else "was discarded"
-            raise conflict(f"This mail {why}, so it cannot be released.")
+        if mail.reason is Reason.UNREADABLE:
+            raise conflict("This mail could not be read, so it cannot be released.")
         require_active(inbox)
+        if mail.status is Status.DISCARDED:
+            mail = mail_states.restore(mail)
         mail = await release_mail(work, caller, inbox, mail)
         if allow_sender:
             await _allow(work, caller, inbox, mail)
@@ -65,6 +66,22 @@ async def discard(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
 def discard_mail(work: Work, caller: OwnerCaller, mail: InboundEmail) -> None:
     work.save_mail(mail_states.discard(mail, work.now))
     work.audit(caller, "mail.discarded", mail.id)
+
+
+async def restore(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> None:
+    """Takes a discard back. The mail then stands as it would if it had been held all along."""
+    async with core.locked(caller.owner_id) as work:
+        inbox, mail = await _owned(work, agent_id, mail_id)
+        if mail.status is not Status.DISCARDED:
+            return
+        mail = mail_states.restore(mail)
+        if mail.reason in (Reason.NOT_ALLOWLISTED, Reason.NOW_ALLOWED):
+            is_allowed = matching_pattern(inbox.allowlist, mail.sender)
+            mail = mail_states.hold(mail, Reason.NOW_ALLOWED if is_allowed else Reason.NOT_ALLOWLISTED)
+        work.save_mail(mail)
+        work.audit(caller, "mail.restored", mail.id)
+        if mail.reason in (Reason.PAUSED, Reason.INSUFFICIENT_CREDIT):
+            await admit_again(work, inbox, mail)
 
 
 async def retry(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID) -> None:
@@ -118,7 +135,9 @@ async def mark_read(
     *,
     mail_ids: Collection[UUID] = (),
     thread_keys: Collection[UUID] = (),
+    up_to: UUID | None = None,
 ) -> None:
+    """Mail that came after `up_to` stays as it is."""
     async with core.locked(owner_id) as work:
         inbox = await work.inbox(agent_id)
         by_id = work.tx.find(InboundEmail, inbox_id=inbox.id, id=OneOf(mail_ids))
@@ -128,6 +147,9 @@ async def mark_read(
         ]
         if not {*mail_ids, *thread_keys} <= {each for mail in mails for each in (mail.id, mail.thread_key)}:
             raise not_found("mail")
+        if up_to:
+            last = place_in_time(found(by_key(mails).get(up_to), "mail"))
+            mails = [mail for mail in mails if place_in_time(mail) <= last]
         changed = [mail for mail in mails if (mail.read_at is not None) != read]
         work.tx.save(*(evolve(mail, read_at=work.now if read else None) for mail in changed))
         work.announce(EventType.UNREAD_COUNT, inbox.id)

@@ -369,15 +369,13 @@ async def test_release_can_allow_the_sender_but_never_a_pattern(world):
     assert (await world.fresh(desk.inbox)).allowlist == (CUSTOMER,)
 
 
-async def test_discarding_is_for_held_mail_and_is_final(world):
+async def test_discarding_is_for_held_mail(world):
     desk = await world.desk()
     held, admitted = await world.receive(desk, FORGED), await world.receive(desk)
 
     await triage.discard(world.core, desk.owner, desk.agent.id, held.id)
 
     assert (await world.fresh(held)).status is Status.DISCARDED
-    with pytest.raises(Refusal, match="cannot be released"):
-        await release(world, desk, held)
     with pytest.raises(Refusal, match="Only held mail"):
         await triage.discard(world.core, desk.owner, desk.agent.id, admitted.id)
 

@@ -2,7 +2,7 @@
 import { api, inboxPath } from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { counted } from "../lib/format.js";
+import { counted, number } from "../lib/format.js";
 import { toast } from "../lib/toasts.js";
 import { button, iconButton } from "../lib/widgets.js";
 import { inbox, mailChanged } from "../shell/inboxes.js";
@@ -18,17 +18,22 @@ export async function actInBulk(action, which, verb) {
   toast(`${counted(done, "mail")} ${verb}${rest}`);
 }
 
+export function whatGoes(mails, replies) {
+  const answers = replies ? `, ${number(replies)} ${replies === 1 ? "reply" : "replies"}` : "";
+  return `This deletes ${counted(mails, "mail")}${answers} and any discussion with the agent, for good.`;
+}
+
 export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
   const base = inboxPath(inbox);
 
   // Rows that fail stay in the list, and stay ticked.
-  async function each(done, request) {
+  async function each(done, request, undo) {
     const errors = [];
     for (const item of items) await request(item).catch((error) => errors.push(error));
     mailChanged(inbox);
     if (errors.length) throw new Error(`${errors.length} of ${items.length} failed. ${errors[0].message}`);
     clear();
-    toast(`${counted(items.length, grouped ? "thread" : "mail")} ${done}`);
+    toast(`${counted(items.length, grouped ? "thread" : "mail")} ${done}`, { undo });
   }
 
   const which = grouped
@@ -52,16 +57,18 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
   async function release() {
     const unverified = items.filter((item) => !item.authenticated).length;
     if (unverified && !(await confirmUnverified(unverified))) return;
-    await each("released", ({ id }) => api.post(`${base}/emails/${id}/release`));
+    await each("released", post("release"));
   }
 
   async function remove() {
-    const text = "Their mail, replies and discussions are deleted for good.";
+    const total = (name) => items.reduce((sum, item) => sum + item[name], 0);
+    const text = whatGoes(total("mailCount"), total("replyCount"));
     if (!(await confirm(`Delete ${counted(items.length, "thread")}?`, text, "Delete"))) return;
     await each("deleted", ({ threadKey }) => api.delete(`${base}/threads/${threadKey}`));
   }
 
-  const discard = () => each("discarded", ({ id }) => api.post(`${base}/emails/${id}/discard`));
+  const post = (action) => (item) => api.post(`${base}/emails/${item.id}/${action}`);
+  const discard = () => each("discarded", post("discard"), () => each("restored", post("restore")));
   const all = h("input", {
     type: "checkbox",
     checked: allPicked,

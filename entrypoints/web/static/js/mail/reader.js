@@ -1,5 +1,5 @@
 // The open thread: its Mail timeline and the agent's panel, side by side or as two views.
-import { api, inboxPath } from "../lib/api.js";
+import { api, inboxPath, readPages } from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { h, icon, patch } from "../lib/dom.js";
 import { toast } from "../lib/toasts.js";
@@ -7,10 +7,13 @@ import { badge, iconButton } from "../lib/widgets.js";
 import { inbox, mailChanged } from "../shell/inboxes.js";
 import { canManage } from "../team/role.js";
 import { agentPanel } from "./agent-panel.js";
+import { whatGoes } from "./bulk.js";
 import { go, place, urlOf } from "./place.js";
+import { readMarks } from "./read-marks.js";
 import { timeline } from "./timeline.js";
 
 const ABOVE_PX = 64;
+const stands = (reply) => !["rejected", "superseded"].includes(reply.state);
 
 export function reader({ mailId, threadKey, first }) {
   const base = inboxPath(inbox);
@@ -31,7 +34,7 @@ export function reader({ mailId, threadKey, first }) {
     tools,
   );
   const element = h(".reader", head, views, scroller, panel.element);
-  const seen = new Set();
+  const marks = readMarks(base, scroller);
   let thread, followsNewest, lastDraftId;
 
   function onThread(fresh) {
@@ -45,7 +48,7 @@ export function reader({ mailId, threadKey, first }) {
     if (opening) followsNewest = thread.items.at(-1).id === mailId;
     reveal(opening);
     showView();
-    markRead();
+    marks.watch(thread);
   }
 
   /** Opens at the chosen mail, and later brings a new draft into sight. */
@@ -71,23 +74,20 @@ export function reader({ mailId, threadKey, first }) {
       : thread?.items.find((mail) => mail.id === mailId && mail.status === "dispatched")?.id;
   }
 
-  async function markRead() {
-    if (!thread || document.hidden) return;
-    const ids = thread.items.filter((mail) => mail.unread && !seen.has(mail.id)).map((mail) => mail.id);
-    thread.items.forEach((mail) => seen.add(mail.id));
-    if (ids.length) await api.post(`${base}/read`, { ids }).catch(() => ids.forEach((id) => seen.delete(id)));
-  }
-
   async function markUnread() {
+    marks.stop();
     await api.post(`${base}/read`, { ids: [mailId], read: false });
     close();
     mailChanged(inbox);
   }
 
   async function remove() {
-    const text = "Its mail, replies and discussion are deleted for good.";
-    if (!thread || !(await confirm("Delete this thread?", text, "Delete"))) return;
-    await api.delete(`${base}/threads/${thread.threadKey}`);
+    if (!thread) return;
+    const path = `${base}/threads/${thread.threadKey}`;
+    const { items } = thread.nextCursor ? await readPages(path, {}, () => true) : thread;
+    const text = whatGoes(items.length, items.flatMap((mail) => mail.replies).filter(stands).length);
+    if (!(await confirm("Delete this thread?", text, "Delete"))) return;
+    await api.delete(path);
     close();
     toast("Thread deleted");
     mailChanged(inbox);
@@ -116,7 +116,6 @@ export function reader({ mailId, threadKey, first }) {
     patch(views, [link("mail", "Mail", drafts().length > 0), link("agent", "Agent", false)]);
   }
 
-  document.addEventListener("visibilitychange", markRead);
   return {
     element,
     mailId,
@@ -128,7 +127,7 @@ export function reader({ mailId, threadKey, first }) {
     stop() {
       mails.stop();
       panel.stop();
-      document.removeEventListener("visibilitychange", markRead);
+      marks.stop();
     },
   };
 }

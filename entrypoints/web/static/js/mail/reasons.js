@@ -62,7 +62,8 @@ export const REASONS = {
 };
 
 export function reasonOf({ reason, status }) {
-  if (status === "discarded") return { label: "Discarded", tone: "", remedies: [] };
   const [label, tone, ...remedies] = REASONS[reason] ?? ["No reply", "", "retry", "discuss"];
+  if (status === "discarded")
+    return { label: "Discarded", tone: "", remedies: ["restore", ...remedies.filter((name) => name === "release")] };
   return { label, tone, remedies: [...remedies, "dismiss"] };
 }

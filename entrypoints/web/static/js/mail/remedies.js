@@ -43,21 +43,23 @@ function offers(mail, inbox, discuss) {
   const base = inboxPath(inbox);
   const [mailPath, threadPath] = [`${base}/emails/${mail.id}`, `${base}/threads/${mail.threadKey}`];
   const can = (action) => mail.actions.includes(action);
-  const act = (label, done, request) =>
+  const act = (label, done, request, undo) =>
     button(label, async () => {
       if ((await request()) === false) return;
-      toast(done);
+      toast(done, { undo: undo && (() => undo().finally(() => mailChanged(inbox))) });
       mailChanged(inbox);
     });
   const release = async (allowSender) =>
     Boolean(mail.authenticated || (await confirmUnverified(1))) &&
     api.post(`${mailPath}/release`, { allowSender });
+  const restore = () => api.post(`${mailPath}/restore`);
   const settings = (label, section) => () => linkButton(label, settingsUrl(section, inbox));
   return {
     allow: () =>
       canManage && can("allow_sender") && act("Allow sender and release", "Sender allowed", () => release(true)),
     release: () => can("release") && act("Release", "Released", () => release(false)),
-    discard: () => can("discard") && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`)),
+    discard: () => can("discard") && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`), restore),
+    restore: () => can("restore") && act("Restore", "Restored", restore),
     retry: () => can("retry") && act("Try again", "Trying again", () => api.post(`${mailPath}/retry`)),
     goOn: () => can("retry") && act("Go on", "Going on", () => api.post(`${mailPath}/retry`)),
     dismiss: () => can("dismiss") && act("Dismiss", "Dismissed", () => api.post(`${mailPath}/dismiss`)),
