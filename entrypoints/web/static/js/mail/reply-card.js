@@ -33,10 +33,13 @@ const TROUBLES = {
   complaint: "The recipient reported it as spam.",
 };
 
-/** `explanation` is the mail's reason, where this reply is what the reason is about. */
-export function replyCard(reply, inbox, explanation) {
+/**
+ * `explanation` is the mail's reason, where this reply is what the reason is about.
+ * `told` says that the mail's reason has this reply's detail in it already.
+ */
+export function replyCard(reply, inbox, explanation, told) {
   const { label, tone, glyph } = replyState(reply);
-  const notes = [explanation, ...details(reply, explanation)].filter(Boolean).join(" ");
+  const notes = [explanation, ...details(reply, explanation, told)].filter(Boolean).join(" ");
   const buttons = actions(reply, inbox);
   return h(
     `article.letter.reply.${reply.state}`,
@@ -58,10 +61,10 @@ export function replyCard(reply, inbox, explanation) {
   );
 }
 
-function details(reply, explanation) {
+function details(reply, explanation, told) {
   const { state } = reply;
   return [
-    !explanation && reply.detail,
+    !explanation && !told && reply.detail,
     reply.approvedBy && `Approved by ${reply.approvedBy}.`,
     reply.rejectedBy && `${state === "rejected" ? "Rejected" : "Left"} by ${reply.rejectedBy}.`,
     reply.handsOver && "The agent wrote this note as it handed the thread to you.",
@@ -70,11 +73,10 @@ function details(reply, explanation) {
     reply.risk === "stale" && reply.hold !== "overtaken" && "The thread has had newer mail or another reply since.",
     state === "permanent_error" &&
       (reply.refunded ? "Its points were refunded." : "Its points were not refunded."),
-    state === "insufficient_credit" &&
-      (explanation ? "It has not been charged." : "It has not been charged, and goes after a top-up."),
+    state === "insufficient_credit" && "It has not been charged.",
     reply.replaced && "A later reply took its place.",
     state === "not_delivered" && !reply.replaced && "The operator must set MAILWARD_TRANSPORT and restart. Then try again.",
-    reply.nextAttemptAt && `Next try: ${fullTime(reply.nextAttemptAt)}.`,
+    reply.nextAttemptAt && (explanation || !told) && `Next try: ${fullTime(reply.nextAttemptAt)}.`,
   ];
 }
 

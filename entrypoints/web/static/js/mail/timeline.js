@@ -48,7 +48,8 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
     const explained = replyBehind(mail);
     const replies = mail.replies.map((reply) => {
       const explanation = reply === explained && mail.explanation;
-      return [reply.id, [reply, explanation], () => replyCard(reply, inbox, explanation)];
+      const told = Boolean(reply.detail && mail.explanation?.includes(reply.detail));
+      return [reply.id, [reply, explanation, told], () => replyCard(reply, inbox, explanation, told)];
     });
     const state = [mail.status, mail.explanation, mail.actions, mail.dueAt, inbox.paused];
     // A later mail's reply answers this one too, and that mail shows the reason.
