@@ -9,6 +9,7 @@ from mailward.domain.accounts.people import Role
 from mailward.domain.agents.model_health import Pause
 from mailward.domain.inboxes.quarantine import Quota
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.shared.text import sentence
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.mailbox.backlogs import SOURCE_FAILING, TRANSPORT_FAILING, Backlog
 from mailward.entrypoints.views.projection import view
@@ -79,7 +80,8 @@ def backlog_view(backlog: Backlog) -> BacklogView:
         waits_for = "for the model, which is paused" if backlog.pause in _PAUSES else waits_for
         summary = f"{backlog.count:,} {'mail waits' if backlog.count == 1 else 'mails wait'} {waits_for}."
     remedy = _PAUSES.get(backlog.pause, remedy) if backlog.pause else remedy
-    return view(BacklogView, backlog, summary=summary, remedy=remedy)
+    detail = backlog.detail and sentence(backlog.detail)
+    return view(BacklogView, backlog, summary=summary, detail=detail, remedy=remedy)
 
 
 def backlog_for(role: Role, backlog: Backlog) -> BacklogView:

@@ -244,7 +244,7 @@ async def _mail_obstacle(work: Work, place: _Place, mail: InboundEmail) -> Obsta
     redrafting = draft is not None and mail.created_at <= draft.created_at
     if place.obstacle(model_down=False) or redrafting or (until := await _capped_until(work, mail)) is None:
         return None
-    return Obstacle(Reason.SENDER_CAP, f"It runs at {until:%Y-%m-%d %H:%M} UTC.", until)
+    return Obstacle(Reason.SENDER_CAP, until=until)
 
 
 async def _capped_until(work: Work, mail: InboundEmail) -> datetime | None:

@@ -52,7 +52,8 @@ function banner(backlog) {
     : nextTryAt && `Next try: ${fullTime(nextTryAt)}.`;
   const text = [h("strong", summary), " ", [detail, when, remedy].filter(Boolean).join(" ")];
   const place = cause === "quarantine_full" ? { tab: "quarantine" } : { tab: "all", reason: cause };
-  const show = backlog.count > 0 && linkButton("Show them", urlOf({ ...NO_FILTERS, email: "", ...place }), "quiet");
+  const label = backlog.count === 1 ? "Show it" : "Show them";
+  const show = backlog.count > 0 && linkButton(label, urlOf({ ...NO_FILTERS, email: "", ...place }), "quiet");
   return notice("warn", needsPerson ? "alert" : "clock", text, reachable([...remedies(backlog), show]));
 }
 
@@ -85,7 +86,7 @@ function remedies({ cause, count, pause }) {
     case "restored":
       return [all("Go on", "retry", "going on", "Anybody who was answered after the backup is answered again.")];
     case "sender_now_allowed":
-      return [all("Release them", "release", "released")];
+      return [all(count === 1 ? "Release it" : "Release them", "release", "released")];
     case "awaiting_agent":
       return [settings("Connect the agent", "keys")];
     default:

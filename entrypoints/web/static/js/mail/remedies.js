@@ -22,7 +22,7 @@ export function reasonNotice(mail, { inbox, discuss }) {
   const text = [
     mail.status === "discarded" && "You discarded this mail. ",
     mail.explanation,
-    mail.dueAt && mail.reason !== "sender_cap" && ` Next try: ${fullTime(mail.dueAt)}.`,
+    mail.dueAt && ` Next try: ${fullTime(mail.dueAt)}.`,
     inbox.paused && mail.reason !== "paused" && " Nothing can go on while the inbox is paused.",
     forOperator || (buttons.length < offered.length && " The owner or an admin can change the settings behind this."),
   ];
@@ -72,7 +72,9 @@ function offers(mail, inbox, discuss) {
     original: () => linkButton("Download the original", `${mailPath}/raw`),
     points: () => linkButton(boot.me.isOperator ? "Add points" : "See your points", "/spending#points"),
     limits: () =>
-      boot.me.isOperator ? settings("Change limits", "limits")() : linkButton("See spending", "/spending"),
+      boot.me.isOperator
+        ? settings("Change limits", "limits")()
+        : mail.reason.startsWith("budget") && linkButton("See spending", "/spending"),
     connect: settings("Connect the agent", inbox.runtime === "webhook" ? "agents" : "keys"),
     senders: settings("Allow this sender by name", "senders"),
     agents: settings("Check the webhook", "agents"),
