@@ -2,6 +2,8 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
+from attrs import evolve
+
 from mailward.adapters.postgres.database import Database, statement
 from mailward.adapters.postgres.indexing import ADDED_TEXT, Indexer
 from mailward.adapters.postgres.matching import Search
@@ -47,7 +49,7 @@ class PostgresMailIndex:
         def fits(reply: str) -> str:
             return f"""{conditions(Reply, {"sent_at": span}, bind, reply)}
                 AND {compared(reply, "<=", selection.up_to, bind, "sent_at")}
-                AND (SELECT {conditions(InboundEmail, selection.where.conditions, bind)}
+                AND (SELECT {selected(evolve(selection, up_to=None), bind, "t")}
                     FROM inbound_emails t WHERE t.id = {reply}.inbound_id)"""
 
         query = statement("sent").format(

@@ -87,7 +87,7 @@ class Resend:
 @route("GET", INBOX + "/emails")
 async def list_mail(lists: MailLists, caller: Reviewer, agent_id: UUID, query: MailQuery) -> Page[MailItem]:
     """List or search mail. With no folder or status, it shows dispatched mail."""
-    return page_of(await lists.page(caller.owner_id, agent_id, query), mail_item)
+    return page_of(await lists.page(caller.owner_id, agent_id, query, caller.person_id), mail_item)
 
 
 @route("GET", MAIL)

@@ -73,6 +73,7 @@ class MailItem(MailSummary):
     """
 
     open_mail_id: UUID | None = field(metadata=spec("That other mail."))
+    assignee_id: UUID | None = field(metadata=spec("The owner or member who looks after its thread."))
     snippet: str
     snippet_highlights: tuple[Highlight, ...]
     subject_highlights: tuple[Highlight, ...]

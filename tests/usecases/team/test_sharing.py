@@ -27,11 +27,11 @@ async def assign(world, desk, mail, person):
     return await sharing.assign(world.core, desk.owner, desk.agent.id, mail.thread_key, person_id)
 
 
-async def listed(world, desk, caller, assigned, **filters):
+async def listed(world, desk, caller, assigned, folder=Folder.NEEDS_YOU, **filters):
     """Every page, one thread at a time."""
     keys, cursor = [], None
     while True:
-        query = MailQuery(cursor, 1, folder=Folder.NEEDS_YOU, assigned=assigned, **filters)
+        query = MailQuery(cursor, 1, folder=folder, assigned=assigned, **filters)
         page = await world.services.lists.page(caller.owner_id, desk.agent.id, query, caller.person_id)
         keys += [each.listed.mail.thread_key for each in page.items]
         if not (cursor := page.next_cursor):
@@ -69,6 +69,18 @@ async def test_needs_you_splits_into_mine_and_unassigned(world, q):
     assert await listed(world, desk, desk.owner, Assigned.MINE, q=q) == [owners.thread_key]
     assert await listed(world, desk, night, Assigned.UNASSIGNED, q=q) == [nobodys.thread_key]
     assert len(await listed(world, desk, night, None, q=q)) == 4
+
+
+@pytest.mark.parametrize("folder", [Folder.INBOX, Folder.SENT])
+async def test_the_other_folders_split_too(world, folder):
+    desk = await world.desk()
+    mine, nobodys = await world.receive(desk), await world.receive(desk)
+    await world.run_jobs()
+
+    await assign(world, desk, mine, desk.owner)
+
+    assert await listed(world, desk, desk.owner, Assigned.MINE, folder) == [mine.thread_key]
+    assert await listed(world, desk, desk.owner, Assigned.UNASSIGNED, folder) == [nobodys.thread_key]
 
 
 async def test_an_assignment_ends_with_its_member_or_its_thread(world):

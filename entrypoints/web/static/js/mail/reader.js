@@ -6,6 +6,7 @@ import { toast } from "../lib/toasts.js";
 import { badge, iconButton } from "../lib/widgets.js";
 import { inbox, mailChanged } from "../shell/inboxes.js";
 import { canManage } from "../team/role.js";
+import { threadBar } from "../team/thread-bar.js";
 import { agentPanel } from "./agent-panel.js";
 import { whatGoes } from "./bulk.js";
 import { go, place, urlOf } from "./place.js";
@@ -20,8 +21,9 @@ export function reader({ mailId, threadKey, first }) {
   const subject = h("h2.subject", { dir: "auto" });
   const views = h("nav.views", { "aria-label": "View" });
   const panel = agentPanel({ first: first?.talk, selectedId });
+  const team = threadBar();
   const mails = timeline({ inbox, mailId, threadKey, first: first?.thread, discuss, onThread });
-  const scroller = h(".reader-scroll", { tabindex: 0, role: "region", "aria-label": "Mail" }, mails.element);
+  const scroller = h(".reader-scroll", { tabindex: 0, role: "region", "aria-label": "Mail" }, team.element, mails.element);
   const tools = h(
     ".actions",
     iconButton("mail", "Mark unread", markUnread),
@@ -41,6 +43,7 @@ export function reader({ mailId, threadKey, first }) {
     const opening = !thread;
     thread = fresh;
     panel.show(thread);
+    team.show(thread);
     tools.hidden = !thread;
     if (!thread) return;
     subject.textContent = subject.title =
@@ -127,6 +130,7 @@ export function reader({ mailId, threadKey, first }) {
     stop() {
       mails.stop();
       panel.stop();
+      team.stop();
       marks.stop();
     },
   };
