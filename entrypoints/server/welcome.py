@@ -26,6 +26,8 @@ async def welcome(core: Core, settings: Settings, model: Model | None, transport
     first = await ensure_first_owner(core, email, with_token=sys.stdout.isatty())
     if first is not None:
         lines.append(f"This is the first start, so the owner {email} was created.")
+        if not settings.owner_email:
+            lines.append("To get alerts, give it your own address: `mailward owner email ADDRESS`.")
     if not isinstance(first, Issued):
         return "\n".join(
             [*lines, "To sign in, run `mailward login`. For an API token, `mailward owner token`."]

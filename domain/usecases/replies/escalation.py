@@ -77,8 +77,7 @@ async def take_over(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key:
             return
         work.tx.save(evolve(without_redraft(session), taken_over_by=person))
         for mail in await stop_agent(work, thread_key):
-            # Nobody needs an alert about what a person has just chosen to do.
-            work.save_mail(evolve(set_state(mail, Reason.TAKEN_OVER), unnoticed=False))
+            work.save_mail(set_state(mail, Reason.TAKEN_OVER))
         _tell(work, caller, session, "thread.taken_over")
 
 

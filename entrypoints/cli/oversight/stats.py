@@ -14,9 +14,11 @@ _UNITS = (("days", 86_400), ("h", 3_600), ("min", 60))
 
 
 @click.command()
-@click.option("--from", "first", metavar="DAY", help="Such as 2030-01-31, '31 Jan 2030' or yesterday.")
-@click.option("--to", "last", metavar="DAY", help="It is included. By default, today.")
-@click.option("--days", type=int, help="How many, in place of --from. By default, 30.")
+@click.option(
+    "--since", "--from", "first", metavar="DAY", help="Such as 2030-01-31, '31 Jan 2030' or yesterday."
+)
+@click.option("--until", "--to", "last", metavar="DAY", help="It is included. By default, today.")
+@click.option("--days", type=click.IntRange(min=1), help="How many, in place of --since. By default, 30.")
 @inbox_option
 @answering
 async def stats(

@@ -19,6 +19,7 @@ from mailward.domain.replies.reply import ReplySlot
 from mailward.domain.shared.wire import from_wire
 from mailward.domain.usecases.alerts import choices
 from mailward.domain.usecases.intake.second_tries import admit_again
+from mailward.domain.usecases.replies.escalation import take_over
 from mailward.domain.usecases.workflows.definitions import NewWorkflow
 from mailward.domain.workflows.workflow import WorkflowRun
 from mailward.entrypoints.views.alerts import alert_status
@@ -103,6 +104,18 @@ async def test_what_was_dealt_with_before_the_alert_is_no_news(world):
     await sweep(world)
     await reject(world, desk, draft)
     assert await told_within(world, minutes=20) == []
+
+
+async def test_taking_a_thread_over_is_no_news_but_new_mail_in_it_is(world):
+    desk = await reviewed(world)
+    mail, _ = await hosted_reply(world, desk)
+    await sweep(world)
+    await take_over(world.core, desk.owner, desk.agent.id, mail.thread_key)
+    assert await told_within(world, minutes=1) == []
+
+    await world.receive(desk, after=mail)
+    (alert,) = await told_within(world, seconds=15)
+    assert "- 2 mails (1 new): " in alert.text
 
 
 async def test_each_person_gets_what_they_chose_and_another_owner_nothing(world):

@@ -9,10 +9,12 @@ from mailward.domain.money.budget import Task
 from mailward.domain.replies.reply import Reply
 from mailward.domain.reports.figures import Shares
 from mailward.domain.usecases.mailbox.deletion import delete_thread
+from mailward.domain.usecases.replies.escalation import resolve
 from mailward.domain.usecases.reports.reporting import ReportRequest
 from tests.support.decisions import approve, hosted_reply, reject
 from tests.support.mails import compose
 from tests.support.money import only, reply
+from tests.support.people import answer, by_bcc
 from tests.support.world import FORGED, calls, says, selected_id
 
 # Every run below makes one call of 100 tokens in and 20 out, at $3 and $15 a million.
@@ -103,6 +105,20 @@ async def test_the_figures_match_a_history_worked_out_by_hand(world):
     elsewhere = await stats(world, desk, "1970-01-01", "2200-12-31")
     assert [(day.day.day, day.received) for day in elsewhere.days] == [(30, 5), (31, 3)]
     assert (elsewhere.median_seconds_to_answer, elsewhere.cost) == (30, 8 * RUN)
+
+
+async def test_a_persons_answer_counts_for_them_and_the_withdrawn_draft_for_nobody(world):
+    desk = await world.desk(reply_policy=ReplyPolicy.REVIEW)
+    model_calls(world, "reply", text="It ships today.")
+    (answered, _), (resolved, _) = await hosted_reply(world, desk), await hosted_reply(world, desk)
+    await by_bcc(world, desk, await answer(world, desk, answered))
+    await resolve(world.core, desk.owner, desk.agent.id, resolved.thread_key)
+
+    report = await stats(world, desk)
+
+    assert fates(report) == [2, 0, 0, 1, 0, 1, 0]
+    assert (report.answered, report.median_seconds_to_answer, report.drafts_decided) == (1, 61, 0)
+    assert (report.cost, report.cost_per_answer) == (2 * RUN, None)
 
 
 async def test_days_without_mail_have_no_figures(world):

@@ -62,7 +62,7 @@ function drawn(report) {
     report.shares &&
       card("Who answered", "Quarantined, discarded and automatic mail is set aside.", sharesChart(report)),
     card("Mail received", "By the day it arrived, and what has become of it since.", mailChart(report)),
-    answered > 0 && card("Time to answer", "The median of each day's mail.", timeChart(report)),
+    answered > 0 && card("Time to answer", "The median of each day's mail. A bar of several days shows its slowest.", timeChart(report)),
     card("Why mail waited", "A mail counts once for each reason.", table(columns, waits, "No mail had to wait.")),
   ];
 }
