@@ -85,7 +85,7 @@ def check_run_budget(before: Limits, after: Limits) -> None:
     """A period may be lowered to anything, as when spending has to stop. A run may not be raised past it."""
     for period, limit in (("a day", after.budget_day), ("30 days", after.budget_month)):
         if after.budget_run > max(before.budget_run, limit):
-            raise invalid("budgetRun", f"cannot be more than the budget for {period}. Raise that too.")
+            raise invalid("budgetRun", f"must not be more than the budget for {period}. Raise that too.")
 
 
 def shortened_ages(before: Limits, after: Limits) -> dict[str, int]:

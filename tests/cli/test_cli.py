@@ -95,9 +95,12 @@ def test_an_inbox_is_found_however_it_is_named(alone):
 
     assert f"{inbox['address']} (Support Desk)" in alone.refusal("inbox", "show")
     assert "no inbox called 'nobody'" in alone.refusal("inbox", "show", "--inbox", "nobody")
-    alone.text("agent", "add", "sales", "--runtime", "mcp")
+    assert "already have an agent called Sales" in alone.refusal("agent", "add", "sales", "--runtime", "mcp")
+    alone.text("owner", "add", "other@example.com")
+    other = ("--runtime", "mcp", "--owner", "other@example.com")
+    alone.text("agent", "add", "sales", *other)
     assert "more than one inbox called" in alone.refusal("inbox", "show", "--inbox", "Sales")
-    alone.text("agent", "add", inbox["address"], "--runtime", "mcp")
+    alone.text("agent", "add", inbox["address"], *other)
     assert alone.json("inbox", "show", "--inbox", inbox["address"])["id"] == inbox["id"]
 
 

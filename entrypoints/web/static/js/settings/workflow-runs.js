@@ -28,15 +28,20 @@ export async function showRuns({ id, name }) {
     const buttons = actions(run);
     return [mailLink(run), h("small", fullTime(run.createdAt)), progress(run), buttons.length > 0 && h(".actions", buttons)];
   }
-  const isFailing = (run) => run.state === "running" && run.lastError;
   const columns = [
     ["Run", described, "run"],
-    ["State", (run) => (isFailing(run) ? badge("Retrying", "warn") : badge(words(run.state), TONES[run.state])), "end"],
+    ["State", stateBadge, "end"],
   ];
   const draw = async () => (runs = await liveTable(path, columns, "It has not run yet.")).element;
   const timer = setInterval(() => document.hidden || runs?.refresh(), LOOK_AGAIN_MS);
   await dialog(`Runs of ${name}`, () => loaded(draw), "wide");
   clearInterval(timer);
+}
+
+function stateBadge({ state, lastError }) {
+  if (state === "running" && lastError) return badge("Retrying", "warn");
+  // A condition ends a run as "stopped", which would read as the work of the Stop button.
+  return badge(state === "stopped" ? "No match" : words(state), TONES[state]);
 }
 
 function mailLink({ inboundId, payload }) {

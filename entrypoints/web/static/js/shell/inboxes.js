@@ -29,7 +29,8 @@ export function mailChanged({ id }) {
 const refresh = coalesced(() => api.get(inboxPath(inbox)).then(updateInbox, leaveIfGone));
 
 function leaveIfGone(error) {
-  if (error.code === "resource_not_found") location.replace("/settings/agents");
+  if (error.code !== "resource_not_found") return;
+  location.replace(location.pathname.startsWith("/settings") ? "/settings/agents" : "/");
 }
 
 async function rename() {
