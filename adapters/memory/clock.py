@@ -9,7 +9,6 @@ class MemoryClock(SystemClock):
     """Stands still until it is moved."""
 
     def __init__(self, start: datetime = datetime(2030, 1, 15, 12, tzinfo=UTC)) -> None:
-        super().__init__()
         self._now = start
 
     @override
@@ -24,7 +23,6 @@ class MovableClock(SystemClock):
     """Runs as the real one does, so that short waits end by themselves, and can be put forward."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._ahead = timedelta()
 
     @override

@@ -4,8 +4,10 @@ import json
 from collections.abc import Callable
 
 import orjson
+from attrs import frozen
 
 from mailward.adapters.models.output_meter import OutputMeter
+from mailward.adapters.models.prompt_cache import RecentPrompts
 from mailward.adapters.models.stream import (
     BadStream,
     Json,
@@ -23,7 +25,10 @@ _CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "schema_enforcement
 _THOUGHTS = ("thinking", "redacted_thinking")
 
 
+@frozen
 class AnthropicFormat:
+    # None where nothing is to be cached. OpenAI's APIs cache without being asked.
+    recent: RecentPrompts | None
     vendor = "anthropic"
     client_class = "AsyncAnthropic"
     path = "/messages"
@@ -39,13 +44,21 @@ class AnthropicFormat:
                 messages.append({"role": role, "content": blocks})
         body: Json = {"model": model, "messages": messages, "max_tokens": max_output_tokens, "stream": True}
         if prompt.system:
-            body["system"] = prompt.system
+            body["system"] = self._system(prompt)
         if prompt.tools:
             body["tools"] = [
                 {"name": t.name, "description": t.description, "input_schema": t.parameters}
                 for t in prompt.tools
             ]
         return body
+
+    def _system(self, prompt: Prompt) -> str | list[Json]:
+        """The tools come before it, so its mark caches them too. No mail is ever in the cached part."""
+        if self.recent is None or not self.recent.is_worth_caching(prompt):
+            return prompt.system
+        fixed, time = prompt.system_parts
+        cached: Json = {"type": "text", "text": fixed, "cache_control": {"type": "ephemeral"}}
+        return [cached, {"type": "text", "text": time}] if time else [cached]
 
     def parser(self, on_text: Callable[[str], None], meter: OutputMeter) -> StreamParser:
         return _EventParser(on_text, meter)

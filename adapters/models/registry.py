@@ -7,6 +7,7 @@ from mailward.adapters.models.anthropic_format import AnthropicFormat
 from mailward.adapters.models.endpoint import endpoint
 from mailward.adapters.models.openai_format import CAP_FIELDS, OpenAIFormat, default_cap_field
 from mailward.adapters.models.prices import listed_price, stated_price
+from mailward.adapters.models.prompt_cache import RecentPrompts
 from mailward.adapters.models.remote import RemoteModel, WireFormat
 from mailward.adapters.models.responses_format import ResponsesFormat
 from mailward.domain.errors import misconfigured
@@ -48,6 +49,7 @@ def make_model(
     elif vendor == "openai":
         wire = OpenAIFormat(cap_field or default_cap_field(place.host))
     else:
-        wire = AnthropicFormat()
+        # A stated price has no rate for a cache's writes, which could then pass the reservation.
+        wire = AnthropicFormat(None if price else RecentPrompts())
     known_price = stated_price(price) if price else listed_price(vendor, name, place.shown)
     return RemoteModel(scheme, name, wire, place, known_price, abilities, timeout_seconds)

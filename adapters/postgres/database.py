@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cache
 from importlib.resources import files
@@ -47,36 +47,38 @@ def cause_of(error: BaseException) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
 
+def new_pool(
+    url: str, size: int, prepare: Callable[[Connection], Awaitable[None]]
+) -> AsyncConnectionPool[Connection]:
+    return AsyncConnectionPool(
+        url,
+        kwargs=_SESSION_OPTIONS,
+        configure=prepare,
+        min_size=1,
+        max_size=size,
+        timeout=CONNECT_SECONDS * 2,
+        # Starting afresh keeps the pool's back-off short, so callers resume with the server.
+        reconnect_timeout=RECONNECT_SECONDS,
+        reconnect_failed=AsyncConnectionPool.check,
+        open=False,
+    )
+
+
 class Database:
     def __init__(self, url: str, pool_size: int = 10) -> None:
         self.url = url
-        self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
-            url,
-            kwargs=_SESSION_OPTIONS,
-            configure=configure,
-            min_size=1,
-            max_size=pool_size,
-            timeout=CONNECT_SECONDS * 2,
-            # Starting afresh keeps the pool's back-off short, so callers resume with the server.
-            reconnect_timeout=RECONNECT_SECONDS,
-            reconnect_failed=AsyncConnectionPool.check,
-            open=False,
-        )
-        # The pool lends its connections in turn. Reusing the last one keeps its server process's caches warm.
-        self._warm: Connection | None = None
+        self._pool = new_pool(url, pool_size, configure)
 
     async def open(self) -> None:
         await self._pool.open()
 
     async def close(self) -> None:
-        if warm := self._take_warm():
-            await self._pool.putconn(warm)
         await self._pool.close()
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
         try:
-            connection = self._take_warm() or await self._pool.getconn()
+            connection = await self._pool.getconn()
             if not _is_alive(connection):
                 await self._pool.putconn(connection)
                 await self._pool.drain()
@@ -84,24 +86,12 @@ class Database:
             try:
                 yield connection
             finally:
-                await self._give_back(connection)
+                await self._pool.putconn(connection)
         except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
             if (error.sqlstate or "").startswith(_PAST_A_LIMIT):
                 raise
             log.warning("the database did not answer: %s", cause_of(error))
             raise TryLater("The database is not available.") from error
-
-    def _take_warm(self) -> Connection | None:
-        warm, self._warm = self._warm, None
-        return warm
-
-    async def _give_back(self, connection: Connection) -> None:
-        reusable = connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE
-        spare: Connection | None = connection
-        if reusable and not self._pool.closed and not self._pool.get_stats()["requests_waiting"]:
-            spare, self._warm = self._warm, connection
-        if spare:
-            await self._pool.putconn(spare)
 
     async def connect(self) -> Connection:
         """A connection outside the pool, which the caller closes. Raises psycopg's own errors."""

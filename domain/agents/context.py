@@ -9,6 +9,7 @@ from attrs import frozen
 from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.agents.catalog import PROMPT_XML
 from mailward.domain.agents.conversations import EventOrigin, Message
+from mailward.domain.agents.model import TIME_LEAD
 from mailward.domain.agents.rehearsal import Sample
 from mailward.domain.agents.untrusted import element, label, most_that_fit
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
@@ -126,7 +127,7 @@ def email_system(agent_name: str, inbox: Inbox, now: datetime, *steps: str) -> s
     blocks = [element("owner_instructions", text) for text in (inbox.instructions, *steps) if text.strip()]
     signing = _SIGNED if inbox.signature else ""
     rules = _EMAIL_RULES.format(name=agent_name, signing=signing, actions=PROMPT_XML)
-    return "\n\n".join([rules, *blocks, f"It is now {local_time(now, inbox.time_zone)}."])
+    return "\n\n".join([rules, *blocks]) + f"{TIME_LEAD}{local_time(now, inbox.time_zone)}."
 
 
 def chat_system(agent_name: str) -> str:

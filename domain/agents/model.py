@@ -59,11 +59,21 @@ class Turn:
     pictures: tuple[Picture, ...] = ()
 
 
+# Opens the last sentence of a run's instructions.
+TIME_LEAD = "\n\nIt is now "
+
+
 @frozen
 class Prompt:
     system: str
     turns: tuple[Turn, ...]
     tools: tuple[Tool, ...]
+
+    @property
+    def system_parts(self) -> tuple[str, str]:
+        """What stays the same from run to run, and the time that may follow it."""
+        fixed, lead, time = self.system.rpartition(TIME_LEAD)
+        return (fixed, lead + time) if lead else (self.system, "")
 
     @property
     def text(self) -> str:

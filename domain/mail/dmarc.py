@@ -23,7 +23,7 @@ class Policy:
 
 
 @frozen
-class BudgetStatus:
+class Standing:
     """A domain's organization, and the policy that applies to the domain."""
 
     organization: str
@@ -59,7 +59,7 @@ def tree_walk(domain: str) -> list[str]:
     return [domain, *(".".join(labels[-count:]) for count in range(min(len(labels), MAX_WALK) - 1, 0, -1))]
 
 
-def standing(domain: str, policies: Mapping[str, Policy]) -> BudgetStatus:
+def standing(domain: str, policies: Mapping[str, Policy]) -> Standing:
     """`policies` holds what the tree walk found, by name."""
     organization, inherited = domain, None
     for name in tree_walk(domain):
@@ -72,7 +72,7 @@ def standing(domain: str, policies: Mapping[str, Policy]) -> BudgetStatus:
             organization, inherited = name, policy
         if policy.ends_walk:
             break
-    return BudgetStatus(organization, policies.get(domain, inherited))
+    return Standing(organization, policies.get(domain, inherited))
 
 
 def could_align(author_domain: str, identifier: str) -> bool:
@@ -80,7 +80,7 @@ def could_align(author_domain: str, identifier: str) -> bool:
     return author_domain.rsplit(".", 2)[-2:] == identifier.rsplit(".", 2)[-2:]
 
 
-def relaxed_alignment(author: BudgetStatus, identifier: BudgetStatus, *, dkim: bool) -> bool:
+def relaxed_alignment(author: Standing, identifier: Standing, *, dkim: bool) -> bool:
     """Whether two different domains align. Equal domains always do, with or without a record."""
     if author.policy is None or (author.policy.strict_dkim if dkim else author.policy.strict_spf):
         return False

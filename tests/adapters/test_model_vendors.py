@@ -11,7 +11,17 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 from pydantic import TypeAdapter
 
 from mailward.adapters.models.registry import make_model
-from mailward.domain.agents.model import Completion, FailureKind, Picture, Prompt, Role, Tool, Turn, Usage
+from mailward.domain.agents.model import (
+    TIME_LEAD,
+    Completion,
+    FailureKind,
+    Picture,
+    Prompt,
+    Role,
+    Tool,
+    Turn,
+    Usage,
+)
 from mailward.domain.agents.model_health import ModelHealth, Pause, after_failure
 from tests.support.servers.model_server import Answer, ModelServer, openai_chunk
 from tests.support.servers.model_vendors import anthropic_error, gemini_error, openai_error
@@ -34,9 +44,9 @@ THINKERS = [
 ]
 
 
-def model_at(spec, url):
+def model_at(spec, url, price="3,15"):
     return make_model(
-        spec, url=url, price="3,15", api_key=KEY, cap_field=None, timeout_seconds=20, environment={}
+        spec, url=url, price=price, api_key=KEY, cap_field=None, timeout_seconds=20, environment={}
     )
 
 
@@ -302,3 +312,26 @@ ENGLISH = "Please tell me where my parcel is, since it left on 12 March. " * 280
 async def test_a_prompt_that_the_server_cut_is_noticed(ask, text, counted, cut):
     done = await ask("openai", Answer("Hi", usage=(counted, 5)), Prompt("", (Turn(Role.USER, text),), ()))
     assert ("OLLAMA_CONTEXT_LENGTH" in (done.flaw or "")) is cut
+
+
+@pytest.mark.parametrize("price", [None, "3,15"])
+async def test_anthropic_caches_the_fixed_part_once_it_repeats_and_its_price_is_listed(running, price):
+    running.vendor, running.respond = None, lambda body: Answer()
+    model = model_at("anthropic:claude-sonnet-4-5", running.url, price)
+
+    async def system_sent(rules, time, turns=PROMPT.turns):
+        await model.generate(
+            Prompt(f"{rules}{TIME_LEAD}{time}.", turns, PROMPT.tools), 300, lambda text: None
+        )
+        return running.requests[-1].body["system"]
+
+    same_run = (*PROMPT.turns, Turn(Role.ASSISTANT, "Well."), Turn(Role.USER, "Go on."))
+    assert await system_sent("Be brief.", "9:00") == "Be brief.\n\nIt is now 9:00."
+    assert await system_sent("Be brief.", "9:00", same_run) == "Be brief.\n\nIt is now 9:00."
+    assert await system_sent("Be kind.", "9:01") == "Be kind.\n\nIt is now 9:01."
+    cached = [
+        {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}},
+        {"type": "text", "text": "\n\nIt is now 9:02."},
+    ]
+    assert await system_sent("Be brief.", "9:02") == ("Be brief.\n\nIt is now 9:02." if price else cached)
+    await model.close()

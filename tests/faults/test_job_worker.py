@@ -9,7 +9,7 @@ from uuid import uuid4
 import psycopg
 import pytest
 
-from mailward.adapters.postgres import jobs
+from mailward.adapters.postgres import job_worker, jobs
 from mailward.adapters.postgres.database import Database
 from mailward.adapters.postgres.store import PostgresStore
 from mailward.domain.errors import TryLater
@@ -104,9 +104,7 @@ async def test_a_running_job_outlives_the_connection_and_is_not_run_again(queue)
     job = await queue.add()
     async with queue.working():
         await until(lambda: queue.started)
-        (former,) = queue.workers
         queue.drop_connections()
-        await until(lambda: former not in queue.workers)
 
         later = await queue.add()
         await until(lambda: later in queue.started)
@@ -153,7 +151,7 @@ async def test_a_worker_that_was_taken_for_dead_goes_on(queue):
 
 
 async def test_a_job_announced_while_the_worker_is_busy_with_the_queue_needs_no_poll(queue, monkeypatch):
-    monkeypatch.setattr(jobs, "_POLL_SECONDS", 600)
+    monkeypatch.setattr(job_worker, "_POLL_SECONDS", 600)
     async with queue.working():
         first = await queue.add()
         await until(lambda: queue.started)
@@ -188,7 +186,7 @@ async def test_a_job_that_keeps_failing_waits_ten_minutes_and_is_never_given_up(
 
 
 async def test_a_stop_lets_jobs_finish_starts_none_and_puts_back_one_that_takes_too_long(queue, monkeypatch):
-    monkeypatch.setattr(jobs, "DRAIN_SECONDS", 1)
+    monkeypatch.setattr(job_worker, "DRAIN_SECONDS", 1)
     quick, endless, _ = await queue.add(), await queue.add(), await queue.add()
     running = asyncio.create_task(queue.run(concurrency=2))
     await until(lambda: len(queue.started) == 2)

@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from mailward.adapters.mail.auth.expiring_cache import ExpiringCache
+from mailward.adapters.mail.auth.expiring_cache import ExpiringCache, Kept, expiring_cache
 from mailward.adapters.mail.auth.resolver import MAX_TTL, Resolver
 from mailward.domain.mail import dmarc
 
@@ -14,7 +14,7 @@ class Alignment:
 
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
-        self._standings = ExpiringCache[dmarc.BudgetStatus](CACHED_STANDINGS)
+        self._standings: ExpiringCache[dmarc.Standing] = expiring_cache(CACHED_STANDINGS)
 
     async def holds(self, domain: str, identifier: str, deadline: float, *, dkim: bool) -> bool:
         if identifier == domain:
@@ -23,9 +23,9 @@ class Alignment:
             await self.standing(domain, deadline), await self.standing(identifier, deadline), dkim=dkim
         )
 
-    async def standing(self, domain: str, deadline: float | None = None) -> dmarc.BudgetStatus:
+    async def standing(self, domain: str, deadline: float | None = None) -> dmarc.Standing:
         if known := self._standings.get(domain):
-            return known
+            return known.value
         policies, expires = {}, monotonic() + MAX_TTL
         for name in dmarc.tree_walk(domain):
             answer = await self._resolver.lookup(f"_dmarc.{name}", "TXT", deadline)
@@ -35,5 +35,5 @@ class Alignment:
                 if policy.ends_walk:
                     break
         standing = dmarc.standing(domain, policies)
-        self._standings.put(domain, standing, expires)
+        self._standings[domain] = Kept(standing, expires)
         return standing

@@ -13,7 +13,7 @@ import dns.name
 import dns.resolver
 from attrs import frozen
 
-from mailward.adapters.mail.auth.expiring_cache import ExpiringCache
+from mailward.adapters.mail.auth.expiring_cache import ExpiringCache, Kept, expiring_cache
 from mailward.domain.errors import TryLater, misconfigured
 
 Kind = Literal["A", "AAAA", "MX", "PTR", "TXT"]
@@ -42,7 +42,7 @@ class Resolver:
     def __init__(self, server: str | None, *, cache_bytes: int = CACHE_BYTES) -> None:
         """`server` is `host:port`; None is the system's resolver."""
         self._upstream = _resolver_at(server) if server else None
-        self._cache = ExpiringCache[Answer](cache_bytes)
+        self._cache: ExpiringCache[Answer] = expiring_cache(cache_bytes)
         self._sockets = asyncio.Semaphore(MAX_OPEN_QUERIES)
         self._running: dict[tuple[str, Kind], asyncio.Task[Answer | None]] = {}
 
@@ -52,8 +52,8 @@ class Resolver:
         Raises TryLater if DNS fails, or has not answered by `deadline`, a `monotonic` time.
         """
         key = (name.lower().removesuffix("."), kind)
-        if answer := self._cache.get(key):
-            return answer
+        if known := self._cache.get(key):
+            return known.value
         patience = None if deadline is None else deadline - monotonic()
         if patience is None or patience > 0:
             if (query := self._running.get(key)) is None:
@@ -84,7 +84,8 @@ class Resolver:
             return None
         answer = Answer(records, monotonic() + ttl)
         size = _ENTRY_BYTES + len(name) + sum(_RECORD_BYTES + len(record) for record in records)
-        self._cache.put((name, kind), answer, answer.expires, size)
+        if size <= self._cache.maxsize:
+            self._cache[name, kind] = Kept(answer, answer.expires, size)
         return answer
 
 

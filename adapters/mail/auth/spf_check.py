@@ -8,7 +8,7 @@ from typing import Any
 
 import spf
 
-from mailward.adapters.mail.auth.expiring_cache import ExpiringCache
+from mailward.adapters.mail.auth.expiring_cache import ExpiringCache, Kept, expiring_cache
 from mailward.adapters.mail.auth.resolver import MAX_TTL, Answer, Kind, Resolver
 from mailward.domain.errors import TryLater
 from mailward.domain.mail import Client
@@ -75,13 +75,13 @@ class _Evaluation(spf.query):  # type: ignore[misc]
 class SpfCheck:
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
-        self._results = ExpiringCache[str](CACHE_BYTES)
+        self._results: ExpiringCache[str] = expiring_cache(CACHE_BYTES)
 
     async def result(self, client: Client, local_part: str, domain: str, deadline: float) -> str:
         """One of the results of RFC 7208 2.6."""
         general, personal = (client.ip, domain), (client.ip, domain, local_part, client.helo)
         if known := self._results.get(general) or self._results.get(personal):
-            return known
+            return known.value
         answers: _Answers = {}
         while True:
             try:
@@ -96,7 +96,7 @@ class SpfCheck:
         if None not in answers.values():
             expires = min((a.expires for a in answers.values() if a), default=monotonic() + MAX_TTL)
             key = personal if evaluation.personal else general
-            self._results.put(key, result, expires, _ENTRY_BYTES + sum(map(len, key)))
+            self._results[key] = Kept(result, expires, _ENTRY_BYTES + sum(map(len, key)))
         return result
 
     async def _ask(self, name: str, kind: Kind, family: Kind, answers: _Answers, deadline: float) -> None:
