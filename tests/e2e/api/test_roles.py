@@ -34,7 +34,7 @@ FOR_REVIEWERS = re.compile(
     | GET\ INBOX/emails/ID(/raw|/html|/attachments/ID|/knowledge)?
     | GET\ INBOX/threads/ID(/agent-session|/agent-messages|/assignment|/related)?
     | POST\ INBOX/(bulk|read)
-    | POST\ INBOX/emails/ID/(release|discard|retry|dismiss|read)
+    | POST\ INBOX/emails/ID/(release|discard|restore|retry|dismiss|read)
     | POST\ INBOX/replies/ID/(approve|reject|retry)
     | POST\ INBOX/threads/ID/(agent-session|agent-messages|agent-cancel|assignment|presence)
     | POST\ INBOX/threads/ID/(hand-back|take-over|resolve)""",
@@ -101,7 +101,7 @@ async def test_a_reviewer_works_the_mail_and_reaches_no_setting_or_key(site):
     assert [each for each in before if isinstance(each, settings) and each not in after] == []
 
 
-async def test_a_reviewer_gets_only_the_mailbox_and_their_own_page(site):
+async def test_a_reviewer_gets_no_page_of_settings(site):
     home, secrets = await with_secrets(site, "lantern")
     other = await household(site, "second")
     reviewer = await member_of(site, home, "reviewer")

@@ -13,7 +13,7 @@ import { removeButton } from "./removal.js";
 
 const PATH = "/api/members";
 const ROLES = [
-  ["reviewer", "Reviewer", "Works the mail. Sees no settings, keys or spending."],
+  ["reviewer", "Reviewer", "Works the mail. Cannot open settings, keys or spending."],
   ["admin", "Admin", "Can do all that the owner can, except change or remove the owner."],
 ];
 

@@ -3,7 +3,7 @@ import { boot } from "../lib/boot.js";
 
 export const canManage = boot.me.role !== "reviewer";
 
-export const mayOpen = (href) => canManage || /^\/(email|account|api)\b/.test(href);
+export const mayOpen = (href) => canManage || /^\/(email|account|alerts|report|api)\b/.test(href);
 
 /** Of some buttons, those that do not lead to a page that would refuse this person. */
 export const reachable = (buttons) =>
