@@ -81,7 +81,7 @@ class Counts:
 
 
 @frozen
-class Day(Counts):
+class ReportDay(Counts):
     day: date
     median_seconds_to_answer: float | None
 
@@ -121,7 +121,7 @@ class Report(Counts):
         metadata=spec("Millionths of a dollar for each mail that it answered.")
     )
     reasons_for_waiting: tuple[Wait, ...] = field(metadata=spec("The commonest first."))
-    days: tuple[Day, ...] = field(metadata=spec("Those on which mail arrived."))
+    days: tuple[ReportDay, ...] = field(metadata=spec("Those on which mail arrived."))
 
 
 def fate_of(group: MailGroup) -> Fate:
@@ -187,7 +187,9 @@ def report(facts: Facts, day_zero: date, first: date, last: date, time_zone: str
             for reason in sorted(waits, key=lambda reason: (-waits[reason], reason))
         ),
         days=tuple(
-            Day(**_counts(fates[at]), day=day_zero + at * DAY, median_seconds_to_answer=median(seconds[at]))
+            ReportDay(
+                **_counts(fates[at]), day=day_zero + at * DAY, median_seconds_to_answer=median(seconds[at])
+            )
             for at in sorted(seconds)
         ),
     )
