@@ -1,4 +1,4 @@
-"""People who step into a thread, inside a `world`."""
+"""People who step into a thread."""
 
 from email.utils import format_datetime
 from urllib.parse import unquote, urlsplit
@@ -51,3 +51,10 @@ async def by_bcc(world, desk, raw):
 async def in_sent(world, desk, raw, filed_at=None):
     delivery = Delivery("imap", raw, (desk.address,), arrived_at=filed_at or world.clock.now())
     await world.services.intake.take_sent(delivery)
+
+
+def answer_through(link, product, desk):
+    """As a mail program that keeps only the link's recipients and subject."""
+    fields, me = fields_of(link), desk.api.ok("GET", "/api/me")["email"]
+    product.send_raw(compose(fields["to"], me, fields["subject"], ANSWER), fields["bcc"], me)
+    return me

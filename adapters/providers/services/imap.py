@@ -1,18 +1,16 @@
 """Mail from an existing mailbox, which is only ever read."""
 
 import asyncio
-import logging
 import time
-from collections.abc import AsyncIterator
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import sha256
-
-from attrs import evolve
 
 from mailward.adapters.providers.polling import cause, keep_running
 from mailward.adapters.providers.services.imap_beginning import Beginning
-from mailward.adapters.providers.services.imap_checkpoint import MAX_MARKS, Checkpoint, Summary, Waiting
+from mailward.adapters.providers.services.imap_checkpoint import Checkpoint, Summary
 from mailward.adapters.providers.services.imap_folder import BROKEN, Folder
+from mailward.adapters.providers.services.imap_progress import Progress
 from mailward.adapters.providers.services.oauth import Tokens
 from mailward.adapters.providers.tls import Tls
 from mailward.adapters.providers.urls import ProviderUrl
@@ -20,12 +18,10 @@ from mailward.adapters.providers.webhooks import bare
 from mailward.domain.addresses.spelling import normal_address, normal_domain
 from mailward.domain.errors import TryLater
 from mailward.domain.mail import MAX_MAIL_BYTES, Delivery
+from mailward.domain.replies.answers import KEPT_FOR
 from mailward.domain.shared.text import storable
 from mailward.ports.sources import Sink
 
-log = logging.getLogger(__name__)
-
-_BATCH = 200
 _NO_INBOX_PAUSE = 3
 _LONGEST_IDLE = 25 * 60  # RFC 2177
 # These put a verdict of their own on top of all mail from outside.
@@ -40,7 +36,7 @@ _RECEIVERS = {
 
 class ImapSource:
     def __init__(self, url: ProviderUrl) -> None:
-        url.allow("inbox", "folder", "trust", "poll", "name", *Tls.OPTIONS, *Tokens.OPTIONS)
+        url.allow("inbox", "folder", "sent", "trust", "poll", "name", *Tls.OPTIONS, *Tokens.OPTIONS)
         self._server = server = url.server()
         if not server.user:
             raise url.error("needs USER:PASSWORD@ before the host.")
@@ -56,21 +52,24 @@ class ImapSource:
         self._receiver = None if receiver == "none" else receiver
         folder = url.options.get("folder") or "INBOX"
         self._folder = "INBOX" if folder.upper() == "INBOX" else folder
-        self._poll = min(url.seconds("poll", 30), _LONGEST_IDLE)
+        self._sent = url.options.get("sent", "")
+        self._poll = min(url.seconds("poll", 10), _LONGEST_IDLE)
         # Not the name or the password: changing those must not lose our place.
         place = sha256(repr((server.host, server.user.lower(), self._folder, inbox)).encode()).hexdigest()
-        self._key = f"imap:{place}"
+        self._place, self._key = place, f"imap:{place}"
         self._beginning = Beginning(server.host, server.user.lower(), self._folder, inbox)
-        self.name = url.name(f"imap-{place[:8]}")
+        self.name = url.name("") or _described(server.user.lower(), server.host, self._folder, inbox)
 
     async def run(self, sink: Sink) -> None:
         await keep_running(self.name, sink, lambda: self._session(sink))
 
     async def check(self, sink: Sink | None) -> str:
-        folder = Folder(self._server, self._tls, self._folder)
+        folder = Folder(self._server, self._tls)
         try:
             await self._open(folder, sink)
-            await folder.examine()
+            await folder.examine(self._folder, "folder")
+            if sent := await self._sent_folder(folder):
+                await folder.examine(sent, "sent")
         except BROKEN as error:
             raise TryLater(self._unreachable(error)) from None
         finally:
@@ -78,7 +77,13 @@ class ImapSource:
         if sink and not await sink.hosts(self._inbox):
             raise TryLater(self._no_inbox)
         proof = f"the verdict of {self._receiver} or DKIM" if self._receiver else "DKIM alone"
-        return f"{self._server.host} takes the login and opens {self._folder}. Senders are proved by {proof}."
+        answers = (
+            f"People's answers are read from {sent}."
+            if sent
+            else "No Sent folder is read, so the agent may answer what a person has. Name one with sent=."
+        )
+        opens = f"{self._server.host} takes the login and opens {self._folder}."
+        return f"{opens} Senders are proved by {proof}. {answers}"
 
     @property
     def _no_inbox(self) -> str:
@@ -94,27 +99,33 @@ class ImapSource:
         await folder.open(await self._tokens.fresh(sink) if self._tokens else None)
 
     async def _session(self, sink: Sink) -> None:
-        folder = Folder(self._server, self._tls, self._folder)
+        folder = Folder(self._server, self._tls)
+        received = Progress(folder, sink, self._key, self.name, self._poll)
         tried_at, is_new, reading = time.time(), not await sink.recall(self._key), False
         try:
             await self._open(folder, sink)
+            checkpoint = await self._checkpoint(received, sink)
+            sent = None
             while True:
-                checkpoint = await self._checkpoint(folder, sink)
                 if not await sink.hosts(self._inbox):
                     if is_new:
                         await self._beginning.note_failure(sink, tried_at)
                     await sink.note(self.name, self._no_inbox)
                     await asyncio.sleep(min(self._poll, _NO_INBOX_PAUSE))
+                    checkpoint = await self._checkpoint(received, sink)
                     continue
                 if not reading:
                     await self._beginning.note_success(sink, self._key)
                     is_new, reading = False, True
-                uids = [*await folder.after(checkpoint.uid), *checkpoint.due(time.time())]
-                for uid in uids:
-                    checkpoint = await self._take(folder, uid, checkpoint, sink)
+                # First, so that mail which a person has answered never reaches the agent. A mailbox may
+                # get its Sent folder only with the first mail that it sends.
+                if sent := sent or await self._sent_folder(folder):
+                    await self._read_sent(folder, sent, checkpoint, sink)
+                checkpoint = await self._checkpoint(received, sink)
+                took_some = await received.take_new(checkpoint, partial(self._deliver, folder, sink))
                 # Only now, so that a mail that breaks each connection does not look like a recovery.
                 await sink.note(self.name)
-                if not uids:
+                if not took_some:
                     await folder.wait(self._poll)
         except Exception as error:
             if is_new:
@@ -125,44 +136,40 @@ class ImapSource:
         finally:
             folder.close()
 
-    async def _checkpoint(self, folder: Folder, sink: Sink) -> Checkpoint:
+    async def _checkpoint(self, received: Progress, sink: Sink) -> Checkpoint:
         # The folder first: then a process that starts second cannot skip mail that came after the first.
-        validity = await folder.examine()
-        stored = await sink.recall(self._key)
-        earlier = Checkpoint.load(stored) if stored else await self._beginning.inherited(sink)
-        if earlier and earlier.validity == validity:
-            if stored:
-                return earlier
-            checkpoint = earlier
-        elif earlier:
-            log.warning("Source %s found its folder renumbered, and goes by arrival times.", self.name)
-            checkpoint = await _renumbered(folder, validity, earlier)
-        else:
-            checkpoint = await _first(folder, validity, await self._beginning.owed_since(sink))
-        await sink.remember(self._key, checkpoint.dump())
-        return checkpoint
+        validity = await received.folder.examine(self._folder, "folder")
+        if (stored := await received.stored()) and stored.validity == validity:
+            return stored
+        earlier = stored or await self._beginning.inherited(sink)
+        return await received.begin(validity, earlier, await self._beginning.owed_since(sink))
 
-    async def _take(self, folder: Folder, uid: int, checkpoint: Checkpoint, sink: Sink) -> Checkpoint:
-        """A mail that fails, for whatever reason, waits for another try while the rest go on."""
-        mail, failure = None, None
-        try:
-            mail = next(iter(await folder.summaries([uid])), None)
-            if mail is None or checkpoint.predates(mail):
-                log.info("Source %s left UID %d: it is gone, or older than the first start.", self.name, uid)
-                checkpoint = checkpoint.without(uid)
-            else:
-                await self._deliver(folder, mail, sink)
-                checkpoint = checkpoint.done(mail, time.time())
-        except Exception as error:
-            log.warning("Source %s will try UID %d again: %s", self.name, uid, cause(error))
-            checkpoint = checkpoint.deferred(uid, mail.arrived if mail else None, time.time(), self._poll)
-            failure = error
-        await sink.remember(self._key, checkpoint.dump())
-        if isinstance(failure, BROKEN):
-            raise failure
-        return checkpoint
+    async def _sent_folder(self, folder: Folder) -> str | None:
+        if self._sent.lower() == "none":
+            return None
+        name = self._sent or await folder.find_sent()
+        return None if name == self._folder else name
 
-    async def _deliver(self, folder: Folder, mail: Summary, sink: Sink) -> None:
+    async def _read_sent(self, folder: Folder, name: str, received: Checkpoint, sink: Sink) -> None:
+        sent = Progress(folder, sink, f"imap-sent:{self._place}", f"{self.name} ({name})", self._poll)
+        validity, checkpoint = await folder.examine(name, "sent"), await sent.stored()
+        if checkpoint is None or checkpoint.validity != validity:
+            # Nothing that was sent earlier can answer mail that is still to be fetched.
+            since = max(received.horizon, time.time() - KEPT_FOR.total_seconds())
+            checkpoint = await sent.begin(validity, checkpoint, since)
+        await sent.take_new(checkpoint, partial(self._pass_on_sent, folder, sink))
+
+    async def _pass_on_sent(self, folder: Folder, sink: Sink, mail: Summary) -> None:
+        # Gmail can file mail from outside under Sent, if its From names the mailbox.
+        if mail.header("Received-SPF") is None:
+            await sink.sent(await self._fetch(folder, mail))
+
+    async def _deliver(self, folder: Folder, sink: Sink, mail: Summary) -> None:
+        # All of the folder is for one address, so dropping its mail would lose every one unseen.
+        if await sink.deliver(await self._fetch(folder, mail)) == []:
+            raise TryLater(self._no_inbox)
+
+    async def _fetch(self, folder: Folder, mail: Summary) -> Delivery:
         # Some servers only estimate the size.
         raw = await folder.raw(mail.uid) if mail.size <= MAX_MAIL_BYTES else None
         left_behind = None
@@ -173,7 +180,7 @@ class ImapSource:
                 "The whole mail is still in the IMAP mailbox."
             )
         return_path = mail.header("Return-Path")
-        delivery = Delivery(
+        return Delivery(
             "imap",
             raw,
             (self._inbox,),
@@ -184,34 +191,10 @@ class ImapSource:
             arrived_at=datetime.fromtimestamp(mail.arrived, UTC),
             left_behind=left_behind,
         )
-        # All of the folder is for one address, so dropping its mail would lose every one unseen.
-        if await sink.deliver(delivery) == []:
-            raise TryLater(self._no_inbox)
 
 
-async def _first(folder: Folder, validity: int, owed_since: float | None) -> Checkpoint:
-    latest, now = await folder.latest(MAX_MARKS), time.time()
-    recent = await folder.since(owed_since) if owed_since else []
-    # A server gives arrival times in whole seconds.
-    started = int(owed_since) if owed_since else now
-    waiting = {
-        mail.uid: Waiting(mail.arrived)
-        async for mails in _summaries(folder, recent)
-        for mail in mails
-        if mail.arrived >= started
-    }
-    marks = tuple(mail.mark for mail in await folder.summaries(latest) if mail.uid not in waiting)
-    return Checkpoint(validity, max(latest + recent, default=0), started, started, marks, waiting)
-
-
-async def _renumbered(folder: Folder, validity: int, earlier: Checkpoint) -> Checkpoint:
-    latest, recent = await folder.latest(MAX_MARKS), await folder.since(earlier.horizon)
-    waiting: dict[int, Waiting] = {}
-    async for mails in _summaries(folder, recent):
-        waiting |= await asyncio.to_thread(earlier.unread, mails)
-    return evolve(earlier, validity=validity, uid=max(latest + recent, default=0), waiting=waiting)
-
-
-async def _summaries(folder: Folder, uids: list[int]) -> AsyncIterator[list[Summary]]:
-    for start in range(0, len(uids), _BATCH):
-        yield await folder.summaries(uids[start : start + _BATCH])
+def _described(user: str, host: str, folder: str, inbox: str) -> str:
+    """The log shows it, so a login is not spelled out. A few digits keep two logins to one inbox apart."""
+    in_folder = "" if folder == "INBOX" else f", folder {folder}"
+    login = "" if user == inbox else f", login {sha256(user.encode()).hexdigest()[:4]}"
+    return f"{inbox} on {host}{in_folder}{login}"

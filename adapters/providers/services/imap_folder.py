@@ -1,4 +1,4 @@
-"""One read-only connection to an IMAP folder. The client blocks, so it has a thread of its own."""
+"""One read-only connection with one IMAP folder open at a time. The client blocks, so it has its own thread."""
 
 import asyncio
 import logging
@@ -26,8 +26,8 @@ _TIMEOUT = SocketTimeout(connect=10, read=60)
 
 
 class Folder:
-    def __init__(self, server: Server, tls: Tls, name: str) -> None:
-        self._server, self._tls, self._name = server, tls, name
+    def __init__(self, server: Server, tls: Tls) -> None:
+        self._server, self._tls = server, tls
         self._thread = ThreadPoolExecutor(1, "imap")
         self._client: Any = None
         self._count = 0
@@ -66,14 +66,19 @@ class Folder:
         except exceptions.LoginError:
             raise TryLater("The IMAP server refused the login.") from None
 
-    async def examine(self) -> int:
-        """Opens the folder afresh, and gives its UIDVALIDITY."""
+    async def find_sent(self) -> str | None:
+        """By its mark (RFC 6154), or else by a usual name."""
+        name: str | None = await self._call(self._client.find_special_folder, rb"\Sent")
+        return name
+
+    async def examine(self, name: str, option: str) -> int:
+        """Opens the folder afresh, and gives its UIDVALIDITY. `option` is what names it in the URL."""
         try:
-            state = await self._call(self._client.select_folder, self._name, True)
+            state = await self._call(self._client.select_folder, name, True)
         except BROKEN:
             raise
         except exceptions.IMAPClientError:
-            raise TryLater("The IMAP server cannot open the folder. Check folder=.") from None
+            raise TryLater(f"The IMAP server cannot open the folder {name}. Check {option}=.") from None
         self._count = state[b"EXISTS"]
         return int(state[b"UIDVALIDITY"])
 

@@ -58,6 +58,12 @@ function offers(mail, inbox, discuss) {
     allow: () =>
       canManage && can("allow_sender") && act("Allow sender and release", "Sender allowed", () => release(true)),
     release: () => can("release") && act("Release", "Released", () => release(false)),
+    recordAnswer: () =>
+      can("release") &&
+      act("Record as the answer", "Recorded", async () => {
+        const text = `Only if you know that ${mail.from.address} sent it. It closes the mail that it answers.`;
+        return (await confirm("Record this answer?", text, "Record")) && api.post(`${mailPath}/release`);
+      }),
     discard: () => can("discard") && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`), restore),
     restore: () => can("restore") && act("Restore", "Restored", restore),
     retry: () => can("retry") && act("Try again", "Trying again", () => api.post(`${mailPath}/retry`)),

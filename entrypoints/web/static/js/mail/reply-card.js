@@ -7,7 +7,7 @@ import { h } from "../lib/dom.js";
 import { fullTime, straight } from "../lib/format.js";
 import { field, form } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
-import { agentAvatar, badge, button, time } from "../lib/widgets.js";
+import { agentAvatar, avatar, badge, button, time } from "../lib/widgets.js";
 import { mailChanged } from "../shell/inboxes.js";
 import { replyBody } from "./reply-body.js";
 import { replyState } from "./reply-states.js";
@@ -41,21 +41,22 @@ export function replyCard(reply, inbox, explanation, told) {
   const { label, tone, glyph } = replyState(reply);
   const notes = [explanation, ...details(reply, explanation, told)].filter(Boolean).join(" ");
   const buttons = actions(reply, inbox);
+  const { writtenBy } = reply;
   return h(
     `article.letter.reply.${reply.state}`,
     { "aria-label": `Reply: ${label}` },
     h(
       ".letter-head",
-      agentAvatar(),
+      writtenBy ? avatar(writtenBy, writtenBy) : agentAvatar(),
       h(
         ".letter-from",
-        h("p", h("strong", inbox.name), badge(label, tone, glyph)),
+        h("p", h("strong", writtenBy ? straight(writtenBy) : inbox.name), badge(label, tone, glyph)),
         h("p.address", `to ${straight(reply.recipient)}`),
       ),
       time(reply.sentAt ?? reply.createdAt),
     ),
     replyBody(reply.body),
-    sources(reply, inbox),
+    !writtenBy && sources(reply, inbox),
     (notes || buttons.length > 0) &&
       h(".reply-foot", notes && h("p", notes), buttons.length > 0 && h(".actions", buttons)),
   );
@@ -67,6 +68,11 @@ function details(reply, explanation, told) {
     !explanation && !told && reply.detail,
     reply.approvedBy && `Approved by ${reply.approvedBy}.`,
     reply.rejectedBy && `${state === "rejected" ? "Rejected" : "Left"} by ${reply.rejectedBy}.`,
+    reply.writtenBy && "They sent this from their own mail program.",
+    reply.withdrawn &&
+      (["sending", "sent", "unresolved"].includes(state)
+        ? "It was already on its way when a person stepped in."
+        : "It goes no further, since a person stepped in."),
     reply.handsOver && "The agent wrote this note as it handed the thread to you.",
     TROUBLES[reply.trouble],
     state === "pending_approval" && HOLDS[reply.hold],
@@ -75,7 +81,7 @@ function details(reply, explanation, told) {
       (reply.refunded ? "Its points were refunded." : "Its points were not refunded."),
     state === "insufficient_credit" && "It has not been charged.",
     reply.replaced && "A later reply took its place.",
-    state === "not_delivered" && !reply.replaced && "The operator must set MAILWARD_TRANSPORT and restart. Then try again.",
+    state === "not_delivered" && !(reply.replaced || reply.withdrawn) && "The operator must set MAILWARD_TRANSPORT and restart. Then try again.",
     reply.nextAttemptAt && (explanation || !told) && `Next try: ${fullTime(reply.nextAttemptAt)}.`,
   ];
 }

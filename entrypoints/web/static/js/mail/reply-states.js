@@ -12,7 +12,8 @@ const STATES = {
   permanent_error: ["Delivery failed", "bad", "alert"],
 };
 
-export function replyState({ state, outcomeUnknown }) {
+export function replyState({ state, outcomeUnknown, withdrawn }) {
+  if (withdrawn && state === "rejected") return { label: "Withdrawn", tone: "", glyph: "close" };
   const unknown = outcomeUnknown && state === "transient_error" && ["Outcome unknown", "warn", "alert"];
   const [label, tone, glyph] = unknown || STATES[state] || ["Reply", "", "reply"];
   return { label, tone, glyph };

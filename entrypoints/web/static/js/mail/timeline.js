@@ -11,6 +11,7 @@ import { mailCard } from "./mail-card.js";
 import { reasonNotice } from "./remedies.js";
 import { replyCard } from "./reply-card.js";
 import { replyBehind } from "./reply-states.js";
+import { steppingIn } from "./stepping-in.js";
 
 export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = () => {} }) {
   const element = h(".timeline");
@@ -56,7 +57,10 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
     const shared = thread.items.some(
       (other) => other.reason === mail.reason && other.replies.some(({ id }) => id === mail.answeredWith),
     );
+    // The thread's foot, or the person's answer itself, says these.
+    const plain = mail.reason === "taken_over" ? thread.takenOverBy : mail.reason === "answered_by_person" && byPerson(mail);
     const why = mail.reason &&
+      !plain &&
       !explained &&
       !shared && [`why-${mail.id}`, state, () => reasonNotice(mail, { inbox, discuss })];
     const card = [mail.id, [mail.status, mail.forwarder], () => mailCard(mail, inbox)];
@@ -69,10 +73,12 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
     return mail.status === "dispatched" ? [looks, card, ...replies, why] : [looks, why, card];
   }
 
+  const byPerson = (mail) => mail.replies.some((reply) => reply.writtenBy);
+
   // An escalation outlasts its mail's own reason, which a waiting draft can take over.
   function escalation() {
-    if (thread.escalationReason == null || thread.items.some((mail) => mail.reason === "escalated"))
-      return null;
+    const isShown = thread.takenOverBy || thread.items.some((mail) => mail.reason === "escalated");
+    if (thread.escalationReason == null || isShown) return null;
     const explanation = `The agent handed this thread to you. ${thread.escalationReason}`;
     const mail = { threadKey, status: "dispatched", reason: "escalated", explanation, actions: thread.actions };
     return ["escalation", explanation, () => reasonNotice(mail, { inbox, discuss })];
@@ -80,7 +86,7 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
 
   function draw() {
     const more = thread.nextCursor && ["earlier", 0, () => button("Show earlier mail", earlier)];
-    patch(element, [more, ...thread.items.flatMap(entries), escalation()]);
+    patch(element, [more, ...thread.items.flatMap(entries), escalation(), steppingIn(thread, inbox)]);
     onThread(thread);
   }
 
