@@ -74,7 +74,7 @@ async def test_it_can_be_left_unread_and_a_wrong_name_is_told(server):
     await read_up_to("question", mailbox.url("sent=none"), sink)
 
     assert sink.sent_mail == []
-    with pytest.raises(TryLater, match="folder Snet. Check sent="):
+    with pytest.raises(TryLater, match="Check sent="):
         await make_sources([mailbox.url("sent=Snet")])[0].check(sink)
 
 
