@@ -1,4 +1,4 @@
-"""One read-only connection with one IMAP folder open at a time. The client blocks, so it has its own thread."""
+"""One read-only IMAP connection, with one folder open. The client blocks, so it has a thread of its own."""
 
 import asyncio
 import logging

@@ -29,7 +29,7 @@ async def save_reply(work: Work, reply: Reply) -> Reply:
     add_entry(work, reply)
     mails = await mails_answered_by(work, reply)
     # A reply that goes nowhere says nothing about mail that waits for a new one.
-    if reply.state in DROPPED:
+    if reply.state in DROPPED or reply.withdrawn:
         mails = [mail for mail in mails if mail.reason not in (*AWAITS_RUN, Reason.AWAITING_AGENT)]
     await refresh_mail_states(work, mails)
     return reply
