@@ -18,7 +18,8 @@ _INDEXED_WORDS = 15_000
 _LONGEST_WORD = 40
 _NAME_LENGTH = 200
 _SNIPPET_LENGTH = 160
-_SNIPPET_LEAD = 40
+# Short enough for the match to show in a narrow list.
+_SNIPPET_LEAD = 20
 
 _ASCII_WORDS = bytes(ord(each.lower() if each.isalnum() else " ") for each in map(chr, range(128))) * 2
 _ASCII_SHAPES = bytes(ord(" " if each == ord(" ") else "x") for each in range(256))

@@ -2,23 +2,27 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from random import Random
 from uuid import uuid4
 
 import pytest
 
 from mailward.adapters.postgres import indexing
+from mailward.adapters.postgres.backup import restore
 from mailward.adapters.postgres.periods import periods_covering, periods_of
 from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.mail.search import is_met, parse_query, sender_text, spaced_words, words
 from mailward.domain.replies.reply import Reply
 from mailward.domain.usecases.conversations import chat
 from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.mailbox import deletion
-from mailward.domain.usecases.mailbox.mail_lists import MailQuery
+from mailward.domain.usecases.mailbox.mail_lists import MailQuery, StatusFilter
 from mailward.domain.usecases.shared.paging import PageRequest
 from tests.contracts.test_mail_index import assert_finds, indexed, search
 from tests.support.postgres import sql
+from tests.support.world import World
 
 
 @pytest.fixture(params=[1, 10**30], ids=["looked_up", "read_through"])
@@ -173,3 +177,31 @@ async def test_indexing_gives_way_to_a_deletion_that_waits_for_it(postgres_world
     await indexing_it
 
     await assert_finds(world, desk, {"order": [kept], "from:customer": []})
+
+
+async def test_any_query_is_taken_as_text(postgres_world, either_way):
+    world, desk, random = postgres_world, await postgres_world.desk("mcp"), Random(1)
+    await world.receive(desk, From=None, subject="", text="")
+    await indexed(world)
+    pieces = ["from:", *"\"*'\\:&|!(){}%_ -\u0301\u200b", "zq", "é", "ß", "確", "½", "😀", "न्"]
+    longest = " ".join(chr(0x4E00 + at) for at in range(128))
+
+    for typed in (longest, *("".join(random.choices(pieces, k=6)) + " zz" for _ in range(80))):
+        page = await world.services.lists.page(
+            desk.owner.owner_id, desk.agent.id, MailQuery(q=typed, status=StatusFilter.ALL)
+        )
+        assert page.items == (), typed
+
+
+async def test_mail_of_the_first_release_is_found_in_the_new_ways(new_database):
+    url = new_database()
+    restore(url, Path(__file__).parents[1] / "fixtures" / "0.1.0.zip")
+
+    async with World(url).open() as world:
+        await indexed(world)
+        reply = (await world.all(Reply))[0]
+        inbox = await world.get(Inbox, reply.inbox_id)
+        typed = f"from:{reply.recipient} {max(words(reply.text), key=len)[:-1]}*"
+        page = await world.services.lists.page(inbox.owner_id, inbox.agent_id, MailQuery(q=typed))
+
+    assert reply.thread_key in [each.listed.mail.thread_key for each in page.items]

@@ -11,6 +11,7 @@ export function row(item, { href, assignee, grouped, current, picked, onPick }) 
   const unread = grouped ? item.unreadCount > 0 : item.unread;
   const total = grouped ? item.inboundCount + item.replyCount : 1;
   const subject = item.subject ? marked(item.subject, item.subjectHighlights) : "(no subject)";
+  const snippet = h("bdi.row-snippet", marked(item.snippet, item.snippetHighlights));
   const pick = h("input", {
     type: "checkbox",
     checked: picked,
@@ -24,14 +25,13 @@ export function row(item, { href, assignee, grouped, current, picked, onPick }) 
       "span.row-line",
       unread && h("span.unseen", "Unread: "),
       h("bdi.row-sender", name),
-      unverified && badge("Unverified", "bad"),
       total > 1 && h("span.row-total", total),
       h("span.spacer"),
       item.attachmentCount > 0 && [icon("clip"), h("span.unseen", "Has attachments")],
       time(item.repliedAt ?? item.createdAt),
     ),
     h("span.row-line", h("bdi.row-subject", subject), h("span.spacer"), assignee && owned(assignee), state(item)),
-    h("bdi.row-snippet", marked(item.snippet, item.snippetHighlights)),
+    unverified ? h("span.row-line", badge("Unverified", "bad"), snippet) : snippet,
   );
   return h(
     unread ? "li.row.unread" : "li.row",
