@@ -18,7 +18,7 @@ from tests.support.pictures import photo
 from tests.support.product import MAILWARD, free_port, limits, wait_for
 from tests.support.servers.outside import Endpoint, mcp_client
 
-CLAIMER = Path(__file__).parents[1] / "support" / "claimer.py"
+CLAIMER = Path(__file__).parents[1] / "support" / "servers" / "claimer.py"
 CLAIM, LIST, GET, REPLY = (
     f"arinova_email_{name}" for name in ("claim", "list_inbound", "get_inbound", "reply")
 )
