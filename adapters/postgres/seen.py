@@ -30,11 +30,11 @@ class Seen:
             return
         self._records.update((key_of(row), row) for row in rows)
         if read.order is None or (read.order.after is None and len(rows) < read.order.limit):
-            self._whole.append(read.conditions)
+            self._whole.append(_plainly(read.conditions))
 
     def found_by(self, read: Read, unsent: Mapping[object, object]) -> list[Any] | None:
         """None if the database may know better. `unsent` holds the newer versions."""
-        conditions, wanted = read.conditions.items(), read.conditions.get(key_name(read.kind))
+        conditions, wanted = _plainly(read.conditions).items(), read.conditions.get(key_name(read.kind))
         if isinstance(wanted, UUID | str | OneOf):
             keys = set(wanted.values) if isinstance(wanted, OneOf) else (wanted,)
             if all(named := [unsent.get(key) or self._records.get(key) for key in keys]):
@@ -45,3 +45,11 @@ class Seen:
             return None
         found = selected({**self._records, **unsent}.values(), read.conditions, read.order)
         return found if found or is_whole else None
+
+
+def _plainly(conditions: Mapping[str, object]) -> Mapping[str, object]:
+    """A choice of one value is that value."""
+    return {
+        name: next(iter(wanted.values)) if isinstance(wanted, OneOf) and len(wanted.values) == 1 else wanted
+        for name, wanted in conditions.items()
+    }

@@ -20,7 +20,7 @@ from mailward.domain.agents.conversations import (
 from mailward.domain.agents.run import LIVE, Run, RunState
 from mailward.domain.errors import Refusal
 from mailward.domain.inboxes.inbound import InboundEmail, Status
-from mailward.domain.inboxes.inbox import Inbox, Tally
+from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.mail_states import AWAITS_START
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.knowledge.articles import Library
@@ -42,10 +42,11 @@ from mailward.domain.usecases.runs.subjects import (
     set_reason,
     subjects_of,
 )
+from mailward.domain.usecases.shared import read_ahead
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.domain.usecases.shared.rolling_limits import opening
-from mailward.domain.workflows.workflow import StepType, WorkflowRun, WorkflowState
-from mailward.ports.store import OneOf, Where, by_key, newest, oldest, place_in_time, where
+from mailward.domain.usecases.shared.rolling_limits import RollingLimit, openings
+from mailward.domain.workflows.workflow import StepType, Workflow, WorkflowRun, WorkflowState
+from mailward.ports.store import Not, OneOf, Where, by_key, newest, oldest, ordered_by, place_in_time, where
 
 _NO_MODEL = "MAILWARD_MODEL is not set on the worker."
 _OUR_FAULT = "It could not start, because of a fault in Mailward that has been logged."
@@ -139,8 +140,10 @@ class Wakeups:
     async def _start(
         self, work: Work, conversation_id: UUID, brief: Brief | None, claimant: Claimant | None
     ) -> _Step:
-        await reconcile(work)
         tx = work.tx
+        read_ahead.conversation(tx, conversation_id)
+        tx.get(Conversation, conversation_id)
+        await reconcile(work)
         live = tx.first(Run, conversation_id=conversation_id, state=OneOf(LIVE))
         session, health = tx.get(ThreadSession, conversation_id), read_health(tx)
         messages, mails = _waiting_in(conversation_id, claimant)
@@ -253,8 +256,8 @@ async def _capped_until(work: Work, mail: InboundEmail) -> datetime | None:
         (sender, where(Run, capped_sender=sender), work.limits.runs_per_sender_day),
         (domain, where(Run, capped_domain=domain), work.limits.runs_per_domain_day),
     )
-    openings = [await opening(work, runs, cap, DAY) for key, runs, cap in caps if key]
-    return max(filter(None, openings), default=None)
+    limits = [RollingLimit(runs, cap, DAY) for key, runs, cap in caps if key]
+    return max(filter(None, await openings(work, *limits)), default=None)
 
 
 async def _new_run(work: Work, place: _Place, subjects: Sequence[Subject]) -> Run:
@@ -266,17 +269,23 @@ async def _new_run(work: Work, place: _Place, subjects: Sequence[Subject]) -> Ru
     mail_id = message.inbound_id if message else selected.id if selected else None
     seen_seq, withheld = 0, 0
     if inbox and mail_id:
-        flows = work.tx.find(WorkflowRun, inbound_id=OneOf(by_key(mails)), state=WorkflowState.RUNNING)
-        tally, library = work.tx.get(Tally, inbox.id), work.tx.get(Library, inbox.id)
+        library, has_workflows = (
+            work.tx.get(Library, inbox.id),
+            work.tx.first(Workflow, owner_id=work.owner.id),
+        )
+        by_dispatch = ordered_by(InboundEmail, "dispatch_seq", limit=1, descending=True)
+        latest = work.tx.first(InboundEmail, by_dispatch, thread_key=conversation_id, dispatch_seq=Not(None))
         previous = work.tx.first(Run, newest(1), conversation_id=conversation_id)
         shown = await thread_context(work.tx, inbox, conversation_id, mail_id, message)
         topic = Topic(inbox.id, tuple(by_key(mails)) or (mail_id,), message.text if message else "")
         shown = briefed(shown, await library, topic, place.brief)
+        in_flows = OneOf(by_key(mails if await has_workflows else []))
+        flows = work.tx.find(WorkflowRun, inbound_id=in_flows, state=WorkflowState.RUNNING)
         steps = {
             flow.step.instructions or "": None for flow in await flows if flow.step.type is StepType.AGENT
         }
         system = context.email_system(agent.name, inbox, work.now, *steps)
-        seen_seq = found(await tally, "inbox").last_dispatch
+        seen_seq = (last.dispatch_seq or 0) if (last := await latest) else 0
         withheld = before.withheld if (before := await previous) and before.withheld_own else 0
     else:
         system = context.chat_system(agent.name)

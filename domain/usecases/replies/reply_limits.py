@@ -8,8 +8,8 @@ from mailward.domain.replies.reply import Reply, ReplySlot, recipient_key
 from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.shared.text import quantity
 from mailward.domain.shared.windows import DAY, HOUR, next_opening
-from mailward.domain.usecases.shared import rolling_limits
 from mailward.domain.usecases.shared.core import Work
+from mailward.domain.usecases.shared.rolling_limits import RollingLimit, openings
 from mailward.ports.store import Where, newest, place_in_time, where
 
 
@@ -25,8 +25,9 @@ async def wait_for_limits(work: Work, reply: Reply, *, queued: bool) -> Wait | N
     hourly, daily = work.limits.replies_per_inbox_hour, work.limits.replies_per_recipient_day
     from_inbox = where(ReplySlot, inbox_id=reply.inbox_id)
     to_recipient = where(ReplySlot, recipient_key=recipient_key(reply.owner_id, reply.recipient))
-    for_inbox = await rolling_limits.opening(work, from_inbox, hourly, HOUR)
-    for_recipient = await rolling_limits.opening(work, to_recipient, daily, DAY)
+    for_inbox, for_recipient = await openings(
+        work, RollingLimit(from_inbox, hourly, HOUR), RollingLimit(to_recipient, daily, DAY)
+    )
     if for_inbox and queued:
         for_inbox = await _turn_in_queue(work, reply, from_inbox, hourly) or for_inbox
     if for_recipient and for_recipient >= (for_inbox or for_recipient):

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
+from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.errors import Refusal, TryLater, conflict
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.money.ledger import EntryKind
@@ -33,6 +34,7 @@ from mailward.domain.shared.jobs import JobKind
 from mailward.domain.shared.text import time_span
 from mailward.domain.usecases.replies.reply_limits import Wait, wait_for_limits
 from mailward.domain.usecases.replies.reply_records import remember_ids, save_reply
+from mailward.domain.usecases.shared import read_ahead
 from mailward.domain.usecases.shared.channel_health import note_attempt
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.outages import retry_on_outage
@@ -146,6 +148,9 @@ class Sending:
 
     async def _record(self, attempt: Reply, result: SendResult) -> Reply:
         async with self.core.locked(attempt.owner_id) as work:
+            read_ahead.mails(work.tx, attempt.thread_key)
+            read_ahead.replies(work.tx, attempt.inbound_id)
+            await work.tx.get(ThreadSession, attempt.thread_key)
             reply = await work.owned(Reply, attempt.id, "reply")
             remember_ids(work, reply, result.delivered_ids, result.provider_id)
             current = reply.state is ReplyState.SENDING and reply.attempts == attempt.attempts

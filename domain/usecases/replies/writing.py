@@ -43,6 +43,7 @@ from mailward.domain.usecases.replies.sending import (
 )
 from mailward.domain.usecases.runs.scope import Scope, scope_of
 from mailward.domain.usecases.runs.subjects import queue
+from mailward.domain.usecases.shared import read_ahead
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.ports.store import OneOf, by_key, place_in_time
 
@@ -63,6 +64,7 @@ class _Turn:
     session: ThreadSession
     # The thread's replies that were refused, and could still be tried again.
     failed: tuple[Reply, ...]
+    sender_suppressed: bool
     hands_over: bool = False
 
 
@@ -75,6 +77,8 @@ class Writing:
         if not (text := tidy(text)):
             raise invalid("text", "must not be blank")
         async with self.core.locked(caller.owner_id) as work:
+            work.tx.get(InboundEmail, mail_id)
+            read_ahead.replies(work.tx, mail_id)
             turn = await _load_turn(work, await scope_of(work.tx, caller, work.now), mail_id)
             plan = await self._plan(work, turn, text, follow_up)
         if isinstance(plan, Refusal):
@@ -106,7 +110,7 @@ class Writing:
             )
         if reply is None or adopts:
             await _refuse_second_answer(work, turn, follow_up)
-        if await is_suppressed(work, mail.sender):
+        if turn.sender_suppressed:
             _note(work, turn.mails, Reason.SUPPRESSED, None)
             return suppressed()
         if reply is None:
@@ -132,10 +136,11 @@ class Writing:
 
 async def _load_turn(work: Work, scope: Scope, mail_id: UUID) -> _Turn:
     tx, run = work.tx, scope.run
+    mail = await scope.answerable(tx, mail_id)
+    read_ahead.thread(tx, mail.thread_key)
+    suppression = await is_suppressed(work, mail.sender)
     thread = OneOf([run.conversation_id] if run else [])
-    open_reasons = OneOf(_UNANSWERED)
-    asked = tx.find(scope.visible, thread_key=thread, reason=open_reasons, automatic=None)
-    mail, waiting = await scope.answerable(tx, mail_id), await asked
+    waiting = await tx.find(scope.visible, thread_key=thread, reason=OneOf(_UNANSWERED), automatic=None)
     # A run can read newer mail than it started with, and shows that it has by answering that mail.
     seen_seq = max(run.seen_seq if run else 0, mail.dispatch_seq or 0)
     seen = [each for each in waiting if (each.dispatch_seq or 0) <= seen_seq]
@@ -152,7 +157,14 @@ async def _load_turn(work: Work, scope: Scope, mail_id: UUID) -> _Turn:
     )
     mails = tuple(sorted(by_key([*mails, *await along, *leads]).values(), key=place_in_time))
     return _Turn(
-        scope, mail, mails, tuple(replies), tuple(unseen), found(await session, "mail"), tuple(await failed)
+        scope,
+        mail,
+        mails,
+        tuple(replies),
+        tuple(unseen),
+        found(await session, "mail"),
+        tuple(await failed),
+        suppression,
     )
 
 

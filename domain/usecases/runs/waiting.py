@@ -28,9 +28,11 @@ async def take_up(work: Work) -> None:
     longest_ago = ordered_by(Run, "failed_at", "id", limit=_TAKEN_UP_AT_ONCE)
     asked_health, runs = read_health(tx), tx.find(Run, longest_ago, owner_id=mine, awaits_model=True)
     messages = tx.find(Message, oldest(_TAKEN_UP_AT_ONCE), owner_id=mine, reason=OneOf(POLLED))
-    tallies = await tx.find(Tally, owner_id=mine, polled=Not(0))
-    if not (tallies or await messages or await runs):
+    if not (
+        await tx.first(InboundEmail, owner_id=mine, reason=OneOf(POLLED)) or await messages or await runs
+    ):
         return
+    tallies = await tx.find(Tally, owner_id=mine, polled=Not(0))
     health = await asked_health or ModelHealth()
     if health.pause:
         await _send_probe(work, health, await runs, await messages, tallies)
