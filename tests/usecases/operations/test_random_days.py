@@ -22,11 +22,12 @@ from mailward.domain.inboxes.mail_states import AWAITS_RUN, Condition
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money.budget import Task
 from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import answers_to
 from mailward.domain.usecases.agents import hosted_agent
 from mailward.domain.usecases.conversations import discussion
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.operations.rechecks import recheck_everybody
-from mailward.domain.usecases.replies.escalation import hand_back
+from mailward.domain.usecases.replies.escalation import hand_back, resolve, take_over
 from mailward.domain.usecases.runs.model_gate import current_health, resume_model
 from mailward.entrypoints.views.mail import shown_mail
 from mailward.ports.store import OneOf
@@ -44,6 +45,7 @@ from tests.support.money import (
     reply,
     start_run,
 )
+from tests.support.people import answer, by_bcc, in_sent, step
 from tests.support.postgres import sql
 from tests.support.world import FORGED, World, calls, says, selected_id
 
@@ -163,6 +165,17 @@ class Days(RuleBasedStateMachine):
         with suppress(Refusal):
             self.do(reply(self.world, self.desk, self.mails[pick % len(self.mails)], f"Polled {pick % 2}"))
 
+    @rule(pick=PICK, action=st.sampled_from([take_over, resolve, hand_back]))
+    def a_person_steps_in(self, pick, action):
+        with suppress(Refusal):
+            self.do(step(action, self.world, self.desk, self.mails[pick % len(self.mails)]))
+
+    @rule(pick=PICK, way=st.sampled_from([by_bcc, in_sent]))
+    def a_person_answers(self, pick, way):
+        mail = self.mails[pick % len(self.mails)]
+        self.do(way(self.world, self.desk, self.do(answer(self.world, self.desk, mail, to=mail.sender))))
+        assert self.do(self.world.fresh(mail)).answered_at or mail.status is not Status.DISPATCHED
+
     @rule()
     def a_call_is_slow(self):
         if halted := self.do(start_run(self.world)):
@@ -204,6 +217,7 @@ class Days(RuleBasedStateMachine):
                 "release": partial(triage.release, *at, mail.id, False),
                 "allow_sender": partial(triage.release, *at, mail.id, True),
                 "discard": partial(triage.discard, *at, mail.id),
+                "restore": partial(triage.restore, *at, mail.id),
                 "retry": partial(triage.retry, *at, mail.id),
                 "dismiss": partial(triage.dismiss, *at, mail.id),
                 "hand_back": partial(hand_back, *at, mail.thread_key),
@@ -256,11 +270,12 @@ class Days(RuleBasedStateMachine):
 
     async def nobody_is_answered_twice(self):
         by_header = {each.header_id: each for each in await self.world.all(Reply)}
+        by_people = [each for each in by_header.values() if each.written_by]
         got = [by_header[sent.header_id] for sent in self.world.transport.sent]
         for mail in await self.world.all(InboundEmail):
             answers = [each for each in got if mail.id == each.inbound_id or mail.answered_with == each.id]
             assert len(answers) <= 1 or mail.thread_key in self.asked_for_more
-            assert answers or not mail.answered
+            assert answers or answers_to(mail, by_people) or not mail.answered
 
     async def calm_answers_everything(self):
         """Once every cause has gone, nothing is left that claims to go on by itself."""
