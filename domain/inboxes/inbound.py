@@ -203,7 +203,7 @@ def new_mail(
         preview=_preview(parsed),
         header_id=parsed.header_id,
         size=len(arrival.delivery.raw),
-        attachment_count=len(parsed.attachments),
+        attachment_count=sum(not each.inline for each in parsed.attachments),
         automatic=parsed.automatic,
         authenticated=arrival.authentication.proof is not None,
         forwarding=arrival.forwarding,
@@ -219,7 +219,7 @@ def read_again(
         mail,
         subject=parsed.subject,
         preview=_preview(parsed),
-        attachment_count=len(parsed.attachments),
+        attachment_count=sum(not each.inline for each in parsed.attachments),
         encrypted=parsed.encrypted,
     )
     return shown, evolve(

@@ -58,6 +58,8 @@ class Attachment:
     content_type: str
     size: int
     content_id: str | None = None
+    # A picture that the HTML shows in its place, such as a signature's logo.
+    inline: bool = False
 
 
 class Automatic(StrEnum):

@@ -18,6 +18,7 @@ _LONGEST_HEADER_BLOCK = 12
 _CHARS_BEFORE_A_FORWARD = 8_000
 _WRAP_WIDTH = 70
 
+_PADDING = " \t\xa0\u200b\u200e\u200f\u202a\u202b\u202c\u3000\ufeff"
 _DECORATION = "-_=*#—"
 _ATTRIBUTION_ENDS = (":", "：", "--", "wrote", "wrote.")
 _DATE = re.compile(r"(?<!\d)(?:(?:19|20)\d\d(?!\d)|\d\d?[./-]\d\d?[./-]\d\d|\d\d?:\d\d)")
@@ -69,9 +70,24 @@ def with_forward_marked(text: str, subject: str) -> str:
     return f"{text[:offset]}{FORWARDED_MARK}\n{text[offset:]}"
 
 
+def without_introduction(text: str) -> str:
+    """Without the "On Monday, someone wrote:" or the block of headers that it ends in."""
+    written = text.rstrip().split("\n")
+    lines = [line.strip(f">{_PADDING}") for line in written]
+    for at in range(max(len(lines) - _LONGEST_HEADER_BLOCK, 0), len(lines)):
+        if 0 < len(lines[at]) <= _LONGEST_MARKER and _could_introduce(lines[at]):
+            span = _introduction([*lines, ">"], [_Kind.OWN if line else _Kind.BLANK for line in lines[:at]])
+            if span and span[1] == len(lines):
+                del written[span[0] :]
+                break
+    while written and (not (last := lines[len(written) - 1]) or _RULE.fullmatch(last)):
+        written.pop()
+    return "\n".join(written)
+
+
 def _classify(raw_lines: list[str]) -> tuple[list[_Kind], bool]:
     """The kind of each line up to unprefixed history or a forward, and whether a forward comes next."""
-    lines = [line.strip(" \t\xa0\u200b\u200e\u200f\u202a\u202b\u202c\u3000\ufeff") for line in raw_lines]
+    lines = [line.strip(_PADDING) for line in raw_lines]
     kinds: list[_Kind] = []
     candidates = 0
     while (at := len(kinds)) < len(lines):

@@ -1,8 +1,10 @@
 """A mail's text without the quotes of what its thread holds. Anything typed into a quote stays."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from typing import NamedTuple
 
-from mailward.domain.mail.quoting import MAX_EXAMINED_CHARS, new_text
+from mailward.domain.mail.quoting import MAX_EXAMINED_CHARS, new_text, without_introduction
 
 QUOTE_CUT = "[quoted text that this thread already holds is left out]"
 
@@ -17,10 +19,35 @@ _LAYOUT = str.maketrans("", "", ">*_\u200b\ufeff")
 
 def without_repeats(text: str, earlier: Iterable[str]) -> str:
     """Each cut is marked. `earlier` is what was written before it in the thread."""
-    own = new_text(text[:MAX_EXAMINED_CHARS])
-    if own == text[:MAX_EXAMINED_CHARS].strip():
+    if not (judged := _judged(text[:MAX_EXAMINED_CHARS], earlier)):
         return text.strip()
-    lines, own_lines = text[:MAX_EXAMINED_CHARS].split("\n"), set(map(str.strip, own.split("\n")))
+    kept: list[str] = []
+    for line, is_blank, is_cut in judged:
+        if kept[-1:] != [QUOTE_CUT] or not (is_cut or is_blank):
+            kept.append(QUOTE_CUT if is_cut else line)
+    return ("\n".join(kept) + text[MAX_EXAMINED_CHARS:]).strip()
+
+
+def before_history(text: str, earlier: Iterable[str]) -> str | None:
+    """The start of a text whose end only quotes `earlier`, or None if it has no such end."""
+    judged = _judged(text, earlier) if len(text) <= MAX_EXAMINED_CHARS else []
+    history = list(takewhile(lambda line: line.is_blank or line.is_cut, reversed(judged)))
+    if not any(line.is_cut for line in history):
+        return None
+    return without_introduction("\n".join(line.text for line in judged[: -len(history)])) or None
+
+
+class _Line(NamedTuple):
+    text: str
+    is_blank: bool
+    is_cut: bool
+
+
+def _judged(text: str, earlier: Iterable[str]) -> list[_Line]:
+    """Empty for a text that quotes nothing."""
+    if (own := new_text(text)) == text.strip():
+        return []
+    lines, own_lines = text.split("\n"), set(map(str.strip, own.split("\n")))
     keys = [None if line.strip() and line.strip() in own_lines else _squashed(line) for line in lines]
     cut = [False] * len(lines)
     for start, end in _Thread(earlier).runs(keys):
@@ -28,11 +55,7 @@ def without_repeats(text: str, earlier: Iterable[str]) -> str:
             # What comes right below it in the quote is probably the answer to its last line.
             end -= end < len(lines) and bool(keys[end])
             cut[start:end] = [True] * (end - start)
-    kept: list[str] = []
-    for line, key, is_cut in zip(lines, keys, cut, strict=True):
-        if kept[-1:] != [QUOTE_CUT] or not (is_cut or key == ""):
-            kept.append(QUOTE_CUT if is_cut else line)
-    return ("\n".join(kept) + text[MAX_EXAMINED_CHARS:]).strip()
+    return [_Line(line, key == "", is_cut) for line, key, is_cut in zip(lines, keys, cut, strict=True)]
 
 
 def _squashed(line: str) -> str:

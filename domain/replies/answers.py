@@ -57,7 +57,7 @@ def answers_in(
     mail: InboundEmail, content: MailContent, recipients: Sequence[str], written_at: datetime
 ) -> list[PersonAnswer]:
     # A quotation is the correspondent's text, and must not pass for the person's.
-    files = (f"[Attached: {one_line(each.name, 100)}]" for each in content.attachments if not each.content_id)
+    files = (f"[Attached: {one_line(each.name, 100)}]" for each in content.attachments if not each.inline)
     text = tidy("\n".join([new_text(content.text), *files]))[:MAX_REPLY_LENGTH]
     header_id = mail.header_id or f"<{digest(mail.sender, str(content.sent_at), text).hex}@answer.invalid>"
     return [

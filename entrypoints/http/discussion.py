@@ -6,6 +6,7 @@ from attrs import field, frozen
 from mailward.domain.agents.conversations import MAX_MESSAGE_LENGTH, EventOrigin, Message
 from mailward.domain.agents.run import LIVE, RunState
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.replies.formatting import body_for
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.shared.wire import spec
@@ -44,6 +45,7 @@ class MessageView:
     owner_authored: bool
     author: str | None = field(metadata=spec("The address of the person who wrote it."))
     text: str = field(metadata=spec("For an action, its name. Empty for mail and replies."))
+    html: str | None = field(metadata=spec("The agent's text as HTML, where it has Markdown."))
     inbound_id: UUID | None
     reply_id: UUID | None
     reply_state: ReplyState | None
@@ -95,6 +97,7 @@ def message_view(entry: tuple[Message, Reply | None]) -> MessageView:
         MessageView,
         message,
         event_origin=message.origin,
+        html=body_for(message.text, "").html if message.origin is EventOrigin.AGENT else None,
         owner_authored=message.origin is EventOrigin.OWNER,
         reply_state=reply.state if reply else None,
         refunded=reply.refunded if reply else None,

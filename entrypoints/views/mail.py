@@ -135,6 +135,9 @@ class MailDetail(MailSummary):
     size: int
     text: str
     new_text: str = field(metadata=spec("The text without quoted history or signature."))
+    folded_text: str | None = field(
+        metadata=spec("In a thread: the start of the text, where the rest only quotes what came before.")
+    )
     has_html: bool
     attachments: tuple[Attachment, ...]
     replies: tuple[ReplyView, ...]
@@ -187,7 +190,7 @@ def mail_item(found: Found) -> MailItem:
     return view(MailItem, summary, found.listed, found, open_mail_id=found.worse.id if found.worse else None)
 
 
-def mail_detail(whole: WholeMail) -> MailDetail:
+def mail_detail(whole: WholeMail, folded_text: str | None = None) -> MailDetail:
     summary, blocked = _summary(whole.mail, whole.inbox_paused), whole.inbox_paused or whole.sender_suppressed
     return view(
         MailDetail,
@@ -197,6 +200,7 @@ def mail_detail(whole: WholeMail) -> MailDetail:
         proof=correspondents_proof(whole.mail, whole.content.authentication),
         can_retry=MailAction.RETRY in summary.actions,
         new_text=new_text(whole.content.text),
+        folded_text=folded_text,
         replies=tuple(reply_view(reply, blocked) for reply in whole.replies),
     )
 

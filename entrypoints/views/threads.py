@@ -8,11 +8,15 @@ from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.agents.conversations import ThreadSession, is_with_person
 from mailward.domain.inboxes.inbound import Status
 from mailward.domain.inboxes.mail_states import Condition, MailAction, condition_of
+from mailward.domain.mail.repeats import before_history
 from mailward.domain.replies.answers import mailto_link
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.mailbox.reading import Reading, WholeMail
 from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.entrypoints.views.mail import MailDetail, mail_detail
+
+# This bounds the work. A quote of a mail further up stays unfolded.
+_QUOTED_MAILS = 5
 
 
 @frozen
@@ -45,9 +49,20 @@ async def shown_thread(
         taken_over_by=session.taken_over_by if session else None,
         answer_url=mailto_link(answerable[-1].mail, answerable[-1].inbox_address) if answerable else None,
         actions=_actions(session, page.items) if session else (),
-        items=tuple(map(mail_detail, page.items)),
+        items=_with_history_folded(page.items),
         next_cursor=page.next_cursor,
     )
+
+
+def _with_history_folded(mails: tuple[WholeMail, ...]) -> tuple[MailDetail, ...]:
+    details: list[MailDetail] = []
+    for whole in mails:
+        above = details[-_QUOTED_MAILS:]
+        earlier = [each.text for each in above] + [
+            reply.body.text for each in above for reply in each.replies
+        ]
+        details.append(mail_detail(whole, before_history(whole.content.text, earlier) if earlier else None))
+    return tuple(details)
 
 
 def _actions(session: ThreadSession, mails: tuple[WholeMail, ...]) -> tuple[MailAction, ...]:

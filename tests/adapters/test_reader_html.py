@@ -150,7 +150,7 @@ async def test_safe_html_has_nothing_active_and_loads_nothing(remote_images):
     safe = await reader.safe_html(FROM + html(HOSTILE), remote_images=remote_images)
     assert not any(word in safe for word in ("far", "run()", "fixed"))
     tags = {node.tag for node in LexborHTMLParser(safe).css("body *")}
-    assert tags == {"div", "img", "table", "tbody", "tr", "td", "p", "a"}
+    assert tags == {"img", "table", "tbody", "tr", "td", "p", "a"}
 
 
 async def test_safe_html_keeps_looks_and_links_and_remote_images_when_asked():

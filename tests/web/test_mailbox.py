@@ -118,7 +118,7 @@ def test_first_run_says_what_to_set_and_works_over_mcp_without_a_model(page, tmp
         expect(page.get_by_text(EXPLANATIONS[Reason.AWAITING_AGENT])).to_be_visible()
 
 
-def test_mail_arrives_live_and_is_read_with_its_quotes_folded(page, product):
+def test_mail_arrives_live_and_is_read_with_a_quote_that_the_thread_lacks(page, product):
     desk = product.desk()
     visit(page, desk)
     expect(page.get_by_text("No mail yet")).to_be_visible()
@@ -131,8 +131,6 @@ def test_mail_arrives_live_and_is_read_with_its_quotes_folded(page, product):
     expect(page).to_have_url(f"/email?tab=inbox&inbox={desk.inbox_id}&email={mail['id']}&view=mail")
     letter = page.get_by_role("article", name="Mail from")
     expect(letter).to_contain_text("Verified")
-    expect(letter).not_to_contain_text("Thanks for ordering")
-    press(page, "Show quoted text")
     expect(letter).to_contain_text("Thanks for ordering")
     expect(folder(page, "Inbox")).to_have_text("Inbox")
     page.go_back()
@@ -216,7 +214,7 @@ def test_a_discussion_streams_can_be_stopped_and_never_touches_the_chat(page, pr
 
     product.model.respond = lambda _: Answer("They want their order.", delay=0.02)
     say(page, "What do they want?")
-    expect(panel.locator(".by-agent .prose:not(.streaming)")).to_have_text("They want their order.")
+    expect(panel.locator(".by-agent .prose:not(.streaming)").last).to_have_text("They want their order.")
     expect(panel.locator(".streaming")).to_have_count(0)
     panel.get_by_role("button", name="What the agent saw").last.click()
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("Where is it.*A private note", re.DOTALL))
@@ -397,6 +395,9 @@ def test_search_filters_scrolling_and_bulk_actions(page, product):
     expect(rows).to_have_count(50)
     rows.first.get_by_role("checkbox").check()
     page.get_by_label("Select all").click()
+    expect(page.locator(".bulk")).to_contain_text("53 selected")
+    rows.nth(1).get_by_role("checkbox").uncheck()
+    rows.nth(3).locator(".row-pick").click(modifiers=["Shift"])
     press(page, "Mark as read")
     expect(folder(page, "Inbox")).to_have_text("Inbox 3")
     press(page, "Unread")

@@ -64,7 +64,8 @@ def _is_known(name: str, value: str) -> bool:
 
 
 class Styles:
-    def __init__(self, document: LexborHTMLParser) -> None:
+    def __init__(self, document: LexborHTMLParser, wanted: re.Pattern[str] = _TELLING) -> None:
+        """Of style sheets, only the `wanted` properties are read."""
         self._by_element: dict[int, list[Declaration]] = {}
         # Elements are asked for in order, so a variable has the value that was last set above.
         self._variables: dict[str, str] = {}
@@ -72,7 +73,7 @@ class Styles:
         rules = [
             rule
             for sheet in sheets
-            for rule in _rules(tinycss2.parse_stylesheet(sheet.text(), skip_comments=True), "", 0)
+            for rule in _rules(tinycss2.parse_stylesheet(sheet.text(), skip_comments=True), wanted, "", 0)
         ]
         for selector, declared in sorted(rules, key=lambda rule: _specificity(rule[0])):
             try:
@@ -82,15 +83,16 @@ class Styles:
             for element in elements:
                 self._by_element.setdefault(element.mem_id, []).extend(declared)
 
-    def of(self, element_id: int, inline: str | None) -> Style:
-        """Strings are emptied, since nothing in one changes how text looks."""
+    def of(self, element_id: int, inline: str | None, *, with_strings: bool = False) -> Style:
+        """The strongest comes last. Strings are emptied, since nothing in one can hide text."""
         ordinary: dict[str, str] = {}
         important: dict[str, str] = {}
         for name, value, is_important in (*self._by_element.get(element_id, ()), *declarations(inline or "")):
             layer = important if is_important else ordinary
             layer.pop(_SHORTHANDS.get(name, ""), None)
-            layer[name] = _STRING.sub('""', value) if '"' in value else value
-        style = ordinary | important
+            layer.pop(name, None)
+            layer[name] = _STRING.sub('""', value) if '"' in value and not with_strings else value
+        style = {name: value for name, value in ordinary.items() if name not in important} | important
         for name in sorted(style, key=lambda name: not name.startswith("--")):
             if "var(" in style[name]:
                 style[name] = _VARIABLE.sub(self._variable, style[name][:_LONGEST_VALUE]).strip()
@@ -106,7 +108,9 @@ def _applies(media: str) -> bool:
     return any(not _OTHER_MEDIA.search(query) for query in media.lower().split(","))
 
 
-def _rules(nodes: Iterable[Any], parent: str, depth: int) -> Iterator[tuple[str, tuple[Declaration, ...]]]:
+def _rules(
+    nodes: Iterable[Any], wanted: re.Pattern[str], parent: str, depth: int
+) -> Iterator[tuple[str, tuple[Declaration, ...]]]:
     for rule in nodes:
         if rule.type not in ("at-rule", "qualified-rule") or rule.content is None or depth > _DEEPEST:
             continue
@@ -117,9 +121,9 @@ def _rules(nodes: Iterable[Any], parent: str, depth: int) -> Iterator[tuple[str,
         else:
             continue
         inside = tinycss2.parse_blocks_contents(rule.content, skip_comments=True, skip_whitespace=True)
-        if telling := tuple(each for each in _declared(inside) if _TELLING.search(each[0])):
+        if telling := tuple(each for each in _declared(inside) if wanted.search(each[0])):
             yield from ((selector, telling) for selector in selectors)
-        yield from _rules(inside, ",".join(selectors)[:_LONGEST_VALUE], depth + 1)
+        yield from _rules(inside, wanted, ",".join(selectors)[:_LONGEST_VALUE], depth + 1)
 
 
 def _selectors(prelude: Iterable[Any]) -> list[str]:

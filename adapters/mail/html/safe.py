@@ -3,13 +3,16 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Mapping
 from html import escape
 from urllib.parse import unquote
 
 import nh3
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
-from mailward.adapters.mail.html.css import declarations
-from mailward.adapters.mail.html.text import is_pale
+from mailward.adapters.mail.html.css import Style, Styles, declarations
+from mailward.adapters.mail.html.style import Look, attribute_colour, background_colour, look_of, readable_ink
+from mailward.adapters.mail.html.text import check_nesting
 from mailward.adapters.mail.reading import body
 from mailward.adapters.mail.reading.mime import Part
 
@@ -42,6 +45,7 @@ _PROPERTY = re.compile(
     r"|(?:max-|min-)?(?:width|height)|color|display|visibility|opacity|float|clear|direction|line-height"
     r"|letter-spacing|vertical-align|white-space|table-layout|box-sizing"
 )
+_STYLED = re.compile(rf"^--|^(?:{_PROPERTY.pattern})$")
 # No function but those of colours, so no url(), image-set() or whatever comes next.
 _VALUE = re.compile(r"""(?>(?:(?:rgb|hsl)a?\([\d\s.,%/]*\)|[\w\s#%.,/+-]|"[\w\s.-]*"|'[\w\s.-]*')+)""")
 _LINK = re.compile(r"(?i)https?://|mailto:|tel:")
@@ -65,12 +69,7 @@ class _Filter:
 
     def __call__(self, tag: str, attribute: str, value: str) -> str | None:
         if attribute == "style":
-            safe = (
-                f"{n}:{v}"
-                for n, v, _ in declarations(value)
-                if _PROPERTY.fullmatch(n) and _VALUE.fullmatch(v)
-            )
-            return ";".join(safe) or None
+            return _written(_safe_style({name: said for name, said, _ in declarations(value)})) or None
         if attribute == "href":
             return value.strip() if _LINK.match(value.strip()) else None
         return self._source(value.strip()) if attribute == "src" else value
@@ -104,9 +103,60 @@ def sanitized(parts: list[Part], root: Part, *, remote_images: bool) -> str:
 
 
 def _as_html(part: Part) -> str:
-    html = part.text() if part.type == body.HTML else ""
-    # The owner could not read a mail that is all white, either.
-    if not html or is_pale(html):
+    if part.type != body.HTML:
         return f'<pre style="white-space:pre-wrap">{escape(body.text_of([part]))}</pre>'
-    # The sanitizer drops the body's tag, and with it the background that light text needs.
-    return re.sub(r"(?i)<body(?=[\s>])", "<div", html, count=1)
+    check_nesting(part.text())
+    document = LexborHTMLParser(part.text(), options=LexborDocumentOptions.WO_EVENTS)
+    _write_styles(document)
+    # The sanitizer drops these two tags, and with them the background that light text needs.
+    html = (document.body and document.body.inner_html) or ""
+    for node in (document.body, document.root):
+        kept = {name: node.attributes.get(name) for name in ("style", "dir")} if node else {}
+        if written := "".join(f' {name}="{escape(value)}"' for name, value in kept.items() if value):
+            html = f"<div{written}>{html}</div>"
+    return html
+
+
+def _write_styles(document: LexborHTMLParser) -> None:
+    """Style sheets are dropped, so each element gets what they say of it as its own style.
+
+    Pictures behind text are dropped too. Text that this or its sender leaves unreadable gets another colour.
+    """
+    styles = Styles(document, _STYLED)
+    waiting = [(document.root, Look())] if document.root else []
+    while waiting:
+        node, outer = waiting.pop()
+        tag, attributes = node.tag or "", node.attributes
+        style = _colours_of(tag, attributes) | _safe_style(
+            styles.of(node.mem_id, attributes.get("style"), with_strings=True)
+        )
+        if tag == "table":  # in a page with no doctype, it would take the page's colour
+            style.setdefault("color", "inherit")
+        colours = {name: value for name, value in attributes.items() if name in ("color", "href")}
+        look = look_of(style, colours, tag, outer)
+        if (ink := readable_ink(look)) and node.text(deep=False).strip():
+            style["color"] = ink
+            look = look_of(style, colours, tag, outer)
+        if style or "style" in attributes:
+            node.attrs["style"] = _written(style)
+        waiting += reversed([(child, look) for child in node.iter() if child.is_element_node])
+
+
+def _colours_of(tag: str, attributes: Mapping[str, str | None]) -> dict[str, str]:
+    ink = attributes.get("text") if tag == "body" else None
+    named = {"background-color": attribute_colour(attributes.get("bgcolor")), "color": attribute_colour(ink)}
+    return _safe_style(named)
+
+
+def _written(style: Style) -> str:
+    return ";".join(f"{name}:{value}" for name, value in style.items())
+
+
+def _safe_style(style: Style) -> dict[str, str]:
+    safe = {}
+    for name, value in style.items():
+        if name in ("background", "background-image") and not _VALUE.fullmatch(value):
+            name, value = "background-color", background_colour(value) or ""
+        if _PROPERTY.fullmatch(name) and _VALUE.fullmatch(value):
+            safe[name] = value
+    return safe

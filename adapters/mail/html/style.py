@@ -1,5 +1,6 @@
 """Whether a person would see an element's text."""
 
+import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -15,6 +16,8 @@ _Colour = tuple[float, float, float]
 _SMALLEST_FONT = 3
 _FAINTEST = 0.1
 _LEAST_CONTRAST = 20  # in the channel that differs most, out of 255
+_READABLE_RATIO = 1.8
+_MIDDLE_LUMINANCE = 0.23  # black and white stand out from it equally
 _OFF_SCREEN = 500
 _FAR_AWAY = 3_000
 
@@ -97,7 +100,7 @@ def look_of(style: Style, attributes: Mapping[str, str | None], tag: str, parent
     ink, clear_ink = parent.ink, parent.clear_ink
     old_style = {"font": "color", "body": "text"}.get(tag)
     pen = style.get("-webkit-text-fill-color") or style.get("color")
-    pen = pen or _attribute_colour(attributes.get(old_style) if old_style else None)
+    pen = pen or attribute_colour(attributes.get(old_style) if old_style else None)
     if pen not in _NO_COLOUR and pen != "currentcolor":
         ink, alpha = _colour(pen)
         clear_ink = alpha < _FAINTEST
@@ -106,7 +109,7 @@ def look_of(style: Style, attributes: Mapping[str, str | None], tag: str, parent
 
     paper = parent.paper
     fill = style.get("background-color") or style.get("background")
-    fill = fill or _attribute_colour(attributes.get("bgcolor"))
+    fill = fill or attribute_colour(attributes.get("bgcolor"))
     pictures = style.get("background", "") + style.get("background-image", "")
     if "url(" in pictures or "gradient(" in pictures or attributes.get("background"):
         paper = None
@@ -121,12 +124,38 @@ def look_of(style: Style, attributes: Mapping[str, str | None], tag: str, parent
     return Look(size, visible, ink, clear_ink, paper)
 
 
+def background_colour(shorthand: str) -> str | None:
+    """The colour in a `background`, which may also name a picture. Of a gradient, its first."""
+    for token in tinycss2.parse_component_value_list(shorthand):
+        is_gradient = token.type == "function" and token.lower_name.endswith("gradient")
+        for each in token.arguments if is_gradient else [token]:
+            if parse_color(each) is not None:
+                return str(each.serialize())
+    return None
+
+
+def readable_ink(look: Look) -> str | None:
+    """Black or white, for text whose own colour is too close to what lies behind it."""
+    if not look.drawn or look.ink is None or look.paper is None:
+        return None
+    ink, paper = _luminance(look.ink), _luminance(look.paper)
+    if max(ink, paper) / min(ink, paper) >= _READABLE_RATIO:
+        return None
+    return "#000" if paper > _MIDDLE_LUMINANCE else "#fff"
+
+
+def _luminance(colour: _Colour) -> float:
+    """Close to WCAG's, with the 0.05 that its contrast ratio adds."""
+    shares = zip((0.2126, 0.7152, 0.0722), colour, strict=True)
+    return 0.05 + sum(share * math.pow(channel / 255, 2.2) for share, channel in shares)
+
+
 def _is_size(word: str) -> bool:
     length = _LENGTH.match(word)
     return length is not None and (bool(length[2]) or float(length[1]) == 0)
 
 
-def _attribute_colour(value: str | None) -> str:
+def attribute_colour(value: str | None) -> str:
     value = (value or "").strip().lower()
     return f"#{value}" if re.fullmatch("[0-9a-f]{6}", value) else value
 

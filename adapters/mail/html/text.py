@@ -156,10 +156,6 @@ def mail_text(html: str, picture_id: Callable[[str], str | None] = lambda source
     return Rendering(text, " ".join(page.hidden), page.marked or page.has_pale)
 
 
-def is_pale(html: str) -> bool:
-    return mail_text(html).text.startswith(PALE_MARK)
-
-
 def without_marks(text: str) -> str:
     return _OWN_MARKS.sub("", text)
 

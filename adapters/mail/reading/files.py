@@ -23,6 +23,7 @@ MAX_INNER_FILES = 200
 MAX_UNPACKED_BYTES = 100 * 1024**2
 
 _ZIP_TYPES = ("application/zip", "application/x-zip-compressed", "application/x-zip")
+_SHOWN_TYPES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp", "image/bmp")
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,100}/[\w.+-]{1,100}", re.ASCII)
 _LOCKED, _UTF8_NAME = 0x1, 0x800
 # What a desktop adds to a folder by itself.
@@ -57,7 +58,8 @@ class File:
         kind = wrappers.wrapper_kind(self.type, self.name)
         return wrappers.unwrapped(kind, self.name, self.content(), self.depth) if kind else None
 
-    def described(self, file_id: str) -> Attachment:
+    def described(self, file_id: str, text: str) -> Attachment:
+        """`text` is the mail's, which marks each picture that its HTML shows."""
         content_id = self.part.node.content_id if self.part else None
         return Attachment(
             id=file_id,
@@ -65,6 +67,9 @@ class File:
             content_type=self.type if _MEDIA_TYPE.fullmatch(self.type) else UNKNOWN_TYPE,
             size=self.size,
             content_id=storable(content_id or "")[: headers.MAX_ID_CHARS] or None,
+            inline=bool(self.cited_as)
+            and self.type in _SHOWN_TYPES
+            and f"[Picture: attachment {file_id}]" in text,
         )
 
 

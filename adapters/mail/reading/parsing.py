@@ -131,7 +131,7 @@ class _Message:
             on_behalf=next(iter(headers.mailboxes(fields, "sender")), None),
             sent_at=headers.sent_at(fields),
             has_html=(body.HTML in part_types or bool(self.files)) and bool(self.html_parts()),
-            attachments=tuple([file.described(file_id) for file_id, file in files]),
+            attachments=tuple([file.described(file_id, text) for file_id, file in files]),
             automatic=automatic,
             report=delivery_report(automatic, fields, root, text),
             forwarding=read_forwarding(facts, partial(headers.mailboxes, fields)),

@@ -29,6 +29,7 @@ from mailward.domain.agents.untrusted import tool_result
 from mailward.domain.errors import Refusal, TryLater, invalid
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
+from mailward.domain.shared.text import storable
 from mailward.domain.usecases.agents.actions import Actions
 from mailward.domain.usecases.agents.reservations import ModelCall, await_model, next_call
 from mailward.domain.usecases.agents.streaming import streaming
@@ -56,13 +57,31 @@ class HostedAgent:
 
     async def drive(self, first: ModelCall) -> None:
         call: ModelCall | None = first
-        async with self._holding_lease(first.run) as ended:
-            while call and (outcome := await self._generate(call, ended)):
-                call = await self._follow(call, outcome)
+        cancelled = asyncio.Event()
+        async with self._holding_lease(first.run, cancelled) as ended:
+            while call:
+                shown: list[str] = []
+                if not (outcome := await self._generate(call, ended, cancelled, shown)):
+                    await retry_on_outage(partial(self._keep_unfinished, call, shown))
+                    return
+                call = await self._follow(call, outcome, shown)
 
-    async def _generate(self, call: ModelCall, ended: asyncio.Task[None]) -> Completion | ModelFailure | None:
+    async def _keep_unfinished(self, call: ModelCall, shown: list[str]) -> None:
+        if shown:
+            async with self.core.locked(call.run.owner_id) as work:
+                await _keep_if_stopped(work, call, shown)
+
+    async def _generate(
+        self, call: ModelCall, ended: asyncio.Task[None], cancelled: asyncio.Event, shown: list[str]
+    ) -> Completion | ModelFailure | None:
         """None when the run was ended from outside, which leaves the attempt's usage unknown."""
-        async with streaming(self.events, call.run) as on_text:
+        async with streaming(self.events, call.run) as show:
+
+            def on_text(text: str) -> None:
+                if not cancelled.is_set():
+                    shown.append(text)
+                    show(text)
+
             generating = asyncio.create_task(
                 self.model.generate(call.prompt, call.max_output_tokens, on_text)
             )
@@ -72,9 +91,11 @@ class HostedAgent:
             finally:
                 generating.cancel()
 
-    async def _follow(self, call: ModelCall, outcome: Completion | ModelFailure) -> ModelCall | None:
+    async def _follow(
+        self, call: ModelCall, outcome: Completion | ModelFailure, shown: list[str]
+    ) -> ModelCall | None:
         """The call has been paid for, so each step outlasts a lost connection."""
-        run = await retry_on_outage(partial(self._record, call, outcome))
+        run = await retry_on_outage(partial(self._record, call, outcome, shown))
         if run is None:
             return None
         if isinstance(outcome, ModelFailure):
@@ -89,7 +110,9 @@ class HostedAgent:
         turns = (*call.prompt.turns[1:], said, *(turn for turn, _ in answers))
         return await retry_on_outage(partial(self._go_on, run, turns, any(settles for _, settles in answers)))
 
-    async def _record(self, call: ModelCall, outcome: Completion | ModelFailure) -> Run | None:
+    async def _record(
+        self, call: ModelCall, outcome: Completion | ModelFailure, shown: list[str]
+    ) -> Run | None:
         """The run, if it has actions to take, or a lighter request to make with its `turns`."""
         lighter = None
         if isinstance(outcome, ModelFailure) and (lighter := _lighter_turns(call, outcome)) is not None:
@@ -103,6 +126,7 @@ class HostedAgent:
             before = await asked or ModelHealth()
             health = await change_health(work, before, partial(_health_after, call, outcome, work.now))
             if (run := await _still_acting(work, call.run)) is None:
+                await _keep_if_stopped(work, call, shown)
                 return None
             if lighter is not None:
                 return evolve(run, turns=lighter)
@@ -149,9 +173,8 @@ class HostedAgent:
         return Turn(Role.TOOL, tool_result(result), answers_call=call.id, pictures=pictures), settles
 
     @asynccontextmanager
-    async def _holding_lease(self, run: Run) -> AsyncIterator[asyncio.Task[None]]:
+    async def _holding_lease(self, run: Run, cancelled: asyncio.Event) -> AsyncIterator[asyncio.Task[None]]:
         """Yields a task that finishes when the run is no longer ours."""
-        cancelled = asyncio.Event()
 
         def notice(event: Event) -> None:
             if event.type is EventType.CANCELLED and event.data["runId"] == str(run.id):
@@ -183,6 +206,13 @@ class HostedAgent:
 async def _still_acting(work: Work, run: Run) -> Run | None:
     current = await work.tx.get(Run, run.id)
     return current if current and may_act(current, work.now) else None
+
+
+async def _keep_if_stopped(work: Work, call: ModelCall, shown: list[str]) -> None:
+    """The owner has watched these words being written, and has paid for them."""
+    text = storable("".join(shown)).strip()
+    if text and (run := await work.tx.first(Run, id=call.run.id, state=RunState.CANCELLED)):
+        add_note(work, run, f"{text} …", call.attempt.id)
 
 
 def _health_after(

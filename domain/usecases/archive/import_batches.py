@@ -94,7 +94,10 @@ class BatchImporter:
         for (entry, arrival), key in zip(batch, keys, strict=True):
             mail = self._as_mail(work, inbox, entry, arrival, key, links)
             exported_copy = from_here.get(entry.mark.mail_id) if entry.mark else None
-            if copy := stored.get(key) or exported_copy or came_live.get(_likeness(mail)):
+            # A mail that 0.1 stored has its inline pictures counted too.
+            with_pictures = evolve(mail, attachment_count=len(arrival.parsed.attachments))
+            live_copy = came_live.get(_likeness(mail)) or came_live.get(_likeness(with_pictures))
+            if copy := stored.get(key) or exported_copy or live_copy:
                 self._summary.already_there += 1
                 self._remember(entry, copy)
                 continue

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.domain.mail.repeats import QUOTE_CUT, without_repeats
+from mailward.domain.mail.repeats import QUOTE_CUT, before_history, without_repeats
 
 ASKED = """Thank you for your order of the desk lamp.
 We need two more details.
@@ -51,3 +51,20 @@ def test_a_new_word_is_never_lost_and_no_cut_goes_unmarked(earlier, place):
     shown = without_repeats(text, ["\n".join(earlier)])
     assert "TEAL" in shown
     assert QUOTE_CUT in shown or shown == text.strip()
+
+
+@pytest.mark.parametrize(
+    ("introduction", "prefix"),
+    [(HEAD, ""), ("_" * 32 + "\n" + HEAD, ""), (WROTE, "> "), (f"> {WROTE}>\n", "> ")],
+    ids=["headers", "ruled", "attribution", "quoted attribution"],
+)
+@given(at=st.sampled_from([0, 1, 3, 4]), joint=st.sampled_from([" ", "\n"]))
+def test_history_is_folded_with_its_introduction_and_never_with_an_answer(introduction, prefix, at, joint):
+    def quoting(lines):
+        return f"Here you go.\n\n{introduction}" + textwrap.indent("\n".join(lines), prefix)
+
+    lines = ASKED.split("\n")
+    assert before_history(quoting(lines), [ASKED]) == "Here you go."
+    assert before_history(quoting(lines), ["Another mail"]) is None
+    lines[at] += f"{joint}TEAL"
+    assert "TEAL" in (before_history(quoting(lines), [ASKED]) or quoting(lines))

@@ -49,6 +49,7 @@ const drawn = new WeakMap();
 export function patch(container, entries) {
   const before = drawn.get(container) ?? new Map();
   const after = new Map();
+  const hadFocus = container.contains(document.activeElement);
   let refocus;
   for (const [key, data, draw] of entries.filter(Boolean)) {
     const signature = JSON.stringify(data);
@@ -66,6 +67,8 @@ export function patch(container, entries) {
   }
   // Never onto a redrawn button: it may now do something else.
   if (refocus?.matches("a, input")) refocus.focus({ preventScroll: true });
+  // The keyboard stays in the pane whose button has gone, and does not start again at the top of the page.
+  if (hadFocus && document.activeElement === document.body) container.closest("[tabindex]")?.focus({ preventScroll: true });
   drawn.set(container, after);
 }
 

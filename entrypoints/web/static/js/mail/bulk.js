@@ -80,22 +80,21 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
     ".bulk",
     { role: "group", "aria-label": "Selected mail" },
     all,
-    h("strong", `${items.length} selected`),
-    h("span.spacer"),
-    grouped
-      ? [
-          iconButton("mail-open", "Mark as read", () => mark(true)),
-          iconButton("mail", "Mark as unread", () => mark(false)),
-          canManage && iconButton("trash", "Delete", remove),
-        ]
-      : [some("release") && button("Release", release), some("discard") && button("Discard", discard)],
+    h("strong", `${number(items.length)} selected`),
+    grouped && [
+      iconButton("mail-open", "Mark as read", () => mark(true)),
+      iconButton("mail", "Mark as unread", () => mark(false)),
+      canManage && iconButton("trash", "Delete", remove),
+    ],
     iconButton("close", "Clear the selection", clear),
-    items.some((item) => item.condition === "needs_person") &&
-      h(
-        ".bulk-decisions",
+    h(
+      ".bulk-decisions",
+      !grouped && [some("release") && button("Release", release), some("discard") && button("Discard", discard)],
+      items.some((item) => item.condition === "needs_person") && [
         items.some((item) => item.reason === "pending_approval") && button("Approve", approve),
         button("Try again", act("retry", "tried again")),
         some("dismiss") && button("Dismiss", act("dismiss", "dismissed")),
-      ),
+      ],
+    ),
   );
 }

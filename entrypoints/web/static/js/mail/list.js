@@ -1,8 +1,9 @@
 // The list of threads, which follows the URL, loads more on scroll, and keeps itself up to date.
 import { api, inboxPath, readPages } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
+import { number } from "../lib/format.js";
 import { coalesced } from "../lib/timing.js";
-import { toastError } from "../lib/toasts.js";
+import { toast, toastError } from "../lib/toasts.js";
 import { button, failure, skeleton } from "../lib/widgets.js";
 import { onMailbox } from "../shell/events.js";
 import { concerns, inbox } from "../shell/inboxes.js";
@@ -13,6 +14,9 @@ import { listQuery } from "./filters.js";
 import { go, place, urlOf } from "./place.js";
 import { row } from "./row.js";
 
+// The most that one bulk request may name.
+const MOST_PICKED = 1000;
+
 export function mailList({ first, openThread }) {
   const path = `${inboxPath(inbox)}/emails`;
   const [bar, rows, foot] = [h("div"), h("ul.rows", { "aria-label": "Threads" }), h(".list-foot")];
@@ -22,6 +26,7 @@ export function mailList({ first, openThread }) {
   let page = first;
   let problem = null;
   let lastAt = -1;
+  let lastPicked = null;
   // The open mail, if its thread has been in this list since it was opened.
   let openedHere = null;
 
@@ -57,6 +62,35 @@ export function mailList({ first, openThread }) {
     draw();
   }
 
+  function clear() {
+    lastPicked = null;
+    pick([...picked], false);
+  }
+
+  async function pickAll() {
+    const asked = query;
+    const all = await readPages(path, { ...asked, limit: 100 }, (items) => items.length < MOST_PICKED);
+    if (asked !== query) return;
+    page = all;
+    pick(page.items.map(keyOf), true);
+    if (page.nextCursor) toast(`The first ${number(page.items.length)} are selected, which is the most at a time`);
+  }
+
+  /** A click with Shift does to all rows from the last ticked one what was done to that one. */
+  function pickRange(event) {
+    const to = [...rows.children].indexOf(event.target.closest(".row"));
+    const keys = page.items.map(keyOf);
+    const from = keys.indexOf(lastPicked);
+    if (!event.shiftKey || from < 0 || to < 0) return;
+    event.preventDefault();
+    pick(keys.slice(Math.min(from, to), Math.max(from, to) + 1), picked.has(lastPicked));
+  }
+
+  function toggle(key) {
+    lastPicked = key;
+    pick([key], !picked.has(key));
+  }
+
   function drawRow(item) {
     const key = keyOf(item);
     const looks = {
@@ -66,7 +100,7 @@ export function mailList({ first, openThread }) {
       current: isOpen(item),
       picked: picked.has(key),
     };
-    return [key, [item, looks], () => row(item, { ...looks, onPick: () => pick([key], !looks.picked) })];
+    return [key, [item, looks], () => row(item, { ...looks, onPick: () => toggle(key) })];
   }
 
   function footer() {
@@ -80,9 +114,9 @@ export function mailList({ first, openThread }) {
     const chosen = items.filter((item) => picked.has(keyOf(item)));
     const controls = {
       grouped: grouped(),
-      allPicked: chosen.length === items.length,
-      pickAll: () => pick(page.items.map(keyOf), true),
-      clear: () => pick([...picked], false),
+      allPicked: chosen.length === items.length && (!page?.nextCursor || chosen.length >= MOST_PICKED),
+      pickAll: () => pickAll().catch(toastError),
+      clear,
     };
     patch(rows, items.map(drawRow));
     patch(bar, [
@@ -104,6 +138,7 @@ export function mailList({ first, openThread }) {
     if (JSON.stringify(listQuery(now)) !== JSON.stringify(query)) {
       [query, page, problem, lastAt, openedHere] = [listQuery(now), null, null, -1, null];
       picked.clear();
+      lastPicked = null;
       scroller.scrollTop = 0;
     }
     if (!page) refresh();
@@ -131,6 +166,7 @@ export function mailList({ first, openThread }) {
   }
 
   onMailbox((event) => concerns(event, inbox) && (event.own ? refreshAndMoveOn() : refresh()));
+  rows.addEventListener("click", pickRange);
   watchPeople(draw);
   return {
     elements: [bar, scroller],
@@ -138,6 +174,6 @@ export function mailList({ first, openThread }) {
     step,
     find: (mailId) => page?.items.find((item) => item.id === mailId),
     pickOpen: () =>
-      page?.items.filter(isOpen).forEach((item) => pick([keyOf(item)], !picked.has(keyOf(item)))),
+      page?.items.filter(isOpen).forEach((item) => toggle(keyOf(item))),
   };
 }

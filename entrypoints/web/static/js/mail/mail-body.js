@@ -1,96 +1,63 @@
-// A mail's body: its text with the quotes folded, or its HTML in a frame where nothing can run.
+// A mail's body, as text or formatted. Only history that the thread already shows is folded away.
 import { fill, h } from "../lib/dom.js";
+import { linked } from "../lib/links.js";
+import { frame } from "../lib/mail-frame.js";
 import { button } from "../lib/widgets.js";
 
 const FIRST_CHARACTERS = 20_000;
-const TALLEST_FRAME_PX = 20_000;
-// Without allow-scripts. The same origin lets us measure it.
-const SANDBOX = "allow-same-origin allow-popups allow-popups-to-escape-sandbox";
 
-export function mailBody(mail, path) {
+/** `onFormatted` is told whether the formatted version is the one on show. */
+export function mailBody(mail, path, onFormatted) {
   const element = h(".letter-body");
-  const hasQuotes = squeezed(mail.newText) !== squeezed(mail.text);
   const option = (label, changes, glyph) => button(label, () => show(changes), { kind: "link", glyph });
   // Held mail starts as text, where a link cannot be dressed up.
-  const shown = {
-    html: mail.hasHtml && mail.status === "dispatched" && !hasQuotes,
-    quotes: false,
-    images: false,
-  };
+  const shown = { html: mail.hasHtml && mail.status === "dispatched", quotes: false, images: false };
 
   function show(changes) {
     const { html, quotes, images } = Object.assign(shown, changes);
     const hadFocus = element.contains(document.activeElement);
-    const loadImages = Object.assign(option("Load remote images", { images: true }, "image"), {
-      hidden: true,
-    });
-    const options = html
-      ? [option("Show plain text", { html: false }), loadImages]
-      : [
-          hasQuotes && option(quotes ? "Hide quoted text" : "Show quoted text", { quotes: !quotes }),
-          mail.hasHtml && option("Show formatted", { html: true }),
-        ];
+    const src = `${path}/html${images ? "?remoteImages=true" : ""}`;
+    const folded = !quotes && mail.foldedText;
+    const toggleQuotes = option(quotes ? "Hide quoted text" : "Show quoted text", { quotes: !quotes });
+    const loadImages = option("Load remote images", { images: true }, "image");
+    const enlarge = h("a.button.link", { href: src, target: "_blank", rel: "noopener" }, "Open at full width");
+    toggleQuotes.hidden = !mail.foldedText || (html && !quotes);
+    loadImages.hidden = enlarge.hidden = true;
+    const formatted = () =>
+      frame(src, {
+        history: folded && { before: folded, text: mail.text.slice(folded.length) },
+        onFolded: () => (toggleQuotes.hidden = false),
+        onBlockedImage: () => (loadImages.hidden = images),
+        onFit: (isTight) => (enlarge.hidden = !isTight),
+        onFailure: () => show({ html: false, failed: true }),
+      });
     fill(
       element,
-      html
-        ? frame(`${path}/html${images ? "?remoteImages=true" : ""}`, () => (loadImages.hidden = images))
-        : text(quotes ? mail.text : mail.newText),
-      options.some(Boolean) && h(".body-options", options),
+      changes.failed && h("p.muted", "The formatted version cannot be shown."),
+      html ? formatted() : text(folded || mail.text),
+      (mail.hasHtml || mail.foldedText) &&
+        h(
+          ".body-options",
+          toggleQuotes,
+          mail.hasHtml && option(html ? "Show plain text" : "Show formatted", { html: !html }),
+          loadImages,
+          enlarge,
+        ),
     );
-    if (hadFocus) element.querySelector(".body-options button")?.focus({ preventScroll: true });
+    onFormatted(html);
+    if (hadFocus) element.querySelector(".body-options button:not([hidden])")?.focus({ preventScroll: true });
   }
   show({});
   return element;
 }
 
-const squeezed = (text) => text.replace(/\s+/g, "");
-
 function text(whole) {
   if (!whole.trim()) return h("p.muted", "This mail has no text.");
-  const paragraph = h("p.prose", { dir: "auto" }, whole.slice(0, FIRST_CHARACTERS));
+  const paragraph = h("p.prose", { dir: "auto" }, linked(whole.slice(0, FIRST_CHARACTERS)));
   if (whole.length > FIRST_CHARACTERS)
     paragraph.append(
       "… ",
-      button("Show all", () => fill(paragraph, whole), { kind: "link" }),
+      button("Show all", () => fill(paragraph, h("span", linked(whole))), { kind: "link" }),
     );
   return paragraph;
-}
-
-function frame(src, onBlockedImage) {
-  const element = h("iframe.letter-frame", {
-    sandbox: SANDBOX,
-    title: "Formatted mail",
-    referrerpolicy: "no-referrer",
-    src,
-  });
-  element.addEventListener("load", () => {
-    const root = element.contentDocument?.documentElement;
-    if (!root || element.contentDocument.contentType !== "text/html") {
-      return element.replaceWith(h("p.muted", "The formatted version cannot be shown."));
-    }
-    Object.assign(root.style, {
-      font: getComputedStyle(element).font,
-      overflowWrap: "break-word",
-      padding: "6px",
-    });
-    for (const table of root.querySelectorAll("table")) table.style.fontSize ||= "inherit";
-    for (const image of root.querySelectorAll("img[src]"))
-      Object.assign(image.style, { maxWidth: "100%", objectFit: "contain" });
-    for (const image of root.querySelectorAll("img:not([src])")) {
-      image.replaceWith(image.alt && `[${image.alt}]`);
-      onBlockedImage();
-    }
-    let width;
-    new ResizeObserver(() => {
-      if (width === (width = element.clientWidth)) return;
-      requestAnimationFrame(() => fit(element, root));
-    }).observe(element);
-  });
-  return element;
-}
-
-function fit(element, root) {
-  element.style.height = "0";
-  const scrollbar = root.scrollWidth > element.clientWidth ? 18 : 0;
-  element.style.height = `${Math.min(TALLEST_FRAME_PX, Math.max(root.scrollHeight, root.offsetHeight) + scrollbar)}px`;
 }

@@ -1,5 +1,5 @@
 import { inboxPath } from "../lib/api.js";
-import { h, icon } from "../lib/dom.js";
+import { fill, h, icon } from "../lib/dom.js";
 import { fullTime, mailbox, senderName, size, straight, words } from "../lib/format.js";
 import { avatar, badge, facts, time } from "../lib/widgets.js";
 import { mailBody } from "./mail-body.js";
@@ -33,16 +33,18 @@ export function mailCard(mail, inbox) {
       details(mail, path),
     ),
   );
+  const files = h(".attachments");
+  // Formatted mail shows its inline pictures where they stand.
+  function listFiles(formatted) {
+    const listed = mail.attachments.filter(({ inline }) => !(formatted && inline));
+    fill(files, listed.map((each) => attachment(each, path))).hidden = !listed.length;
+  }
   return h(
     "article.letter",
     { "aria-label": `Mail from ${name}`, "data-mail": mail.id },
     h(".letter-head", avatar(name, mail.from.address), from, time(mail.createdAt)),
-    mailBody(mail, path),
-    mail.attachments.length > 0 &&
-      h(
-        ".attachments",
-        mail.attachments.map((each) => attachment(each, path)),
-      ),
+    mailBody(mail, path, listFiles),
+    files,
   );
 }
 

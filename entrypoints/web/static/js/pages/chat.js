@@ -67,11 +67,17 @@ function row(chat) {
   );
 }
 
+/** A chat gets its title from its first message, so one with none is still empty, and is used again. */
+async function start({ agentId }) {
+  const { items } = await api.get(CHATS);
+  const unused = items.find((chat) => chat.agentId === agentId && !chat.title);
+  location.assign(`/chat/${(unused ?? (await api.post(CHATS, { agentId }))).id}`);
+}
+
 async function newChat() {
   const agents = (await readAll("/api/agents")).filter((agent) => agent.runtime !== "mcp");
   if (!agents.length)
     throw new Error("A chat needs an agent that runs on a model or a webhook. Create one in Settings.");
-  const start = async ({ agentId }) => location.assign(`/chat/${(await api.post(CHATS, { agentId })).id}`);
   if (agents.length === 1) return start({ agentId: agents[0].id });
   const options = agents.map((agent) => [agent.id, agent.name, ""]);
   await dialog("New chat", () => form("Start", start, choices("Agent", "agentId", options, agents[0].id)));

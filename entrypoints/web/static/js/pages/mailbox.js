@@ -36,6 +36,7 @@ const showShortcuts = bindShortcuts([
 ]);
 
 function show(now, carried) {
+  const hadFocus = stage.contains(document.activeElement);
   if (open?.mailId !== now.email) {
     open?.stop();
     const first = carried?.thread?.items.some((mail) => mail.id === now.email) ? carried : null;
@@ -45,6 +46,9 @@ function show(now, carried) {
   }
   open?.showView();
   main.classList.toggle("reading", Boolean(open));
+  // Onto the mail and not its buttons, so that a second Enter decides nothing unread.
+  if (hadFocus && !stage.contains(document.activeElement))
+    (stage.querySelector(".reader-scroll") ?? main).focus({ preventScroll: true });
   heading.textContent = FOLDERS[now.tab].title;
   markCurrent(now.tab);
   search.show(now);

@@ -2,12 +2,15 @@
 import { fill, h, icon } from "../lib/dom.js";
 import { iconButton } from "../lib/widgets.js";
 import { route } from "./events.js";
+import { inbox, watchInbox } from "./inboxes.js";
 import { markCurrent, mountSidebar } from "./sidebar.js";
 import { listen } from "./socket.js";
+import { forgetUnsent } from "./unsent.js";
 
 export const main = document.getElementById("main");
 
 export function startShell(current) {
+  forgetUnsent({ exceptMine: true });
   mountSidebar();
   markCurrent(current);
   const offline = h("p.offline", { hidden: true, role: "status" }, icon("alert"), "Reconnecting…");
@@ -26,7 +29,23 @@ export function setTitle(text) {
   document.title = `${text} · Mailward`;
 }
 
-export const menuButton = () => iconButton("menu", "Menu", () => showDrawer(true), "menu");
+/** It counts the mail that waits, since the folders are out of sight wherever it is shown. */
+export function menuButton() {
+  const element = iconButton("menu", "Menu", () => showDrawer(true), "menu");
+  const counter = h("span.count.urgent");
+  function draw() {
+    const { needsYou = 0, quarantine = 0 } = inbox?.counts ?? {};
+    const waiting = needsYou || quarantine;
+    counter.textContent = waiting > 99 ? "99+" : waiting;
+    counter.hidden = !waiting;
+    counter.classList.toggle("held", !needsYou);
+    element.ariaDescription = waiting ? `${needsYou ? "Needs you" : "Quarantine"}: ${waiting}` : null;
+  }
+  draw();
+  watchInbox(draw);
+  element.append(counter);
+  return element;
+}
 
 /** A page of cards under a heading. */
 export function showPage(title, ...content) {

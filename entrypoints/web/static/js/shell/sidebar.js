@@ -8,6 +8,7 @@ import { mayOpen } from "../team/role.js";
 import { chatStore } from "./chat-store.js";
 import { FOLDERS } from "./folders.js";
 import { inbox, settingsUrl, watchInbox } from "./inboxes.js";
+import { forgetUnsent } from "./unsent.js";
 
 const card = h("div");
 const folders = h("nav.nav", { "aria-label": "Folders" });
@@ -90,5 +91,6 @@ function switchTheme() {
 
 async function signOut() {
   await api.post("/signout");
+  forgetUnsent();
   location.assign("/signin");
 }

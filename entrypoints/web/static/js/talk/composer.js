@@ -1,28 +1,26 @@
 import { h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
 import { button } from "../lib/widgets.js";
+import { keepUnsent, unsent } from "../shell/unsent.js";
 
 const MAX_LENGTH = 8000;
-// Unsent text outlives a look at another thread.
-const unsent = new Map();
 
 export function composer({ id, label, hint, send, cancel }) {
   const box = h("textarea", {
     rows: 2,
-    maxlength: MAX_LENGTH,
     placeholder: `${label}…`,
     "aria-label": label,
-    value: unsent.get(id),
+    value: unsent(id)?.text,
   });
   const problem = h("p.form-error", { role: "alert", hidden: true });
   const stop = button("Stop", cancel, { glyph: "stop", hidden: true });
   const submit = button("", post, { kind: "primary.square", glyph: "up", "aria-label": "Send to the agent" });
   // Sending the same text again after a failure is the same message, and is charged once.
-  let key = newKey();
+  let key = unsent(id)?.key ?? newKey();
 
   async function post() {
     const text = box.value;
-    if (!text.trim()) return;
-    problem.hidden = true;
+    if (!text.trim() || !checkLength()) return;
     try {
       await send({ text, idempotencyKey: key });
       box.value = box.value.startsWith(text) ? box.value.slice(text.length) : box.value;
@@ -35,9 +33,20 @@ export function composer({ id, label, hint, send, cancel }) {
 
   function edited() {
     key = newKey();
-    unsent.set(id, box.value);
+    checkLength();
+    keepUnsent(id, { text: box.value, key });
   }
 
+  function checkLength() {
+    const { length } = [...box.value];
+    const fits = length <= MAX_LENGTH;
+    const advice = "Shorten it, or send it in parts.";
+    problem.textContent = fits ? "" : `This has ${number(length)} characters, and at most ${number(MAX_LENGTH)} fit. ${advice}`;
+    problem.hidden = fits;
+    return fits;
+  }
+
+  checkLength();
   box.addEventListener("input", edited);
   box.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;

@@ -1,12 +1,12 @@
 // A live conversation with an agent: a mail thread's discussion, or a plain chat.
 import { api, readPages } from "../lib/api.js";
-import { h, patch } from "../lib/dom.js";
+import { fill, h, patch } from "../lib/dom.js";
 import { coalesced } from "../lib/timing.js";
 import { button, failure, skeleton } from "../lib/widgets.js";
 import { canManage } from "../team/role.js";
 import { composer } from "./composer.js";
 import { agentMessage, contextButton, entry } from "./entries.js";
-import { withPiece } from "./stream.js";
+import { emboldened, withPiece } from "./stream.js";
 
 const PAGE_SIZE = 50;
 const NEAR_END_PX = 80;
@@ -109,7 +109,7 @@ export function conversation({ id, paths, first, agentName, label, hint, intro, 
         ["wait", problem?.message, () => (problem ? failure(problem, refresh) : skeleton(2))],
       ]);
     const working = Boolean(stream || state.activeRunId);
-    streamed.textContent = stream?.text ?? "";
+    fill(streamed, emboldened(stream?.text ?? ""));
     patch(log, [
       messages.nextCursor && ["earlier", 0, () => button("Show earlier", earlier, { kind: "quiet" })],
       ...history(),

@@ -3,7 +3,9 @@ import { api } from "../lib/api.js";
 import { dialog } from "../lib/dialogs.js";
 import { h, icon } from "../lib/dom.js";
 import { fullTime, words } from "../lib/format.js";
+import { linked } from "../lib/links.js";
 import { agentAvatar, button, facts, loaded, time } from "../lib/widgets.js";
+import { formatted } from "../mail/reply-body.js";
 import { replyState } from "../mail/reply-states.js";
 
 const ACTIONS = {
@@ -21,7 +23,7 @@ export function entry(message, agentName) {
     case "owner":
       return ownerMessage(message);
     case "agent":
-      return agentMessage(agentName, h("p.prose", message.text), time(message.createdAt));
+      return agentMessage(agentName, prose(message), time(message.createdAt));
     case "action_event":
       return actionCard(message);
     case "email_reply": {
@@ -32,6 +34,8 @@ export function entry(message, agentName) {
       return marker("mail", "Mail arrived", message);
   }
 }
+
+const prose = ({ text, html }) => (html ? formatted(html) : h("p.prose", { dir: "auto" }, linked(text)));
 
 export function agentMessage(name, body, when) {
   return h(".said.by-agent", agentAvatar(), h("div", h("p.said-by", h("strong", name), when), body));
