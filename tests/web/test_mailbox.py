@@ -264,11 +264,12 @@ def test_a_draft_leaves_only_when_approved_and_has_nothing_to_edit(page, product
     expect(page.locator(".reader :is(input, textarea, select, [contenteditable])")).to_have_count(1)
 
     press(page, "Reject")
-    expect(page.locator(".notice")).to_contain_text(EXPLANATIONS[Reason.REPLY_REJECTED])
+    expect(page).to_have_url(re.compile(wanted["id"]))
     expect(page.locator(".row")).to_have_count(1)
     assert relayed(product, desk) == []
-    page.keyboard.press("k")
-    expect(page).to_have_url(re.compile(wanted["id"]))
+    page.go_back()
+    expect(page.locator(".notice")).to_contain_text(EXPLANATIONS[Reason.REPLY_REJECTED])
+    page.go_forward()
     press(page, "Approve and send")
 
     expect(page.get_by_role("article", name="Reply: Sent")).to_be_visible()
@@ -658,5 +659,5 @@ def test_axe_finds_no_serious_violation_on_any_page_in_either_theme(page, produc
         page.goto(path)
         check()
 
-    assert len(sections) == 14
+    assert len(sections) == 15
     assert found == {}

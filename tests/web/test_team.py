@@ -114,7 +114,7 @@ def test_two_members_work_one_queue(product, second_process, join):
         expect(subject(day)).to_have_text(name)
     press(day, "Reject")
     expect(day.get_by_text("Nothing needs you")).to_be_visible()
-    expect(subject(day)).to_have_count(0)
+    expect(day.get_by_text(f"Rejected by {DAY}.")).to_be_visible()
 
 
 def test_an_invited_reviewer_is_offered_only_what_they_can_do(page, product, join):
@@ -138,7 +138,9 @@ def test_an_invited_reviewer_is_offered_only_what_they_can_do(page, product, joi
         visit(reviewer, desk, mail, tab="all")
         expect(reviewer.get_by_text("This inbox is paused")).to_be_visible()
         expect(reviewer.get_by_label("Assigned to")).to_be_visible()
-        links = reviewer.locator("a[href]").evaluate_all("all => all.map((each) => each.pathname)")
+        links = reviewer.locator("a[href^='/'], a[href^='#']").evaluate_all(
+            "all => all.map((each) => each.pathname)"
+        )
         assert {each for each in links if not each.startswith("/api/")} == REVIEWERS_PAGES
         for name in ("Delete thread", "Resume", "Allow sender", "What the agent saw", "Start an article"):
             expect(reviewer.get_by_role("button", name=name)).to_have_count(0)

@@ -162,7 +162,9 @@ export function mailList({ first, openThread }) {
     if (tab !== "needs_you" || email !== decided || openedHere !== decided || page.items.some(isOpen)) return;
     const inTurn = [...page.items.slice(lastAt), ...page.items.slice(0, lastAt).reverse()];
     const next = inTurn.find(({ assigneeId }) => !assigneeId || isMe(assigneeId));
-    go({ email: next?.openMailId ?? next?.id ?? "", view: "mail" });
+    if (!next) return;
+    go({ email: next.openMailId ?? next.id, view: "mail" });
+    toast("Next thread opened");
   }
 
   onMailbox((event) => concerns(event, inbox) && (event.own ? refreshAndMoveOn() : refresh()));
