@@ -85,7 +85,7 @@ def mailto_link(mail: InboundEmail, inbox_address: str) -> str:
     """RFC 6068. Many mail programs ignore In-Reply-To in a link, so the subject names the thread too."""
     subject = reply_subject(one_line(_TAG.sub("", mail.subject), _LINK_SUBJECT))
     fields = {"bcc": inbox_address, "subject": f"{subject} [#{thread_tag(mail.thread_key)}]"}
-    if mail.header_id and len(mail.header_id) <= _LINK_ID:
+    if mail.header_id and mail.header_id.isprintable() and len(mail.header_id) <= _LINK_ID:
         fields["In-Reply-To"] = mail.header_id
     query = "&".join(f"{name}={quote(value, safe='@')}" for name, value in fields.items())
     return f"mailto:{quote(mail.sender, safe='@')}?{query}"

@@ -23,9 +23,9 @@ from mailward.domain.replies.answers import (
     time_written,
 )
 from mailward.domain.replies.reply import is_own_id
-from mailward.domain.usecases.replies.person_answers import Match, find_thread, match_in, recent_mail, record
+from mailward.domain.usecases.replies.person_answers import Match, find_thread, match_in, record
 from mailward.domain.usecases.shared.core import Work, found
-from mailward.ports.store import OneOf, newest
+from mailward.ports.store import OneOf
 
 # A mailbox gives its times in whole seconds.
 _ROUNDING = timedelta(seconds=1)
@@ -72,7 +72,7 @@ async def _is_for_others(work: Work, mail: InboundEmail, content: MailContent, o
     """As against a person who writes to their own inbox, perhaps through an address that forwards to it."""
     to = addresses(content.to)
     others = {each for each in to if without_tag(each) not in ours and each != mail.sender}
-    if await work.tx.first(recent_mail(work, mail.inbox_id), newest(1), sender=OneOf(others)):
+    if await work.tx.first(InboundEmail, inbox_id=mail.inbox_id, sender=OneOf(others)):
         return True
     our_domains = {registered_domain(domain_of(each)) for each in ours}
     is_elsewhere = our_domains.isdisjoint(registered_domain(domain_of(each)) for each in to)

@@ -14,6 +14,7 @@ from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply, fingerprint
 from mailward.domain.replies.reply_states import can_be_stopped, withdraw
 from mailward.domain.shared.text import tidy
+from mailward.domain.team.assignments import Assignment
 from mailward.domain.usecases.replies.reply_records import refresh_mail_state, save_reply
 from mailward.domain.usecases.replies.sending import SendPlan, kept_its_reply
 from mailward.domain.usecases.replies.stopping import (
@@ -76,6 +77,7 @@ async def take_over(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key:
         if session.taken_over_by == (person := _person(work, caller)):
             return
         work.tx.save(evolve(without_redraft(session), taken_over_by=person))
+        work.tx.save(Assignment(thread_key, session.inbox_id, caller.person_id))
         for mail in await stop_agent(work, thread_key):
             work.save_mail(set_state(mail, Reason.TAKEN_OVER))
         _tell(work, caller, session, "thread.taken_over")

@@ -1,7 +1,6 @@
 """Recording a person's answer in its thread. It closes what was waiting, costs nothing and wakes nobody."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from uuid import UUID
 
 from attrs import evolve, frozen
@@ -23,10 +22,9 @@ from mailward.domain.usecases.replies.stopping import (
     without_redraft,
 )
 from mailward.domain.usecases.shared.core import Work
-from mailward.ports.store import OneOf, Where, after, newest, place_in_time, where
+from mailward.ports.store import OneOf, newest, place_in_time
 
 # A tag or a subject is looked for in this much of the recipient's mail. References reach all of it.
-_RECENT = timedelta(days=90)
 _MOST_MAILS = 200
 
 
@@ -49,10 +47,6 @@ def _lead(seen: Sequence[InboundEmail]) -> InboundEmail:
     return max(reversed(seen), key=lambda mail: (mail.automatic is None, mail.status is Status.DISPATCHED))
 
 
-def recent_mail(work: Work, inbox_id: UUID) -> Where[InboundEmail]:
-    return where(InboundEmail, inbox_id=inbox_id, created_at=after(work.now - _RECENT))
-
-
 async def find_thread(work: Work, answer: PersonAnswer) -> Match | None:
     tx, inbox_id = work.tx, answer.inbox_id
     links = link_ids(inbox_id, answer.recipient, (*reversed(answer.reference_ids), answer.header_id))
@@ -60,7 +54,7 @@ async def find_thread(work: Work, answer: PersonAnswer) -> Match | None:
         links, {each.id: each.thread_key for each in await tx.find(ThreadLink, id=OneOf(links))}
     )
     if thread_key is None:
-        theirs = tx.find(recent_mail(work, inbox_id), newest(_MOST_MAILS), sender=answer.recipient)
+        theirs = tx.find(InboundEmail, newest(_MOST_MAILS), inbox_id=inbox_id, sender=answer.recipient)
         thread_key = cited_thread(answer, await theirs)
     return await match_in(work, answer, thread_key) if thread_key else None
 

@@ -9,7 +9,7 @@ import pytest
 from mailward.adapters.mail.compose import compose as as_sent
 from mailward.domain.accounts.people import Member, Role
 from mailward.domain.inboxes.inbound import Answerer, InboundEmail, Status
-from mailward.domain.inboxes.inbox import ReplyPolicy
+from mailward.domain.inboxes.inbox import Forwarder, ForwarderKind, ReplyPolicy
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.answers import PersonAnswer, mailto_link
 from mailward.domain.replies.reply import Reply
@@ -19,6 +19,7 @@ from mailward.domain.usecases.operations import housekeeping
 from mailward.domain.usecases.replies.escalation import take_over
 from tests.support.agents import reason_of, refused, release
 from tests.support.decisions import approve, hosted_reply, needing_a_person
+from tests.support.forwarded import GROUP, from_group
 from tests.support.mails import CUSTOMER, compose
 from tests.support.money import balance, only, pass_time, start_run
 from tests.support.people import ANSWER, answer, by_bcc, escalated, fields_of, in_sent, owners_address, step
@@ -151,6 +152,17 @@ async def test_an_unproved_answer_closes_nothing_until_a_person_vouches_for_it(w
     await world.run_jobs()
     assert await reason_of(world, mail) is Reason.ANSWERED_BY_PERSON
     assert (await needing_a_person(world, desk), world.transport.attempts) == (set(), [])
+
+
+async def test_an_answer_that_comes_through_the_shops_group_is_recorded(world):
+    desk = await world.desk(forwarders=(Forwarder(GROUP, ForwarderKind.GROUP),))
+    mail = await escalated(world, desk)
+    raw = from_group(
+        await owners_address(world, desk), rewritten=False, To=CUSTOMER, Cc=GROUP, In_Reply_To=mail.header_id
+    )
+    await by_bcc(world, desk, raw)
+
+    assert (await reason_of(world, mail), world.transport.attempts) == (Reason.ANSWERED_BY_PERSON, [])
 
 
 async def test_nobody_else_can_answer(world):

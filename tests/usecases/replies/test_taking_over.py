@@ -7,6 +7,7 @@ from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState
+from mailward.domain.team.assignments import Assignment
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.replies.escalation import hand_back, resolve, take_over
 from tests.support.agents import listed, reason_of, refused, tell
@@ -25,6 +26,8 @@ from tests.support.money import (
 )
 from tests.support.people import escalated, step
 from tests.support.world import FORGED, calls, says
+from tests.usecases.agents.test_claims import claimed, new_key, nothing_for
+from tests.usecases.workflows.test_workflows import AGENT, delivering, hook
 
 
 async def test_taking_over_ends_the_run_and_its_late_reply_goes_nowhere(world):
@@ -39,6 +42,35 @@ async def test_taking_over_ends_the_run_and_its_late_reply_goes_nowhere(world):
     assert world.transport.attempts == []
     assert await needing_a_person(world, desk) == {mail.id}
     assert not (await world.fresh(mail)).unnoticed
+    assert (await only(world, Assignment)).person_id == desk.owner.owner_id
+
+
+async def test_taking_over_ends_a_claim_and_handing_back_offers_the_thread_again(world):
+    desk = await world.desk("mcp")
+    mail, key = await world.receive(desk), await new_key(world, desk)
+    _, holder = await claimed(world, key)
+    await step(take_over, world, desk, mail)
+
+    with refused("unauthorized"):
+        await world.act(holder, "reply", inboundId=mail.id, text="Too late.")
+    assert await nothing_for(world, key)
+    await step(hand_back, world, desk, mail)
+    await world.run_jobs()
+    assert (await claimed(world, key))[0]["inboundId"] == str(mail.id)
+
+
+async def test_a_workflow_goes_on_in_a_taken_over_thread_but_its_agent_step_waits(world):
+    desk, _ = await delivering(world, hook("crm"), AGENT)
+    first = await world.receive(desk)
+    await step(take_over, world, desk, first)
+    second = await world.receive(desk, after=first)
+    await pass_time(world, hours=1)
+
+    assert (len(world.callbacks.posted), world.model.prompts) == (2, [])
+    assert await needing_a_person(world, desk) == {first.id, second.id}
+    await step(hand_back, world, desk, first)
+    await pass_time(world, hours=1)
+    assert (len(world.transport.sent), await needing_a_person(world, desk)) == (1, set())
 
 
 async def test_new_mail_waits_for_the_person_until_one_run_answers_it_all(world):

@@ -85,7 +85,7 @@ document.addEventListener("click", (event) => {
 // The second half of a double click must not decide on the thread that the first half opened.
 stage.addEventListener(
   "click",
-  (event) => event.detail > 1 && event.target.closest(".reply-foot button, .notice button") && event.stopPropagation(),
+  (event) => event.detail > 1 && event.target.closest(".reply-foot button, .notice button, .stepping-in button") && event.stopPropagation(),
   { capture: true },
 );
 
