@@ -3,24 +3,50 @@
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
 import orjson
+from attrs import AttrsInstance, fields
 from cattrs import Converter
 from psycopg.types.json import Json
 
 from mailward.adapters.tables import TABLES, check_fields, columns, key_name
+from mailward.domain.shared.wire import without_none
 from mailward.ports.store import Between, Containing, Not, OneOf, Order
 
 R = TypeVar("R")
 
+# The same few ids come back in row after row.
+_uuid = lru_cache(4_096)(UUID)
+_AS_THEY_COME = (str, int, bool)
+
+
+def _row_reader(kind: type[R]) -> Callable[[dict[str, Any], object], R]:
+    """A row has every field and no other, so only the values that JSON cannot hold need any work."""
+    kinds = {each.name: without_none(each.type) for each in fields(cast(type[AttrsInstance], kind))}
+    hooks = [
+        (name, inner, _converter.get_structure_hook(inner))
+        for name, inner in kinds.items()
+        if inner not in _AS_THEY_COME
+    ]
+
+    def read(row: dict[str, Any], _: object) -> R:
+        for name, inner, hook in hooks:
+            if (value := row[name]) is not None:
+                row[name] = hook(value, inner)
+        return kind(**row)
+
+    return read
+
+
 _converter = Converter(detailed_validation=False)
-_converter.register_structure_hook(UUID, lambda text, _: UUID(text))
+_converter.register_structure_hook(UUID, lambda text, _: _uuid(text))
 _converter.register_structure_hook(datetime, lambda text, _: datetime.fromisoformat(text))
 _converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
+_converter.register_structure_hook_factory(TABLES.__contains__, _row_reader)
 
 
 def from_rows(kind: type[R], rows: list[Any] | None) -> list[R]:
@@ -55,11 +81,16 @@ class Parameters:
     def __call__(self, value: object) -> str:
         # Constants of the code are written out, so that partial indexes can match them.
         if isinstance(value, Enum):
-            return f"'{value.value}'"
+            return _literal(value)
         if isinstance(value, bool):
             return str(value)
         self.values.append(value)
         return f"${len(self.values)}"
+
+
+@cache
+def _literal(constant: Enum) -> str:
+    return f"'{constant.value}'"
 
 
 @cache

@@ -8,6 +8,9 @@ from mailward.adapters.postgres.database import Database
 from mailward.adapters.postgres.group_commits import GroupCommits
 from mailward.adapters.postgres.transactions import PostgresReader, PostgresTransaction
 
+# A shared commit's statements come in many shapes, and each would otherwise be planned six times.
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL plan_cache_mode = force_generic_plan"
+
 
 class PostgresStore:
     def __init__(self, database: Database) -> None:
@@ -26,7 +29,7 @@ class PostgresStore:
     async def _alone(self) -> AsyncIterator[PostgresTransaction]:
         async with self._database.connection() as connection:
             try:
-                await connection.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
+                await connection.execute(_BEGIN, prepare=False)
                 transaction = PostgresTransaction(connection)
                 yield transaction
                 await transaction.commit()

@@ -143,7 +143,7 @@ def content_digest(message: bytes, head: bytes, fields: Headers) -> bytes:
     """Hops may add any header, fold the others anew, and change line ends."""
     written = [[" ".join(value.split()) for value in fields.get(name, ())] for name in _AUTHORS_FIELDS]
     digest = hashlib.sha256(ascii(written).encode())
-    digest.update(message[len(head) :].replace(b"\r\n", b"\n").strip(b"\n"))
+    digest.update(message[len(head) :].replace(b"\r", b"").strip(b"\n"))
     return digest.digest()
 
 

@@ -40,6 +40,7 @@ from mailward.domain.usecases.runs.model_gate import change_health, read_health
 from mailward.domain.usecases.runs.progress import add_note, end_run, suspend
 from mailward.domain.usecases.runs.scope import InboxPaused
 from mailward.domain.usecases.runs.subjects import Obstacle
+from mailward.domain.usecases.shared import read_ahead
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.ports.events import Events
@@ -120,6 +121,7 @@ class HostedAgent:
             outcome = evolve(outcome, about_setup=False)
         async with self.core.locked(call.run.owner_id) as work:
             asked = read_health(work.tx)
+            work.tx.get(Run, call.run.id)
             await record_attempt(
                 work, budget.with_outcome(call.attempt, outcome, self.model.cost(outcome.usage))
             )
@@ -148,6 +150,8 @@ class HostedAgent:
 
     async def _go_on(self, known: Run, turns: tuple[Turn, ...], settled: bool) -> ModelCall | None:
         async with self.core.locked(known.owner_id) as work:
+            read_ahead.books(work.tx, known.id)
+            read_ahead.mails(work.tx, known.conversation_id)
             if (run := await _still_acting(work, known)) is None:
                 return None
             # With nobody waiting for a word, another call would only cost money.
