@@ -30,7 +30,7 @@ def test_light_text_keeps_its_dark_background_or_turns_dark(page, product):
     desk, words = product.desk("mcp"), '<b id=a style="font-size:40px">Hello</b>'
     white_on_navy = [
         f'<body bgcolor="000080" text="#fff">{words}',
-        f'<body style="background:navy;color:#fff"><table><tr><td>{words}</table>',
+        f'<body style="background:navy;color:#fff;height:100%;overflow:hidden"><table><td>{words}</table>',
         f'<style>.dark {{ background: navy }}</style><div class=dark><font color="#fff">{words}</font></div>',
         f'<div style="background:navy url(https://far.example/a.png);color:#fff">{words}</div>',
         f'<div style="background:linear-gradient(navy, black);color:#fff">{words}</div>',

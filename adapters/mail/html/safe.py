@@ -46,6 +46,7 @@ _PROPERTY = re.compile(
     r"|letter-spacing|vertical-align|white-space|table-layout|box-sizing"
 )
 _STYLED = re.compile(rf"^--|^(?:{_PROPERTY.pattern})$")
+_OF_THE_WINDOW = re.compile(r"^(?:max-|min-)?height$|^overflow(?:-[xy])?$")
 # No function but those of colours, so no url(), image-set() or whatever comes next.
 _VALUE = re.compile(r"""(?>(?:(?:rgb|hsl)a?\([\d\s.,%/]*\)|[\w\s#%.,/+-]|"[\w\s.-]*"|'[\w\s.-]*')+)""")
 _LINK = re.compile(r"(?i)https?://|mailto:|tel:")
@@ -130,6 +131,8 @@ def _write_styles(document: LexborHTMLParser) -> None:
         style = _colours_of(tag, attributes) | _safe_style(
             styles.of(node.mem_id, attributes.get("style"), with_strings=True)
         )
+        if tag in ("html", "body"):  # these speak of the window, and would clip a box
+            style = {name: value for name, value in style.items() if not _OF_THE_WINDOW.search(name)}
         if tag == "table":  # in a page with no doctype, it would take the page's colour
             style.setdefault("color", "inherit")
         colours = {name: value for name, value in attributes.items() if name in ("color", "href")}
@@ -158,5 +161,6 @@ def _safe_style(style: Style) -> dict[str, str]:
         if name in ("background", "background-image") and not _VALUE.fullmatch(value):
             name, value = "background-color", background_colour(value) or ""
         if _PROPERTY.fullmatch(name) and _VALUE.fullmatch(value):
-            safe[name] = value
+            # Outlook quotes the generic name, which makes it the name of a font that nobody has.
+            safe[name] = value.replace('"sans-serif"', "sans-serif")
     return safe
