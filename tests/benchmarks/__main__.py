@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmarks import agents, knowledge, mailload, side_by_side, wide
+from tests.benchmarks import agents, first_release, knowledge, mailload, report, side_by_side, wide
 from tests.benchmarks.rig import (
     Mailpit,
     PeakMemory,
@@ -26,10 +26,6 @@ from tests.support.servers.model_server import ModelServer
 from tests.support.servers.relay import Relay
 
 SMALL = 1_000
-# Only what would stop a benchmark's own replies.
-NO_REPLY_LIMITS = dict.fromkeys(
-    ("repliesPerInboxHour", "repliesPerRecipientDay", "runsPerSenderDay", "runsPerDomainDay"), 10**6
-)
 
 
 def main():
@@ -37,7 +33,8 @@ def main():
     parser.add_argument("--count", type=int, default=100_000, help="mails in the large inbox")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--alone", action="store_true", help="leave Mailpit out")
-    parser.add_argument("--narrow", action="store_true", help="only the first table")
+    parser.add_argument("--narrow", action="store_true", help="only the first two tables")
+    parser.add_argument("--answers", action="store_true", help="only the first table")
     parser.add_argument("--knowledge", action="store_true", help="only the tables on knowledge")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
@@ -58,8 +55,17 @@ def main():
             "model_url": model.url,
             "model_price": "3,15",
         }
+        note("whole answers")
+        answers = first_release.answers_per_second(folder, settings)
+        print_table(
+            "Beside the first release",
+            ["What", "Mailward", "Version 0.1.0", "Ratio"],
+            [row("Whole answers, instant model", *answers, "/s", more_is_better=True)],
+        )
+        if options.answers:
+            return None
         with mailward(folder / "mailward", **settings) as product:
-            product.operator.ok("PATCH", "/api/admin/settings", NO_REPLY_LIMITS)
+            agents.lift_limits(product)
             desk = product.desk("mcp", api=product.operator, allowlist=["*"])
             with ExitStack() as peer, PeakMemory(product.process.pid) as memory:
                 wanted = Mailpit.program and not options.alone
@@ -74,8 +80,6 @@ def main():
                 rows.append(
                     row("From the 250 to a waiting MCP poll", agents.to_poller_ms(product), None, "ms")
                 )
-                runs = agents.runs_per_second(product, 500)
-                rows.append(row("Whole agent runs, instant model", runs, None, "/s", more_is_better=True))
                 rows.append(row("Memory with MCP in use as well", memory.megabytes, None, "MB"))
             tables = [] if options.narrow else _go_wide(product, desk, folder, dns, options.count)
         rows += _start_up(product)
@@ -109,11 +113,13 @@ def _go_wide(product, large_desk, folder, dns, count):
     others = (
         wide.other_intake(product, folder, dns, 3_000) + wide.large_mail(product) + wide.long_thread(product)
     )
+    note("the report")
+    others += report.report_times(product, count)
     note("import, export and deletion")
     few, many = wide.history(product, folder, SMALL), wide.history(product, folder, SMALL * 20)
     return [
         (
-            "Reads, in milliseconds",
+            "Requests, in milliseconds",
             ["What", f"{SMALL:,} mails", f"{count:,} mails"],
             [[name, f"{small[name]:.1f}", f"{large[name]:.1f}"] for name in small],
         ),

@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.benchmarks import mailload
-from tests.benchmarks.rig import Caller, seconds, send
+from tests.benchmarks.rig import Caller, caller_of, seconds, send
 from tests.support.mails import CUSTOMER, compose
 from tests.support.product import wait_for
 
@@ -64,13 +64,21 @@ def to_poller_ms(product):
         return _median_delay_ms(product, desk, lambda: pool.submit(poll).result)
 
 
-def runs_per_second(product, count):
+def lift_limits(product):
+    """Only those that would stop a benchmark's own replies."""
+    names = ("repliesPerInboxHour", "repliesPerRecipientDay", "runsPerSenderDay", "runsPerDomainDay")
+    product.operator.ok("PATCH", "/api/admin/settings", dict.fromkeys(names, 10**6))
+
+
+def answering_seconds(product, count, seed):
     """From the first mail until the last reply has been relayed and recorded."""
     desk = product.desk(api=product.owner(10**6), allowlist=["*"])
-    mails = list(mailload.generate(count, desk.address, seed=7))
+    mails = list(mailload.generate(count, desk.address, seed))
+
+    caller = caller_of(product, desk.api)
 
     def answer_all():
         send(mails, product.smtp_port, desk.address, 8)
-        wait_for(lambda: time.sleep(0.1) or desk.api.ok("GET", desk.path)["counts"]["sent"] == count, 600)
+        wait_for(lambda: time.sleep(0.05) or caller.json(desk.path)["counts"]["sent"] == count, 600)
 
-    return count / seconds(answer_all)
+    return seconds(answer_all)

@@ -1,13 +1,10 @@
 """The report of a year's mail. The history is copied in SQL from one mail that the agent really answered."""
 
-import psutil
-
-from tests.benchmarks.rig import caller_of, median_ms
+from tests.benchmarks.rig import caller_of
 from tests.support.postgres import sql
 from tests.support.product import wait_for
 
 RANGES = {"the last 30 days": "days=30", "the whole year": "days=366"}
-_CALLS = 20
 
 # Of 20 mails, 11 are answered by the agent alone, 6 after approval and 1 by a person.
 _MAILS = """
@@ -43,20 +40,16 @@ WHERE t.inbox_id = %s ORDER BY m.created_at"""
 
 
 def report_times(product, count):
-    """Rows of a name, the median time, and the processor time of the server and PostgreSQL together."""
     desk = _year_of_mail(product, count)
-    caller, rows = caller_of(product, desk.api), []
+    caller = caller_of(product, desk.api)
     assert caller.json(f"{desk.path}/stats?days=366")["received"] == count
-    for name, query in RANGES.items():
-        path = f"{desk.path}/stats?{query}"
-        waited = median_ms(lambda path=path: caller.fetch(path))
-        processes = _processes(product)
-        before = _processor_seconds(processes)
-        for _ in range(_CALLS):
-            caller.fetch(path)
-        used = (_processor_seconds(processes) - before) / _CALLS * 1e3
-        rows.append((f"Report of {name}", f"{waited:,.0f} ms", f"{used:,.0f} ms"))
-    return rows
+    return [
+        [
+            f"Report of {name}, from {count:,} mails",
+            f"{caller.median_ms(f'{desk.path}/stats?{query}'):,.0f} ms",
+        ]
+        for name, query in RANGES.items()
+    ]
 
 
 def _year_of_mail(product, count):
@@ -68,12 +61,3 @@ def _year_of_mail(product, count):
     sql(url, _TASKS, mail_id, desk.inbox_id)
     sql(url, "VACUUM ANALYZE inbound_emails, replies, budget_tasks")
     return desk
-
-
-def _processes(product):
-    ours = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
-    return [psutil.Process(pid) for (pid,) in [(product.process.pid,), *sql(product.database_url, ours)]]
-
-
-def _processor_seconds(processes):
-    return sum(sum(each.cpu_times()[:2]) for each in processes)

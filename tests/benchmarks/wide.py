@@ -27,6 +27,8 @@ FILTERS = (
     "folder=quarantine",
     "folder=needs_you",
     "folder=sent",
+    "assigned=mine",
+    "assigned=unassigned",
     "status=all",
     "status=discarded",
     "from=2020-01-01&to=2020-12-31",
@@ -35,6 +37,8 @@ FILTERS = (
     f"q={mailload.COMMON_WORD}+{mailload.RARE_WORD}",
     f"q={mailload.VOCABULARY[5]}+{mailload.VOCABULARY[300]}",
     f"q={mailload.VOCABULARY[4_000]}",
+    f"q={mailload.MID_WORD[:4]}*",
+    f"q=from:company007+{mailload.COMMON_WORD}",
     "q=company007",
     "q=example",
     "q=nosuchword",
@@ -133,6 +137,22 @@ def reads(product, desk):
     api, mcp = caller_of(product, desk.api), Mcp(product, desk)
     mail = max(api.json(f"{desk.path}/emails")["items"], key=lambda item: item["inboundCount"])
     page = f"/email?tab=inbox&inbox={desk.inbox_id}"
+    thread, key = f"{desk.path}/threads/{mail['threadKey']}", caller_of(product, desk.key())
+
+    def claim_over_http():
+        claimed = key.json("/api/actions/claim", {"waitSeconds": 0})
+        holder = Caller(product.settings["http_port"], claimed["token"])
+        holder.fetch("/api/run")
+        holder.fetch("/api/actions/no_reply", {"inboundId": claimed["inboundId"], "reason": "Timed."})
+
+    def take_over_and_hand_back():
+        for step in ("take-over", "hand-back"):
+            api.fetch(f"{thread}/{step}", method="POST")
+
+    def command(*words):
+        done = product.cli(*words, "--inbox", desk.address)
+        assert done.returncode == 0, done.stderr
+
     return {
         "Mailbox page": api.median_ms(page),
         "Mailbox page with a thread open": api.median_ms(f"{page}&email={mail['id']}&view=mail"),
@@ -143,6 +163,12 @@ def reads(product, desk):
         "MCP list_inbound": median_ms(lambda: mcp.call("list_inbound", unanswered=True)),
         "MCP get_inbound": median_ms(lambda: mcp.call("get_inbound", inboundId=mail["id"])),
         **{f"List `{query}`": api.median_ms(f"{desk.path}/emails?{query}") for query in FILTERS},
+        "The sender's other threads": api.median_ms(f"{thread}/related"),
+        "Backlogs": api.median_ms(f"{desk.path}/backlogs"),
+        "The report, with all mail from today": api.median_ms(f"{desk.path}/stats"),
+        "`mailward stats`, with start-up": median_ms(lambda: command("stats")),
+        "Take over, and hand back": median_ms(take_over_and_hand_back),
+        "Claim, read the run, and close it": median_ms(claim_over_http),
     }
 
 

@@ -96,7 +96,8 @@ class Desk:
 class Product:
     """Settings are named without their prefix, in lower case, and None leaves one unset."""
 
-    def __init__(self, data_dir, **settings):
+    def __init__(self, data_dir, *, program=None, **settings):
+        self.program = program or MAILWARD
         self.data_dir = Path(data_dir)
         self.settings = {"http_port": free_port(), "smtp_port": free_port(), "domain": DOMAIN, **settings}
         self.url = f"http://127.0.0.1:{self.settings['http_port']}"
@@ -115,7 +116,7 @@ class Product:
         tty.setraw(terminal)
         log = self.log.open("wb", buffering=0)
         self.process = subprocess.Popen(
-            [MAILWARD, command], env=self.environment(), stdout=terminal, stderr=log
+            [self.program, command], env=self.environment(), stdout=terminal, stderr=log
         )
         os.close(terminal)
         threading.Thread(target=_copy, args=(screen, log), daemon=True).start()
@@ -146,7 +147,7 @@ class Product:
 
     def cli(self, *arguments, stdin=None, **settings):
         environment = self.environment(**settings)
-        command = [MAILWARD, *map(str, arguments)]
+        command = [self.program, *map(str, arguments)]
         return subprocess.run(
             command, env=environment, input=stdin, capture_output=True, text=True, timeout=150
         )
