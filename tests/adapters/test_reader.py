@@ -194,7 +194,7 @@ async def test_text_around_an_inline_image_is_all_read():
     image = part("image/png; name=photo.png", "AAAA", BASE64, "Content-ID: <photo>")
     mail = await read(FROM + multipart("mixed", plain("Before"), image, html("After")))
     assert (mail.text, mail.has_html) == ("Before\n\nAfter", True)
-    assert [astuple(one) for one in mail.attachments] == [("1", "photo.png", "image/png", 3, "photo")]
+    assert [astuple(one) for one in mail.attachments] == [("1", "photo.png", "image/png", 3, "photo", False)]
 
 
 @pytest.mark.parametrize("kind", ["message/rfc822", "message/global"])

@@ -27,7 +27,8 @@ def contents(url):
         tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall()
         queries = {name: f"SELECT t::text FROM {name} t" for (name,) in tables} | {
             # A restore holds what was open, and here that is only the mail of the flood.
-            "inbound_emails": "SELECT (to_jsonb(t) - 'reason')::text FROM inbound_emails t",
+            "inbound_emails": "SELECT (to_jsonb(t) - '{reason,unnoticed,waited_for}'::text[])::text "
+            "FROM inbound_emails t",
             "inbox_tallies": "SELECT (to_jsonb(t) - 'needs_owner')::text FROM inbox_tallies t",
             "memos": "SELECT t::text FROM memos t WHERE key NOT LIKE 'restore:%'",
             "procrastinate_jobs": "SELECT 1",

@@ -28,6 +28,7 @@ from mailward.domain.replies.answers import PersonAnswer
 from mailward.domain.replies.reply import Suppression
 from mailward.domain.shared.jobs import Job, JobKind
 from mailward.domain.shared.memos import Memo
+from mailward.domain.team.assignments import Assignment
 from mailward.domain.workflows.workflow import ActorType, Workflow, WorkflowRun
 from mailward.entrypoints.background import in_background
 from mailward.ports.store import (
@@ -76,6 +77,7 @@ async def entries(world, owner):
         for at in range(5)
     ]
     async with world.core.store.transaction() as tx:
+        await tx.delete(AuditEntry)
         tx.add(*made)
     return made
 
@@ -284,6 +286,7 @@ async def one_of_everything(world, desk):
             Recipient(owner_id, owner_id),
             NoticedBacklog(uuid4(), owner_id, inbox_id, "budget", 1, None, None, now),
             PersonAnswer(uuid4(), inbox_id, mail.sender, now, "me@shop.example", "", "", "", "<a@x>", ()),
+            Assignment(mail.thread_key, inbox_id, owner_id),
             Gap(mail.id, inbox_id, now, "Why?", None, 0),
             WorkflowRun(uuid4(), owner_id, flow.id, mail.id, now, ActorType.EMAIL, "key", {}, ()),
         )

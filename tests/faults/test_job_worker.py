@@ -68,7 +68,7 @@ class Queue:
         return sql(self.database.url, statement, *values)
 
     def drop_connections(self):
-        self.sql(f"SELECT pg_terminate_backend(pid) {OTHERS}")
+        self.sql(f"SELECT pg_terminate_backend(pid, 5000) {OTHERS}")
 
     @property
     def workers(self):

@@ -361,7 +361,8 @@ def test_every_reason_shows_its_explanation_and_an_action(page, product):
     )
     for reason in Reason:
         buttons = next(count for text, count in shown if EXPLANATIONS[reason] in text)
-        assert buttons or reason is Reason.SENDING, reason
+        # These end by themselves, and only the operator could end them sooner.
+        assert buttons or reason in (Reason.SENDING, Reason.REPLY_LIMIT, Reason.SENDER_CAP), reason
     labelled = page.evaluate(
         "import(document.querySelector('link[href$=\"/reasons.js\"]').href).then(m => Object.keys(m.REASONS))"
     )

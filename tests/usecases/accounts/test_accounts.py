@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from attrs import evolve
 
 from mailward.adapters.tables import TABLES
 from mailward.domain.accounts.identities import Agent, AuditEntry, Credential, CredentialKind, Owner
@@ -64,6 +65,13 @@ async def test_deleting_a_thread_takes_all_of_it_and_leaves_the_ledgers(world):
     before = {kind: records for kind, records in (await everything(world)).items() if kind in OF_A_THREAD}
     mail = await lived_in(world, desk)
     ledgers = [await world.all(kind) for kind in (Entry, Task, ReplySlot)]
+    # The report no longer counts the cost of mail that is gone.
+    ledgers[1] = [
+        evolve(task, inbox_id=None, mail_received_at=None)
+        if task.mail_received_at == mail.created_at
+        else task
+        for task in ledgers[1]
+    ]
 
     await deletion.delete_thread(world.core, desk.owner, desk.agent.id, mail.thread_key)
     await world.run_jobs()

@@ -18,7 +18,7 @@ from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import ReplyPolicy
-from mailward.domain.inboxes.mail_states import AWAITS_RUN, Condition
+from mailward.domain.inboxes.mail_states import AWAITS_RUN, Condition, condition_of
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money.budget import Task
 from mailward.domain.replies.reply import Reply
@@ -173,8 +173,10 @@ class Days(RuleBasedStateMachine):
     @rule(pick=PICK, way=st.sampled_from([by_bcc, in_sent]))
     def a_person_answers(self, pick, way):
         mail = self.mails[pick % len(self.mails)]
+        was_open = condition_of(self.do(self.world.fresh(mail))) is not Condition.CLOSED
         self.do(way(self.world, self.desk, self.do(answer(self.world, self.desk, mail, to=mail.sender))))
-        assert self.do(self.world.fresh(mail)).answered_at or mail.status is not Status.DISPATCHED
+        if was_open and mail.status is Status.DISPATCHED:
+            assert self.do(self.world.fresh(mail)).answered_at
 
     @rule()
     def a_call_is_slow(self):

@@ -18,7 +18,8 @@ async def test_stored_mail_gains_its_words_and_files_and_keeps_its_original(worl
         work.tx.save(evolve(content, text="", attachments=content.attachments[:1], outdated=True))
 
     async def found():
-        await services.mail_index.index()
+        while await services.mail_index.index():
+            pass
         return len((await services.lists.page(mail.owner_id, desk.inbox.agent_id, MailQuery(q="c-77"))).items)
 
     assert await found() == 0
