@@ -2,8 +2,7 @@
 
 Reads are asked for first and awaited later. The first await runs all that are outstanding, in one round
 trip. They see every write made until then, and keep their results. Writes wait until the commit, and share a
-round trip too. A transaction does not read again what it has read since it last took a lock, so asking early
-for what later steps will need saves their round trips.
+round trip too. A transaction does not read again what it has read since it last took a lock.
 
 `make check` holds the field names and values in each call against the record that it names.
 """
@@ -148,6 +147,9 @@ class Transaction(StoreReader, Protocol):
     async def lock_names(self, names: Collection[str]) -> None:
         """For what no one owner holds, such as an address. Take these after the owners, and once."""
 
+    def read_ahead(self, *wanted: Where[Any]) -> None:
+        """Each has one field to equal. Where few records do, they come with the next read."""
+
     def add(self, *records: object) -> None:
         """A key or unique value that already exists, or a missing parent, fails the transaction."""
 
@@ -169,10 +171,13 @@ class Store(Protocol):
 
     def read(self) -> AbstractAsyncContextManager[StoreReader]: ...
 
-    def transaction(self, for_owner: UUID | None = None) -> AbstractAsyncContextManager[Transaction]:
+    def transaction(
+        self, for_owner: UUID | None = None, ahead: Sequence[Where[Any]] = ()
+    ) -> AbstractAsyncContextManager[Transaction]:
         """Commits durably on a clean exit, and otherwise leaves no trace.
 
-        Those that begin by locking `for_owner` alone may run one after another and share a commit.
+        Those that begin by locking `for_owner` alone may run one after another and share a commit. What
+        they all want read `ahead` is then read at once.
         """
 
 

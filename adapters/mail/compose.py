@@ -2,9 +2,11 @@
 
 import re
 from email.header import Header
+from email.headerregistry import HeaderRegistry
 from email.message import EmailMessage
 from email.policy import SMTPUTF8
 from email.utils import format_datetime, quote
+from functools import lru_cache
 from hashlib import sha256
 
 from mailward.domain.addresses.spelling import domain_of, normal_address
@@ -18,8 +20,17 @@ _MAX_NAME = 200
 _MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,900}>")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=]{1,900}")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+class _KeptHeaders(HeaderRegistry):
+    """The library makes a class for each header, and parses the same few content headers again and again."""
+
+    __getitem__ = lru_cache(32)(HeaderRegistry.__getitem__)
+    __call__ = lru_cache(32)(HeaderRegistry.__call__)
+
+
 # Left to itself, the library would decode encoded words in our values, and encode a long message id.
-_POLICY = SMTPUTF8.clone(refold_source="none")
+_POLICY = SMTPUTF8.clone(refold_source="none", header_factory=_KeptHeaders())
 
 
 class Unsendable(ValueError):

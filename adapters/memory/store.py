@@ -21,7 +21,7 @@ from mailward.domain.inboxes.mail_states import POLLED, Condition, condition_of
 from mailward.domain.inboxes.quarantine import Quota, quota_of
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.jobs import Job
-from mailward.ports.store import OneOf, Order, Records, key_of
+from mailward.ports.store import OneOf, Order, Records, Where, key_of
 
 R = TypeVar("R")
 
@@ -110,6 +110,9 @@ class MemoryTransaction(MemoryReader):
     async def lock_names(self, names: Collection[str]) -> None:
         """Transactions here already run one at a time."""
 
+    def read_ahead(self, *wanted: Where[Any]) -> None:
+        """There is no round trip to save."""
+
     def add(self, *records: object) -> None:
         for record in records:
             if key_of(record) in self._draft.tables[type(record)]:
@@ -162,7 +165,9 @@ class MemoryStore:
         yield MemoryReader(lambda: self.committed)
 
     @asynccontextmanager
-    async def transaction(self, for_owner: UUID | None = None) -> AsyncIterator[MemoryTransaction]:
+    async def transaction(
+        self, for_owner: UUID | None = None, ahead: Sequence[Where[Any]] = ()
+    ) -> AsyncIterator[MemoryTransaction]:
         async with self._one_at_a_time:
             transaction = MemoryTransaction(self.committed.copy())
             yield transaction

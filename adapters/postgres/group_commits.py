@@ -6,9 +6,11 @@ None of them returns before that commit. One that fails is undone alone.
 import asyncio
 import logging
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from itertools import islice
 from time import monotonic
+from typing import Any
 from uuid import UUID
 
 import psycopg
@@ -17,16 +19,19 @@ from attrs import Factory, define
 from mailward.adapters.postgres.database import cause_of
 from mailward.adapters.postgres.transactions import PostgresTransaction
 from mailward.domain.errors import TryLater
+from mailward.ports.store import Where
 
 log = logging.getLogger(__name__)
 
 # After this long a group takes no more turns, so that its first is not kept waiting.
 _OPEN_SECONDS = 0.05
+_MOST_TURNS = 24
 _APART_SECONDS = 30
 
 
 @define
 class _Turn:
+    ahead: Sequence[Where[Any]]
     # Set with the transaction, or else with the failure.
     has_come: asyncio.Event = Factory(asyncio.Event)
     transaction: PostgresTransaction | None = None
@@ -43,10 +48,10 @@ class GroupCommits:
         self._apart_until = 0.0
 
     @asynccontextmanager
-    async def turn(self, owner_id: UUID) -> AsyncIterator[PostgresTransaction]:
+    async def turn(self, owner_id: UUID, ahead: Sequence[Where[Any]]) -> AsyncIterator[PostgresTransaction]:
         if owner_id not in self._lines:
             self._lines[owner_id] = deque(), asyncio.create_task(self._serve(owner_id))
-        self._lines[owner_id][0].append(turn := _Turn())
+        self._lines[owner_id][0].append(turn := _Turn(ahead))
         try:
             await turn.has_come.wait()
             if turn.transaction:
@@ -74,11 +79,12 @@ class GroupCommits:
 
     async def _run_group(self, line: deque[_Turn]) -> None:
         """Only those who wait already join it, so none is given a record that was read before it came."""
-        most = 1 if monotonic() < self._apart_until else len(line)
+        most = 1 if monotonic() < self._apart_until else min(len(line), _MOST_TURNS)
         group: list[_Turn] = []
         failure: Exception | None = TryLater("Mailward is stopping.")
         try:
             async with self._begin() as transaction:
+                transaction.after_lock = [each for turn in islice(line, most) for each in turn.ahead]
                 closes_at = monotonic() + _OPEN_SECONDS
                 # Names are locked in one sorted step, which a later turn could not join.
                 while len(group) < most and monotonic() < closes_at and not transaction.holds_names:
@@ -87,7 +93,7 @@ class GroupCommits:
             failure = None
         except Exception as error:
             # With no connection, all who wait have failed.
-            group = group or [line.popleft() for _ in range(most)]
+            group = group or [line.popleft() for _ in range(len(line))]
             failure = self._blamed(error, len(group))
         finally:
             _decide(group, failure)

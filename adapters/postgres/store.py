@@ -1,5 +1,6 @@
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import Any
 from uuid import UUID
 
 import psycopg
@@ -7,6 +8,7 @@ import psycopg
 from mailward.adapters.postgres.database import Database
 from mailward.adapters.postgres.group_commits import GroupCommits
 from mailward.adapters.postgres.transactions import PostgresReader, PostgresTransaction
+from mailward.ports.store import Where
 
 # A shared commit's statements come in many shapes, and each would otherwise be planned six times.
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL plan_cache_mode = force_generic_plan"
@@ -22,8 +24,10 @@ class PostgresStore:
         async with self._database.connection() as connection:
             yield PostgresReader(connection)
 
-    def transaction(self, for_owner: UUID | None = None) -> AbstractAsyncContextManager[PostgresTransaction]:
-        return self._groups.turn(for_owner) if for_owner else self._alone()
+    def transaction(
+        self, for_owner: UUID | None = None, ahead: Sequence[Where[Any]] = ()
+    ) -> AbstractAsyncContextManager[PostgresTransaction]:
+        return self._groups.turn(for_owner, ahead) if for_owner else self._alone()
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[PostgresTransaction]:

@@ -18,7 +18,7 @@ from mailward.domain.accounts.identities import Owner
 from mailward.domain.agents.events import Event
 from mailward.domain.errors import TryLater
 from mailward.domain.shared.jobs import Job
-from mailward.ports.store import OneOf, Records
+from mailward.ports.store import OneOf, Order, Records, Where
 
 R = TypeVar("R")
 
@@ -31,6 +31,7 @@ _QUERIES = {
     Shape.IDS: 'SELECT array_agg(DISTINCT "{field}") {rest}',
 }
 _WITH_ROWS = (Shape.FIRST, Shape.ALL)
+_FEW, _FEW_FOR_MANY = Order((), 10), Order((), 80)
 
 
 class PostgresReader(StagedReads):
@@ -83,6 +84,7 @@ class PostgresTransaction(PostgresReader):
         self._locking: Read | None = None
         self._locked: set[UUID] = set()
         self.holds_names = False
+        self.after_lock: Sequence[Where[Any]] = ()
         self._at_mark: Unsent | None = None
         self._has_savepoint = False
 
@@ -93,10 +95,23 @@ class PostgresTransaction(PostgresReader):
         # Reads asked for earlier ride along, and see the time before the wait. Later ones see what it let in.
         self._locking = locking = self._ask(Shape.ALL, Owner, {"id": OneOf(ids)})
         owners: list[Owner] = await locking
-        self._seen.clear()
+        for kind in [kind for kind in self._seen if kind is Owner or TABLES[kind].belongs_to]:
+            del self._seen[kind]
         self._seen[Owner].learn(locking, owners)
         self._locked.update(owner.id for owner in owners)
+        self.read_ahead(*self.after_lock)
+        await self.run_outstanding()
         return owners
+
+    def read_ahead(self, *wanted: Where[Any]) -> None:
+        values: dict[tuple[type, str], set[object]] = {}
+        for each in wanted:
+            ((name, value),) = each.conditions.items()
+            values.setdefault((each.kind, name), set()).add(value)
+        # In a fixed order and with few limits, so that the statement has few shapes.
+        for kind, name in sorted(values, key=lambda pair: (pair[0].__name__, pair[1])):
+            choice = values[kind, name]
+            self._ask(Shape.ALL, kind, {name: OneOf(choice)}, _FEW if len(choice) == 1 else _FEW_FOR_MANY)
 
     async def lock_names(self, names: Collection[str]) -> None:
         await self._connection.execute(statement("lock_names"), [list(names)])

@@ -17,7 +17,7 @@ from mailward.domain.errors import TryLater
 from mailward.domain.inboxes.inbox import Tally
 from mailward.domain.money.budget import Task
 from mailward.domain.shared.memos import Memo
-from mailward.ports.store import Between, Not, OneOf, ordered_by
+from mailward.ports.store import Between, Not, OneOf, ordered_by, where
 from tests.support.polling import until
 from tests.support.postgres import sql
 from tests.support.world import World
@@ -40,9 +40,9 @@ def kept(world):
     return dict(sql(world.database_url, "SELECT key, xmin::text FROM memos"))
 
 
-async def together(world, owner_id, *steps):
+async def together(world, owner_id, *steps, ahead=lambda: ()):
     async def run(step):
-        async with world.core.locked(owner_id) as work:
+        async with world.core.locked(owner_id, *ahead()) as work:
             return await step(work)
 
     return await asyncio.gather(*map(run, steps), return_exceptions=True)
@@ -102,6 +102,8 @@ async def test_every_read_sees_just_the_writes_that_stand(world, owner_id, seed)
                     key, owner_id, start + timedelta(hours=dice.randrange(3)), dice.randint(1, 3)
                 )
                 write(truth[key])
+            elif roll > 0.9:
+                work.tx.read_ahead(*ahead())
             elif roll < 0.3:
                 assert await work.tx.delete(Task, id=key) == bool(truth.pop(key, None))
             else:
@@ -111,8 +113,11 @@ async def test_every_read_sees_just_the_writes_that_stand(world, owner_id, seed)
         stands.clear()
         stands.update(truth)
 
+    def ahead():
+        return dice.sample([where(Task, id=dice.choice(keys)), where(Task, reservation=2)], dice.randrange(3))
+
     for _ in range(15):
-        for error in filter(None, await together(world, owner_id, *[step] * 4)):
+        for error in filter(None, await together(world, owner_id, *[step] * 4, ahead=ahead)):
             with suppress(ZeroDivisionError):
                 raise error
         assert {task.id: task for task in await world.all(Task)} == stands

@@ -47,7 +47,7 @@ from mailward.domain.usecases.replies.sending import kept_its_reply
 from mailward.domain.usecases.replies.writing import Writing
 from mailward.domain.usecases.runs.scope import OnlyRehearsing, acting_run
 from mailward.domain.usecases.shared.core import Core, found
-from mailward.ports.store import StoreReader
+from mailward.ports.store import StoreReader, where
 
 Arguments = (
     ListInbound | GetInbound | WriteReply | Escalate | NoReply | LookUp | SearchKnowledge | ClaimThread
@@ -180,7 +180,7 @@ class Actions:
         """A card in the run's own conversation. A call with an agent's key belongs to none."""
         if caller.run_id is None:
             return
-        async with self.core.locked(caller.owner_id) as work:
+        async with self.core.locked(caller.owner_id, where(Run, id=caller.run_id)) as work:
             run = await work.tx.get(Run, caller.run_id)
             if run is None or not may_act(run, work.now):
                 return

@@ -27,6 +27,7 @@ from mailward.domain.agents.run import (
 )
 from mailward.domain.agents.untrusted import tool_result
 from mailward.domain.errors import Refusal, TryLater, invalid
+from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
 from mailward.domain.shared.text import storable
@@ -40,11 +41,12 @@ from mailward.domain.usecases.runs.model_gate import change_health, read_health
 from mailward.domain.usecases.runs.progress import add_note, end_run, suspend
 from mailward.domain.usecases.runs.scope import InboxPaused
 from mailward.domain.usecases.runs.subjects import Obstacle
-from mailward.domain.usecases.shared import read_ahead
+from mailward.domain.usecases.shared import ahead
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.ports.events import Events
 from mailward.ports.model import Model
+from mailward.ports.store import where
 
 _RENEW_SECONDS = LEASE.total_seconds() / 4
 
@@ -119,9 +121,8 @@ class HostedAgent:
         if isinstance(outcome, ModelFailure) and (lighter := _lighter_turns(call, outcome)) is not None:
             # Some servers answer a picture with 404, which must not pause the model for all other mail.
             outcome = evolve(outcome, about_setup=False)
-        async with self.core.locked(call.run.owner_id) as work:
+        async with self.core.locked(call.run.owner_id, *ahead.run(call.run.id)) as work:
             asked = read_health(work.tx)
-            work.tx.get(Run, call.run.id)
             await record_attempt(
                 work, budget.with_outcome(call.attempt, outcome, self.model.cost(outcome.usage))
             )
@@ -149,9 +150,8 @@ class HostedAgent:
             return run
 
     async def _go_on(self, known: Run, turns: tuple[Turn, ...], settled: bool) -> ModelCall | None:
-        async with self.core.locked(known.owner_id) as work:
-            read_ahead.books(work.tx, known.id)
-            read_ahead.mails(work.tx, known.conversation_id)
+        mails = where(InboundEmail, thread_key=known.conversation_id)
+        async with self.core.locked(known.owner_id, *ahead.run(known.id), mails) as work:
             if (run := await _still_acting(work, known)) is None:
                 return None
             # With nobody waiting for a word, another call would only cost money.

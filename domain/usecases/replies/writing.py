@@ -43,9 +43,9 @@ from mailward.domain.usecases.replies.sending import (
 )
 from mailward.domain.usecases.runs.scope import Scope, scope_of
 from mailward.domain.usecases.runs.subjects import queue
-from mailward.domain.usecases.shared import read_ahead
+from mailward.domain.usecases.shared import ahead
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.ports.store import OneOf, by_key, place_in_time
+from mailward.ports.store import OneOf, by_key, place_in_time, where
 
 _UNANSWERED = (*AWAITS_RUN, Reason.AWAITING_AGENT, *AWAITS_LEAVE)
 
@@ -76,9 +76,8 @@ class Writing:
     async def write(self, caller: AgentCaller, mail_id: UUID, text: str, *, follow_up: bool = False) -> Reply:
         if not (text := tidy(text)):
             raise invalid("text", "must not be blank")
-        async with self.core.locked(caller.owner_id) as work:
-            work.tx.get(InboundEmail, mail_id)
-            read_ahead.replies(work.tx, mail_id)
+        own_run = [where(Run, id=caller.run_id)] if caller.run_id else []
+        async with self.core.locked(caller.owner_id, *ahead.mail(mail_id), *own_run) as work:
             turn = await _load_turn(work, await scope_of(work.tx, caller, work.now), mail_id)
             plan = await self._plan(work, turn, text, follow_up)
         if isinstance(plan, Refusal):
@@ -137,7 +136,7 @@ class Writing:
 async def _load_turn(work: Work, scope: Scope, mail_id: UUID) -> _Turn:
     tx, run = work.tx, scope.run
     mail = await scope.answerable(tx, mail_id)
-    read_ahead.thread(tx, mail.thread_key)
+    tx.read_ahead(*ahead.thread(mail.thread_key))
     suppression = await is_suppressed(work, mail.sender)
     thread = OneOf([run.conversation_id] if run else [])
     waiting = await tx.find(scope.visible, thread_key=thread, reason=OneOf(_UNANSWERED), automatic=None)

@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from attrs import define, frozen
@@ -22,7 +22,7 @@ from mailward.domain.money import ledger
 from mailward.domain.shared.jobs import Job, JobKind
 from mailward.domain.shared.limits import Limits, Setting, with_overrides
 from mailward.ports.clock import Clock
-from mailward.ports.store import Not, OneOf, Owned, Store, StoreReader, Transaction
+from mailward.ports.store import Not, OneOf, Owned, Store, StoreReader, Transaction, Where
 
 R = TypeVar("R")
 Mine = TypeVar("Mine", bound=Owned)
@@ -40,8 +40,8 @@ class Core:
     usual_reservation: int = 0
 
     @asynccontextmanager
-    async def locked(self, owner_id: UUID) -> AsyncIterator["Work"]:
-        async with self.store.transaction(owner_id) as tx:
+    async def locked(self, owner_id: UUID, *ahead: Where[Any]) -> AsyncIterator["Work"]:
+        async with self.store.transaction(owner_id, ahead) as tx:
             yield found((await self.lock(tx, [owner_id])).get(owner_id), "owner")
 
     async def lock(self, tx: Transaction, owner_ids: Collection[UUID]) -> dict[UUID, "Work"]:
