@@ -33,7 +33,7 @@ _RUNS = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
 _SPACED_LETTER = r"(?=\w)[0-9a-z\xaa-\u0dff]"
 _TYPED_TERMS = re.compile(r'(from:\s*)?(?:"([^"]*)"(\*?)|([^\s"]+))')
 # Phones and word processors put these in place of straight quotes.
-_QUOTES = str.maketrans(dict.fromkeys("“”„«»", '"'))
+_QUOTES = str.maketrans(dict.fromkeys("“”„«»", '"') | dict.fromkeys("\u2018\u2019\u02bc", "'"))
 
 
 @frozen
@@ -109,7 +109,7 @@ def body_words(text: str, added: str, earlier: str) -> str:
 
 def sender_text(name: str, address: str) -> str:
     """What a term's `sender_part` is looked for in."""
-    return " ".join(_folded(f"{name[:_NAME_LENGTH]} {address}").split())
+    return " ".join(_folded(f"{name[:_NAME_LENGTH]} {address}".translate(_QUOTES)).split())
 
 
 def parse_query(typed: str) -> Query:

@@ -205,3 +205,9 @@ async def test_mail_of_the_first_release_is_found_in_the_new_ways(new_database):
         page = await world.services.lists.page(inbox.owner_id, inbox.agent_id, MailQuery(q=typed))
 
     assert reply.thread_key in [each.listed.mail.thread_key for each in page.items]
+
+
+@pytest.mark.parametrize("written", ["'", "\u2019"])
+@pytest.mark.parametrize("typed", ["'", "\u2019"])
+def test_a_name_is_found_with_either_apostrophe(written, typed):
+    assert is_met(parse_query(f"o{typed}brien"), sender_text(f"Pat O{written}Brien", "pat@example.com"), ())
