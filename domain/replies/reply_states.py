@@ -201,6 +201,22 @@ def line_up(reply: Reply, now: datetime) -> Reply:
     return _move(reply, ReplyState.SENDING, handed_over=False, due_at=now, detail=None)
 
 
+def is_ahead_of(other: Reply, reply: Reply) -> bool:
+    """Whether it was written earlier in their thread, and is on its way without a person."""
+    under_way = other.state in (ReplyState.SENDING, ReplyState.TRANSIENT_ERROR) and other.due_at is not None
+    return under_way and (other.created_at, other.id) < (reply.created_at, reply.id)
+
+
+def wait_behind(reply: Reply, ahead: Reply, now: datetime) -> Reply:
+    """It is charged, and looks again just after the earlier reply's next attempt. That uses up no try."""
+    next_attempt = max(next_attempt_at(ahead) or now, now)
+    # The earlier one may be withdrawn or sent by hand meanwhile.
+    waiting = line_up(reply, min(next_attempt + timedelta(seconds=1), now + timedelta(minutes=1)))
+    if ahead.state is ReplyState.SENDING and ahead.attempts <= 1:  # nothing has failed
+        return waiting
+    return _move(waiting, ReplyState.TRANSIENT_ERROR, detail="It follows an earlier reply, which is delayed.")
+
+
 def start_attempt(reply: Reply, transport: str, now: datetime, abandoned_at: datetime) -> Reply:
     return evolve(
         line_up(reply, now),

@@ -23,6 +23,7 @@ from mailward.domain.replies.reply import (
     suppression_id,
 )
 from mailward.domain.replies.reply_states import (
+    UNSETTLED,
     ReplyState,
     after_attempt,
     is_in_doubt,
@@ -38,7 +39,7 @@ from mailward.domain.usecases.shared import read_ahead
 from mailward.domain.usecases.shared.channel_health import note_attempt
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.outages import retry_on_outage
-from mailward.ports.store import where
+from mailward.ports.store import OneOf, place_in_time, where
 from mailward.ports.transport import SEND_TIMEOUT_SECONDS, StagedTransport, Transport
 
 _ABANDONED_AFTER = timedelta(seconds=SEND_TIMEOUT_SECONDS + 10)
@@ -65,12 +66,15 @@ class Sending:
         """Starts an attempt, or leaves it to a job. The first must pass the limits, and then the debit."""
         if not reply.charges and (wait := await wait_for_limits(work, reply, queued=keep_if_limited)):
             return await _limited(work, reply, wait, keep=keep_if_limited)
+        ahead = await _first_ahead(work, reply)
         if not reply.charges or reply.refunded:
             try:
                 reply = _charged(work, reply)
             except Refusal as refusal:
                 short = reply_states.lack_credit(reply, refusal.message)
                 return SendPlan(await save_reply(work, short), _about(short, refusal))
+        if ahead:
+            return SendPlan(await _follow(work, reply, ahead))
         if by_job:
             return SendPlan(await save_reply(work, reply_states.line_up(reply, work.now)))
         sending = reply_states.start_attempt(
@@ -175,6 +179,23 @@ async def is_suppressed(work: Work, address: str) -> bool:
 
 def suppressed() -> Refusal:
     return conflict("The recipient is on the suppression list, after a bounce or a complaint.")
+
+
+async def _first_ahead(work: Work, reply: Reply) -> Reply | None:
+    unsettled = await work.tx.find(Reply, thread_key=reply.thread_key, state=OneOf(UNSETTLED))
+    ahead = [each for each in unsettled if reply_states.is_ahead_of(each, reply)]
+    return min(ahead, key=place_in_time, default=None)
+
+
+async def _follow(work: Work, reply: Reply, ahead: Reply) -> Reply:
+    """The earlier reply is tried in this one's place, since the relay may be back."""
+    looks_again = reply.state is ReplyState.TRANSIENT_ERROR and reply.due_at and reply.due_at <= work.now
+    hurries = ahead.state is ReplyState.TRANSIENT_ERROR and not looks_again
+    first = reply_states.reschedule(ahead, work.now) if hurries else ahead
+    waiting = await save_reply(work, reply_states.wait_behind(reply, first, work.now))
+    if hurries:
+        await save_reply(work, first)
+    return waiting
 
 
 def _charged(work: Work, reply: Reply) -> Reply:

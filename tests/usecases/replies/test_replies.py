@@ -117,7 +117,7 @@ async def test_an_imported_reply_is_found_by_its_fingerprint_from_the_new_sessio
 async def test_the_discussion_tells_the_four_delivery_states_apart(world):
     desk = await auto_desk(world, points=3)
     mail = await world.receive(desk)
-    world.transport.results += [PERMANENT, TRANSIENT]
+    world.transport.results += [PERMANENT, ACCEPTED, TRANSIENT]
     for text in ("One.", "Two.", "Three."):
         await reply(world, desk, mail, text, followUp=True)
     with refused(Code.INSUFFICIENT_CREDIT):
@@ -127,8 +127,8 @@ async def test_the_discussion_tells_the_four_delivery_states_apart(world):
 
     assert [(each.state, each.refunded) for _, each in reversed(page.items) if each] == [
         ("permanent_error", True),
-        ("transient_error", False),
         ("sent", False),
+        ("transient_error", False),
         ("insufficient_credit", False),
     ]
 
@@ -491,6 +491,7 @@ async def test_a_failed_reply_shows_on_its_mail_beside_one_that_is_on_its_way(wo
 
     await reply(world, desk, mail, "One.")
     await reply(world, desk, mail, "Two.", followUp=True)
+    await world.run_jobs()
 
     assert await reason_of(world, mail) is Reason.DELIVERY_FAILED
 
