@@ -23,9 +23,11 @@ RUN mkdir -p /etc/postgresql-common/createcluster.d \
     && useradd --uid 10001 --user-group --no-log-init --home-dir /var/lib/mailward mailward \
     && install -d -o mailward -g mailward -m 700 /var/lib/mailward
 COPY --from=build /opt/mailward /opt/mailward
+# Docker logs a container's terminal too, so the first start must show no token.
 ENV PATH=/opt/mailward/bin:$PATH \
     MAILWARD_DATA_DIR=/var/lib/mailward \
     HF_HOME=/var/lib/mailward/models \
+    MAILWARD_FIRST_TOKEN=nowhere \
     MAILWARD_HTTP_HOST=0.0.0.0 \
     MAILWARD_SMTP_HOST=0.0.0.0
 USER 10001:10001

@@ -23,7 +23,8 @@ async def welcome(core: Core, settings: Settings, model: Model | None, transport
     ]
     email = settings.owner_email or settings.placeholder_address
     # What is not a terminal is a log, which keeps a token and shows it to others.
-    first = await ensure_first_owner(core, email, with_token=sys.stdout.isatty())
+    shows_token = settings.first_token == "terminal" and sys.stdout.isatty()
+    first = await ensure_first_owner(core, email, with_token=shows_token)
     if first is not None:
         lines.append(f"This is the first start, so the owner {email} was created.")
         if not settings.owner_email:

@@ -169,6 +169,13 @@ class Settings:
         default="info",
         metadata=_about("debug, info, warning or error.", one_of("debug", "info", "warning", "error")),
     )
+    first_token: str = field(
+        default="terminal",
+        metadata=_about(
+            "Where the first start shows a sign-in link and token: `terminal` or `nowhere`.",
+            one_of("terminal", "nowhere"),
+        ),
+    )
 
     # For what other programs define, such as PATH and the model vendors' keys. It is no setting of ours.
     environment: Mapping[str, str] = field(factory=dict)

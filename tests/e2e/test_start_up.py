@@ -1,10 +1,12 @@
 """Starting and stopping `mailward serve`."""
 
 import json
+import re
 import smtplib
 import socket
 import ssl
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -85,6 +87,16 @@ def test_a_busy_port_leaves_no_database_running_and_loses_no_token(tmp_path):
     finally:
         assert product.stop() == 0
     assert processes_in(product.data_dir) == []
+
+
+def test_with_the_images_setting_even_a_terminal_is_shown_no_token(tmp_path, new_database):
+    image = dict(re.findall(r"MAILWARD_(\w+)=(\w+)", (Path(__file__).parents[2] / "Dockerfile").read_text()))
+    url = new_database()
+    product = Product(tmp_path / "data", database_url=url, first_token=image["FIRST_TOKEN"])
+    product.start()
+    assert product.stop() == 0
+    assert "first start" in product.output and "mailward login" in product.output
+    assert sql(url, "SELECT count(*) FROM credentials") == [(0,)]
 
 
 def test_two_at_once_make_one_owner_whose_token_is_not_logged(tmp_path, new_database):
