@@ -77,5 +77,8 @@ class MailIndex(Protocol):
     async def with_text(self, ids: Sequence[UUID]) -> list[tuple[Listed, str]]:
         """Each with its indexed text, its attachments' names and its replies, in no particular order."""
 
+    async def is_behind(self, inbox_id: UUID) -> bool:
+        """Whether a search may miss mail of this inbox that is yet to be indexed."""
+
     async def index(self) -> bool:
         """Makes a batch of new or changed mail searchable. True if more may be waiting."""

@@ -61,6 +61,9 @@ class MemoryMailIndex:
         mails = self._store.committed.select(InboundEmail, None, {"id": OneOf(ids)})
         return [(self._listed(mail), self._text(mail)) for mail in mails]
 
+    async def is_behind(self, inbox_id: UUID) -> bool:
+        return False
+
     async def index(self) -> bool:
         return False
 

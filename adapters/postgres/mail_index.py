@@ -78,6 +78,10 @@ class PostgresMailIndex:
         rows = await self._rows(query, bind)
         return list(zip(from_rows(Listed, [row[1] for row in rows]), (row[0] for row in rows), strict=True))
 
+    async def is_behind(self, inbox_id: UUID) -> bool:
+        async with self._database.connection() as connection:
+            return await (await connection.execute(statement("is_behind"), [inbox_id])).fetchone() == (True,)
+
     async def index(self) -> bool:
         return await self._indexer.take_batch()
 

@@ -30,14 +30,16 @@ from mailward.entrypoints.views.mail import (
     MailSummary,
     ReplyView,
     TrialMail,
-    mail_item,
+    mail_list,
     shown_mail,
 )
-from mailward.entrypoints.views.projection import page_of
 
 # The agent did its part, and what is left is by the operator's own choice.
 _DRAFTED = (Reason.PENDING_APPROVAL, Reason.NOT_DELIVERED)
 _POLL_SECONDS = 0.1
+_STILL_INDEXING = (
+    "Mail is still being indexed, so this search may miss some. A running server does that work."
+)
 _HEADINGS = ("id", "received", "from", "subject", "status", "reason")
 
 mail_argument = click.argument("mail_id", metavar="ID", type=click.UUID)
@@ -241,7 +243,9 @@ def _row(each: MailSummary) -> Sequence[object]:
 async def _list(core: Core, lists: MailLists, inbox: str | None, filters: dict[str, object]) -> Answer:
     query = from_wire(MailQuery, {**filters, "groupBy": "message"})
     caller, agent_id = await at_inbox(core, inbox)
-    return listing(page_of(await lists.page(caller.owner_id, agent_id, query), mail_item), _HEADINGS, _row)
+    found = mail_list(await lists.page(caller.owner_id, agent_id, query))
+    text = listing(Page(found.items, found.next_cursor), _HEADINGS, _row).text
+    return Answer(found, f"{text}\n\n{_STILL_INDEXING}" if found.indexing else text)
 
 
 async def _place(core: Core, mail_id: UUID) -> tuple[OwnerCaller, UUID]:

@@ -27,14 +27,14 @@ from mailward.entrypoints.http.routing import Routes
 from mailward.entrypoints.views.backlogs import BacklogView, backlog_for
 from mailward.entrypoints.views.mail import (
     MailDetail,
-    MailItem,
+    MailList,
     ReplyView,
     TrialMail,
-    mail_item,
+    mail_list,
     shown_mail,
     shown_reply,
 )
-from mailward.entrypoints.views.projection import page_of, whole
+from mailward.entrypoints.views.projection import whole
 from mailward.entrypoints.views.threads import ThreadView, shown_thread
 
 route = Routes("mail")
@@ -85,9 +85,9 @@ class Resend:
 
 
 @route("GET", INBOX + "/emails")
-async def list_mail(lists: MailLists, caller: Reviewer, agent_id: UUID, query: MailQuery) -> Page[MailItem]:
+async def list_mail(lists: MailLists, caller: Reviewer, agent_id: UUID, query: MailQuery) -> MailList:
     """List or search mail. With no folder or status, it shows dispatched mail."""
-    return page_of(await lists.page(caller.owner_id, agent_id, query, caller.person_id), mail_item)
+    return mail_list(await lists.page(caller.owner_id, agent_id, query, caller.person_id))
 
 
 @route("GET", MAIL)

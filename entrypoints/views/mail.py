@@ -22,7 +22,7 @@ from mailward.domain.replies.reply import Reply, body_of
 from mailward.domain.replies.reply_states import Hold, ReplyAction, ReplyState
 from mailward.domain.shared.text import sentence
 from mailward.domain.shared.wire import spec
-from mailward.domain.usecases.mailbox.mail_lists import Found
+from mailward.domain.usecases.mailbox.mail_lists import Found, FoundPage
 from mailward.domain.usecases.mailbox.reading import Reading, WholeMail, blocked_replies
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.views.projection import view
@@ -171,6 +171,17 @@ def _summary(mail: InboundEmail, paused: bool) -> MailSummary:
         forwarder=taken_from(mail),
         suggested_forwarder=_suggested(mail),
     )
+
+
+@frozen
+class MailList:
+    items: tuple[MailItem, ...]
+    next_cursor: str | None
+    indexing: bool = field(metadata=spec("Mail is still being indexed, so this search may miss some."))
+
+
+def mail_list(page: FoundPage) -> MailList:
+    return MailList(tuple(map(mail_item, page.items)), page.next_cursor, page.indexing)
 
 
 def mail_item(found: Found) -> MailItem:

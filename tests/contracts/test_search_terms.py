@@ -198,12 +198,14 @@ async def test_mail_of_the_first_release_is_found_in_the_new_ways(new_database):
     restore(url, Path(__file__).parents[1] / "fixtures" / "0.1.0.zip")
 
     async with World(url).open() as world:
-        await indexed(world)
         reply = (await world.all(Reply))[0]
         inbox = await world.get(Inbox, reply.inbox_id)
         typed = f"from:{reply.recipient} {max(words(reply.text), key=len)[:-1]}*"
+        early = await world.services.lists.page(inbox.owner_id, inbox.agent_id, MailQuery(q=typed))
+        await indexed(world)
         page = await world.services.lists.page(inbox.owner_id, inbox.agent_id, MailQuery(q=typed))
 
+    assert (early.items, early.indexing, page.indexing) == ((), True, False)
     assert reply.thread_key in [each.listed.mail.thread_key for each in page.items]
 
 

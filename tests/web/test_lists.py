@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+import psycopg
 from playwright.sync_api import expect
 
 from tests.support.mails import compose
@@ -103,3 +104,19 @@ def test_each_draft_has_the_run_that_wrote_it(page, product):  # noqa: F811
     confirm(page, "Close")
     saw.last.click()
     expect(shown).to_contain_text("Name the carrier.")
+
+
+def test_a_search_says_that_mail_is_still_being_indexed_and_fills_in(page, product):  # noqa: F811
+    desk = product.desk("mcp")
+    with psycopg.connect(product.settings["database_url"]) as slow_indexer:
+        slow_indexer.execute("SELECT pg_advisory_lock(indexing_lock())")
+        product.send(desk, subject="Refund")
+        visit(page, desk)
+        page.get_by_role("searchbox").fill("refund")
+        expect(page.get_by_text("still being indexed")).to_be_visible()
+        expect(page.get_by_text("No mail matches")).to_have_count(0)
+        said = product.cli("mail", "list", "--inbox", desk.address, "--search", "refund").stdout
+        assert "still being indexed" in said
+
+    expect(page.locator(".row")).to_have_count(1)
+    expect(page.get_by_text("still being indexed")).to_have_count(0)

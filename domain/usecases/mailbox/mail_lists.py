@@ -94,13 +94,18 @@ class Found:
 
 
 @frozen
+class FoundPage(Page[Found]):
+    indexing: bool = False
+
+
+@frozen
 class MailLists:
     core: Core
     mail_index: MailIndex
 
     async def page(
         self, owner_id: UUID, agent_id: UUID, request: MailQuery, person_id: UUID | None = None
-    ) -> Page[Found]:
+    ) -> FoundPage:
         """`person_id` is who asks, where that is not the owner."""
         async with self.core.store.read() as reader:
             inbox = await inbox_of(reader, owner_id, agent_id)
@@ -109,7 +114,10 @@ class MailLists:
             request.group_by is GroupBy.CONVERSATION,
             assigned=assigned_to(request.assigned, person_id or owner_id) if request.assigned else None,
         )
+        indexing = False
         if (query := parse_query(request.q)).terms:
+            # Asked first, so that indexing which ends during the search is still reported.
+            indexing = await self.mail_index.is_behind(inbox.id)
             page = await self._search(inbox, selection, query, request)
         elif request.folder is Folder.SENT and selection.by_thread:
             page = await self._sent(inbox, selection, request)
@@ -119,7 +127,9 @@ class MailLists:
         shows_threads = not (
             request.reason or request.folder is Folder.QUARANTINE or request.status in _NOT_DISPATCHED
         )
-        return await self._with_worst_mail(page) if selection.by_thread and shows_threads else page
+        if selection.by_thread and shows_threads:
+            page = await self._with_worst_mail(page)
+        return FoundPage(page.items, page.next_cursor, indexing)
 
     async def _with_worst_mail(self, page: Page[Found]) -> Page[Found]:
         """A thread must not read as answered while an earlier mail in it has failed."""

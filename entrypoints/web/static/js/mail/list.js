@@ -4,7 +4,7 @@ import { h, patch } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { coalesced } from "../lib/timing.js";
 import { toast, toastError } from "../lib/toasts.js";
-import { button, failure, skeleton } from "../lib/widgets.js";
+import { button, failure, notice, skeleton } from "../lib/widgets.js";
 import { onMailbox } from "../shell/events.js";
 import { concerns, inbox } from "../shell/inboxes.js";
 import { emailOf, isMe, watchPeople } from "../team/people.js";
@@ -16,6 +16,8 @@ import { row } from "./row.js";
 
 // The most that one bulk request may name.
 const MOST_PICKED = 1000;
+const WHILE_INDEXING_MS = 2000;
+const STILL_INDEXING = "Mail is still being indexed, so this search may miss some. The list fills in by itself.";
 
 export function mailList({ first, openThread }) {
   const path = `${inboxPath(inbox)}/emails`;
@@ -27,6 +29,7 @@ export function mailList({ first, openThread }) {
   let problem = null;
   let lastAt = -1;
   let lastPicked = null;
+  let nextLook = null;
   // The open mail, if its thread has been in this list since it was opened.
   let openedHere = null;
 
@@ -49,7 +52,7 @@ export function mailList({ first, openThread }) {
     if (!before?.nextCursor) return;
     const next = await api.get(path, { ...query, cursor: before.nextCursor });
     // A cursor is good only for the list that it came with.
-    if (page === before) page = { items: [...before.items, ...next.items], nextCursor: next.nextCursor };
+    if (page === before) page = { ...before, items: [...before.items, ...next.items], nextCursor: next.nextCursor };
     draw();
   });
   const atEnd = new IntersectionObserver(
@@ -105,7 +108,7 @@ export function mailList({ first, openThread }) {
 
   function footer() {
     if (!page) return ["wait", problem?.message, () => (problem ? failure(problem, refresh) : skeleton(6))];
-    if (!page.items.length) return ["empty", [query, inbox.address], () => emptyList(place())];
+    if (!page.items.length && !page.indexing) return ["empty", [query, inbox.address], () => emptyList(place())];
     return page.nextCursor && ["more", 0, () => button("Show more", loadMore, { kind: "quiet" })];
   }
 
@@ -125,7 +128,10 @@ export function mailList({ first, openThread }) {
         [chosen.map((item) => item.id), controls],
         () => bulkBar(chosen, controls),
       ],
+      page?.indexing && ["indexing", 0, () => h(".list-alerts", { role: "status" }, notice("info", "search", STILL_INDEXING))],
     ]);
+    clearTimeout(nextLook);
+    if (page?.indexing) nextLook = setTimeout(refresh, WHILE_INDEXING_MS);
     patch(foot, [footer()]);
     rows.classList.toggle("picking", chosen.length > 0);
     if (items.some(isOpen)) [lastAt, openedHere] = [items.findIndex(isOpen), place().email];
