@@ -35,6 +35,7 @@ _SOURCE_FACTORIES = {
     "ses": "ses:ses_source",
     "sendgrid": "sendgrid:SendGridSource",
 }
+_SOURCE_PORTS: Mapping[str, type] = {"receive": WebhookSource, "run": PollingSource}
 # The others send from a bounce domain of their own, so the domain's SPF record need not name them.
 _SPF_INCLUDES = {"mailgun": "mailgun.org"}
 _RELAY_SPF_INCLUDES = {
@@ -67,6 +68,12 @@ def _factory(url: ProviderUrl, group: str, built_in: Mapping[str, str]) -> Any:
         raise url.error(f"is installed, but its package does not load: {error}") from error
 
 
+def _require(url: ProviderUrl, provider: object, port: type) -> None:
+    """No type check has seen a plug-in, and one that lacks a part would fail late or silently."""
+    if missing := [name for name in vars(port) if not (name.startswith("_") or hasattr(provider, name))]:
+        raise url.error(f"is installed, but lacks what a {port.__name__} needs: {', '.join(missing)}.")
+
+
 def make_transport(url: str | None, *, maildir: Path, domain: str, signer: "DkimSigner | None") -> Transport:
     if url is None or not url.strip():
         from mailward.adapters.providers.services.maildir import MaildirTransport
@@ -75,6 +82,7 @@ def make_transport(url: str | None, *, maildir: Path, domain: str, signer: "Dkim
     parsed = ProviderUrl.parse(url, _TRANSPORT)
     factory = _factory(parsed, "mailward.transports", _TRANSPORT_FACTORIES)
     transport: Transport = factory(parsed, Origin(domain, signer))
+    _require(parsed, transport, Transport)
     return transport
 
 
@@ -83,6 +91,11 @@ def make_sources(urls: Sequence[str]) -> Sources:
     for url in filter(str.strip, urls):
         parsed = ProviderUrl.parse(url, _SOURCES)
         source = _factory(parsed, "mailward.sources", _SOURCE_FACTORIES)(parsed)
+        ports = [port for method, port in _SOURCE_PORTS.items() if hasattr(source, method)]
+        if not ports:
+            raise parsed.error("is installed, but has neither receive nor run, so it is no source.")
+        for port in ports:
+            _require(parsed, source, port)
         if source.name in sources:
             raise misconfigured(_SOURCES, f"two sources are called {source.name}. Give one another name=.")
         sources[source.name] = source

@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from base64 import b32encode
+from collections.abc import Sequence
+from email.utils import getaddresses
 from ipaddress import ip_address
 
 import idna
 
 MAX_ADDRESS_LENGTH = 254
 _DOMAIN = re.compile(r"(?!-)[a-z0-9_-]{1,63}(?:\.(?!-)[a-z0-9_-]{1,63})*")
+_BRACKETED = re.compile(r"<([^<>]*)>")
 _LOCAL_PART = re.compile(r'[^\s\x00-\x1f\x7f"(),:;<>@\[\\\]]+|"[^\x00-\x1f\x7f"\\<>]+"')
 
 
@@ -49,6 +52,21 @@ def spellings(recipient: str, own_domain: str) -> tuple[str, ...]:
     bare_postmaster = recipient.strip().lower() == "postmaster"
     address = normal_address(f"postmaster@{own_domain}" if bare_postmaster else recipient)
     return () if address is None else tuple(dict.fromkeys((address, without_tag(address))))
+
+
+def bare_addresses(written: Sequence[str]) -> tuple[str, ...]:
+    """Recipients as people write them, with names, brackets and commas. A lone string is one entry."""
+    addresses: list[str] = []
+    for text in [written] if isinstance(written, str) else written:
+        if normal_address(text):
+            addresses.append(text)
+        else:
+            # An unquoted name can hold anything, so brackets count first.
+            found = _BRACKETED.findall(text) + [
+                each for _, each in getaddresses([_BRACKETED.sub("<>", text)])
+            ]
+            addresses += [each.removeprefix("mailto:") for each in found if "@" in each] or [text]
+    return tuple(addresses)
 
 
 def random_slug(entropy: bytes) -> str:

@@ -6,9 +6,8 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from mailward.domain.errors import Code, QuarantineFull, Refusal, TryLater, not_found
-from mailward.domain.shared.channels import ChannelKind
-from mailward.domain.usecases.shared.channel_health import note_attempt
+from mailward.domain.errors import Code, Refusal, TryLater, not_found
+from mailward.domain.usecases.shared.channel_health import note_source_error
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.http.routing import read_body
 from mailward.entrypoints.telemetry.meters import METERS, Deferral
@@ -62,11 +61,11 @@ class Webhooks:
         except Refusal as refusal:
             # Only the provider sees our answer.
             log.warning("refused a webhook of %s: %s", source.name, refusal.message)
-            if not isinstance(refusal, QuarantineFull):
-                proved = refusal.code is not Code.UNAUTHORIZED
-                await note_attempt(
-                    self._core, ChannelKind.SOURCE, source.name, refusal.message, proved=proved
-                )
+            proved = refusal.code is not Code.UNAUTHORIZED
+            await note_source_error(self._core, source.name, refusal, proved=proved)
+            raise
+        except Exception as error:
+            await note_source_error(self._core, source.name, error)
             raise
         await self._sink.note(source.name)
         return web.Response(text="OK")

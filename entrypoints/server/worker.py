@@ -16,6 +16,7 @@ from mailward.domain.usecases.operations.rereading import reread_outdated
 from mailward.domain.usecases.shared.channel_health import declare_channels
 from mailward.domain.usecases.shared.outages import retry_on_outage
 from mailward.entrypoints.background import every
+from mailward.entrypoints.server.polled_sources import PolledSource
 from mailward.entrypoints.wiring.services import Services
 from mailward.ports.jobs import JobHandler
 from mailward.ports.sources import PollingSource
@@ -65,7 +66,7 @@ def chores(services: Services) -> list[Coroutine[Any, Any, None]]:
         every(_EXPIRE_SECONDS, partial(housekeeping.expire, services.core)),
         every(_EXPIRE_SECONDS, partial(reread_outdated, services.core, services.mail_reader)),
         *(
-            every(_RESTART_SECONDS, partial(source.run, services.sink))
+            every(_RESTART_SECONDS, PolledSource(services.core, services.intake, source).run)
             for source in services.sources
             if isinstance(source, PollingSource)
         ),

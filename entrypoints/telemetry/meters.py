@@ -84,5 +84,10 @@ class MeteredIntake:
 
 
 class MeteredSink(SourceSink):
-    async def deliver(self, delivery: Delivery) -> object:
-        return await MeteredIntake(self.intake).deliver(delivery)
+    async def _store(self, delivery: Delivery) -> object:
+        if not (mails := await MeteredIntake(self.intake).deliver(delivery)):
+            about = fields(
+                source=delivery.source, provider_id=delivery.provider_id, recipients=len(delivery.recipients)
+            )
+            log.warning("a mail was not stored, since no inbox has any of its recipients", extra=about)
+        return mails

@@ -2,8 +2,9 @@
 
 from datetime import datetime
 
-from attrs import frozen
+from attrs import evolve, frozen
 
+from mailward.domain.addresses.spelling import bare_addresses
 from mailward.domain.mail import Delivery, DeliveryReport
 from mailward.domain.shared.channels import ChannelKind
 from mailward.domain.shared.memos import Memo
@@ -19,16 +20,19 @@ class SourceSink:
     intake: Intake
 
     async def deliver(self, delivery: Delivery) -> object:
+        return await self._store(_addressed(delivery))
+
+    async def _store(self, delivery: Delivery) -> object:
         return await self.intake.deliver(delivery)
 
     async def sent(self, delivery: Delivery) -> None:
-        await self.intake.take_sent(delivery)
+        await self.intake.take_sent(_addressed(delivery))
 
     async def report(self, report: DeliveryReport) -> None:
         await apply_report(self.core, report)
 
     async def hosts(self, address: str) -> bool:
-        return await self.intake.hosts(address)
+        return any([await self.intake.hosts(each) for each in bare_addresses(address)])
 
     async def note(self, source: str, problem: str | None = None) -> None:
         await note_attempt(self.core, ChannelKind.SOURCE, source, problem)
@@ -50,3 +54,7 @@ class SourceSink:
             if memo is None:
                 tx.add(Memo(name, value, until))
             return memo is None or memo.value == value
+
+
+def _addressed(delivery: Delivery) -> Delivery:
+    return evolve(delivery, recipients=bare_addresses(delivery.recipients))

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from cattrs.preconf.json import make_converter
 
-from mailward.domain.errors import TryLater
+from mailward.domain.errors import QuarantineFull, Refusal, TryLater
 from mailward.domain.shared.channels import Channel, ChannelKind, after_failure, after_success
 from mailward.domain.shared.memos import Memo
 from mailward.domain.usecases.shared.core import Core
@@ -54,6 +54,15 @@ async def note_attempt(
             await tx.lock_names([_key(fresh)])
             if channel := await news(tx):
                 tx.save(Memo(_key(fresh), _JSON.dumps(channel)))
+
+
+async def note_source_error(core: Core, name: str, error: Exception, *, proved: bool = True) -> None:
+    """Only a refusal's words are safe to show. Any other error's may quote a mail or a secret."""
+    if not isinstance(error, Refusal):
+        problem = f"It raised {type(error).__name__}. The log says where."
+        await note_attempt(core, ChannelKind.SOURCE, name, problem)
+    elif not isinstance(error, QuarantineFull):
+        await note_attempt(core, ChannelKind.SOURCE, name, error.message, proved=proved)
 
 
 def _key(channel: Channel) -> str:

@@ -148,6 +148,7 @@ def test_a_provider_is_imported_only_when_it_is_used():
 def test_another_package_adds_a_scheme_through_entry_points(tmp_path, monkeypatch):
     (tmp_path / "pigeon_post.py").write_text(
         "class Pigeon:\n"
+        "    delivers = deduplicates = send = check = close = receive = True\n"
         "    def __init__(self, url, origin=None):\n"
         "        self.name = url.key('a loft') + (origin.domain if origin else '')\n"
     )
@@ -163,3 +164,12 @@ def test_another_package_adds_a_scheme_through_entry_points(tmp_path, monkeypatc
     assert source("pigeon://loft")[0].name == "loft"
     with pytest.raises(Refusal, match="does not load"):
         transport("lame://loft")
+    pigeon = sys.modules["pigeon_post"].Pigeon
+    del pigeon.close, pigeon.deduplicates
+    with pytest.raises(Refusal, match="Transport needs: deduplicates, close"):
+        transport("pigeon://loft")
+    with pytest.raises(Refusal, match="WebhookSource needs: close"):
+        source("pigeon://loft")
+    del pigeon.receive
+    with pytest.raises(Refusal, match="neither receive nor run"):
+        source("pigeon://loft")
