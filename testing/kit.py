@@ -33,6 +33,7 @@ class Mailward:
 
     url: str
     key: str  # the agent's
+    claim_key: str  # the polling agent's, which can only claim
     owner_token: str
     address: str
     inbox_path: str
@@ -49,7 +50,8 @@ class Mailward:
             core = self._services.core
             self.owner_token = self._portal.call(add_owner, core, f"owner@{DOMAIN}", MAX_AMOUNT // 2).token
             self.api("PATCH", "/api/admin/settings", dict.fromkeys(_LIFTED, MAX_AMOUNT))
-            self._add_agent({"runtime": "mcp"})
+            keys = f"/api/agents/{self._add_agent({'runtime': 'mcp'})['id']}/keys"
+            self.claim_key = self.api("POST", keys, {"claimsOnly": True})["token"]
             self._stack = stack.pop_all()
         return self
 
@@ -86,19 +88,21 @@ class Mailward:
     def receive(
         self,
         text: str,
-        sender: str = "customer@example.com",
+        sender: str | None = None,
         *,
         subject: str = "A question",
-        attachments: Mapping[str, bytes] | None = None,
+        attachments: Mapping[str, bytes | str] | None = None,
         after: str | None = None,
         authenticated: bool = True,
     ) -> str:
         """Gives the inbound id once the mail is stored. `after` is the id of a mail that it follows up."""
+        if after is not None and after not in self._received:
+            raise ValueError(f"after must be an id that receive gave, not {after!r}.")
+        if sender is None:
+            sender = "customer@example.com" if after is None else str(self._received[after]["From"])
         address = parseaddr(sender)[1]
         if "@" not in address:
             raise ValueError(f"sender must be an email address, not {sender!r}.")
-        if after is not None and after not in self._received:
-            raise ValueError(f"after must be an id that receive gave, not {after!r}.")
         message = _composed(sender, self.address, subject, text, attachments or {}, self._memory.clock.now())
         if after is not None:
             message["In-Reply-To"] = self._received[after]["Message-ID"]
@@ -155,7 +159,7 @@ class Mailward:
 
 
 def _composed(
-    sender: str, to: str, subject: str, text: str, attachments: Mapping[str, bytes], now: datetime
+    sender: str, to: str, subject: str, text: str, attachments: Mapping[str, bytes | str], now: datetime
 ) -> EmailMessage:
     message = EmailMessage(SMTPUTF8)
     message["From"], message["To"], message["Subject"] = sender, to, subject
@@ -163,7 +167,10 @@ def _composed(
     message.set_content(text)
     for name, content in attachments.items():
         main, _, sub = (guess_type(name)[0] or "application/octet-stream").partition("/")
-        message.add_attachment(content, maintype=main, subtype=sub, filename=name)
+        if not isinstance(content, bytes | str):
+            raise TypeError(f"attachments[{name!r}] must be bytes or str, not {type(content).__name__}.")
+        data = content.encode() if isinstance(content, str) else content
+        message.add_attachment(data, maintype=main, subtype=sub, filename=name)
     return message
 
 

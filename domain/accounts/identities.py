@@ -122,11 +122,6 @@ class AgentCaller:
     # It cannot change to the token of a claim, as an MCP client cannot, so its key acts in that claim.
     fixed_token: bool = False
 
-    @property
-    def is_confined(self) -> bool:
-        """Whether whoever writes for it can have read no more than its run shows."""
-        return self.run_id is not None and (self.key_id is None or self.claims_only)
-
 
 @frozen
 class AuditEntry:

@@ -145,24 +145,28 @@ def one_answer_notice(unanswered: int, *, replaces_draft: bool) -> list[str]:
     return [several] * (unanswered > 1) + [replacing] * replaces_draft
 
 
-def redraft_notice(draft: Reply, note: str) -> list[str]:
-    said = Row(draft.id, draft.created_at, note, _wrapper(EventOrigin.OWNER)).within(_REDRAFT_SHARE)
-    return [
-        "The owner turned this draft down, and asks for a better one:",
-        reply_row(draft).within(_REDRAFT_SHARE),
-        *([said] if note else []),
-    ]
+def redraft_row(draft: Reply, note: str, asked_at: datetime) -> Row:
+    """It is dated, so that what the owner says later comes after it."""
+    lead = "The owner turned this draft down, and asks for a better one:\n"
+    lead += reply_row(draft).within(_REDRAFT_SHARE)
+    said = _wrapper(EventOrigin.OWNER)
+    return Row(draft.id, asked_at, note, lambda text: f"{lead}\n{said(text)}" if note else lead)
 
 
 def render(
-    rows: Sequence[Row], mail_id: UUID | None, message_id: UUID | None, notices: Sequence[str] = ()
+    rows: Sequence[Row],
+    mail_id: UUID | None,
+    message_id: UUID | None,
+    notices: Sequence[str] = (),
+    kept: Sequence[Row] = (),
 ) -> str:
-    """The notices, the selected mail and the owner's message always stay. The rest fills newest first."""
+    """The notices, `kept`, the selected mail and the owner's message stay. The rest fills newest first."""
     task = "\n".join([*notices, _task(mail_id, message_id)])
     room = MAX_CHARACTERS - len(task) - len(_OMITTED) - 1
-    by_id = {row.id: row for row in rows}
+    by_id = {row.id: row for row in (*rows, *kept)}
     shown: dict[UUID, str] = {}
-    for row_id, most in ((message_id, _MESSAGE_SHARE), (mail_id, MAX_CHARACTERS)):
+    shares = [(message_id, _MESSAGE_SHARE), *((row.id, 2 * _REDRAFT_SHARE) for row in kept)]
+    for row_id, most in (*shares, (mail_id, MAX_CHARACTERS)):
         if row_id is not None:
             shown[row_id] = by_id[row_id].within(min(room, most) - 1)
             room -= len(shown[row_id]) + 1

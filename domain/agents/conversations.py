@@ -58,6 +58,8 @@ class ThreadSession:
     # The address of the person who has it, while the agent is kept out.
     taken_over_by: str | None = None
     handed_back_at: datetime | None = None
+    # When another draft was last asked for.
+    redraft_at: datetime | None = None
 
 
 class EventOrigin(StrEnum):
@@ -88,6 +90,8 @@ class Message:
     detail: str | None = None
     # The address of the person who wrote it.
     author: str | None = None
+    # The reason that its mail had, before the failure of this message put that mail before a person.
+    mail_closed_as: Reason | None = None
 
 
 def surface_of(conversation: Conversation | None) -> Surface:

@@ -64,6 +64,7 @@ RUN_FAILED = (
 CAN_RUN_AGAIN = (*RUN_FAILED, Reason.AGENT_DECLINED, Reason.CANCELLED, Reason.REPLY_REJECTED)
 CAN_RETRY = (
     *CAN_RUN_AGAIN,
+    Reason.MESSAGE_UNANSWERED,
     *WORKFLOW_SKIPPED,
     Reason.WORKFLOW_FAILED,
     Reason.RESTORED,
@@ -90,6 +91,7 @@ _REASONS: Mapping[MailState, tuple[Reason | None, ...]] = {
     MailState.IN_WORKFLOW: (Reason.WORKFLOW_RUNNING,),
     MailState.STOPPED: (
         *RUN_FAILED,
+        Reason.MESSAGE_UNANSWERED,
         *WORKFLOW_SKIPPED,
         Reason.WORKFLOW_FAILED,
         Reason.RESTORED,
@@ -200,6 +202,7 @@ NEEDS_PERSON = (
     Reason.DELIVERY_FAILED,
     Reason.DELIVERY_UNKNOWN,
     *RUN_FAILED,
+    Reason.MESSAGE_UNANSWERED,
     Reason.WORKFLOW_FAILED,
     *WORKFLOW_SKIPPED,
     Reason.RESTORED,

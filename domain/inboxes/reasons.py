@@ -33,6 +33,7 @@ class Reason(StrEnum):
     RESOLVED = "resolved"
     AGENT_DECLINED = "agent_declined"
     AGENT_SILENT = "agent_silent"
+    MESSAGE_UNANSWERED = "message_unanswered"
     NO_NEW_DRAFT = "no_new_draft"
     MODEL_FAILURE = "model_failure"
     WEBHOOK_FAILURE = "webhook_failure"
@@ -98,6 +99,7 @@ EXPLANATIONS = {
     Reason.RESOLVED: "This was marked as resolved.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",
     Reason.AGENT_SILENT: "The agent did not reply, escalate, or say that no reply is needed.",
+    Reason.MESSAGE_UNANSWERED: "The agent did not deal with your last message in this thread.",
     Reason.NO_NEW_DRAFT: "You asked for another draft, and the agent wrote none.",
     Reason.MODEL_FAILURE: "The model failed.",
     Reason.WEBHOOK_FAILURE: "The agent's webhook failed.",

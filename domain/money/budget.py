@@ -36,7 +36,7 @@ _MOST_THINKING_TOKENS = 4 * MAX_OUTPUT_TOKENS
 _FRAMING_TOKENS = 1_000
 _CLOSING_TOKENS = 16
 # The bound of a prompt that has only our rules, the catalog and a line of text.
-_SHORT_PROMPT_TOKENS = 4_000
+_SHORT_PROMPT_TOKENS = 6_000
 # With no connection or an error status, the model wrote nothing that could be billed.
 _NEVER_BEGUN = (FailureKind.CONNECTION, FailureKind.OVERLOADED, *TURNED_DOWN)
 

@@ -1,7 +1,7 @@
 """An owner's ordered steps, started by a mail or by a trigger."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 from uuid import UUID
@@ -258,3 +258,11 @@ def trigger_payload(trigger: Trigger, mail: InboundEmail) -> dict[str, object]:
     """Ids and the reason it was held or waits: nothing that the sender wrote."""
     ids = {"inboxId": str(mail.inbox_id), "inboundEmailId": str(mail.id)}
     return {"source": trigger.value, **ids, "reason": mail.reason and mail.reason.value}
+
+
+def agent_instructions(runs: Sequence[WorkflowRun], *, polls: bool) -> Iterator[str]:
+    """Of the steps that wait for the agent. None waits for an agent that polls, so those passed count too."""
+    for run in sorted(runs, key=lambda each: (each.created_at, each.id)):
+        passed = run.steps[: len(run.results)] if polls else ()
+        current = (run.step,) if run.state is WorkflowState.RUNNING else ()
+        yield from (step.instructions or "" for step in (*passed, *current) if step.type is StepType.AGENT)

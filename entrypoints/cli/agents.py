@@ -57,6 +57,7 @@ def agent() -> None:
 )
 @click.option("--instructions", help="How the agent should handle mail.")
 @click.option("--policy", type=click.Choice([each.value for each in ReplyPolicy], case_sensitive=False))
+@click.option("--claims-only", is_flag=True, help="Its key reaches only the threads that it claims.")
 @owner_option
 @answering
 async def add(
@@ -69,11 +70,14 @@ async def add(
     allow: tuple[str, ...],
     instructions: str | None,
     policy: str | None,
+    claims_only: bool,
     owner: str | None,
 ) -> Answer:
     """Add an agent with an inbox. An MCP agent gets a key too."""
     if runtime == Runtime.WEBHOOK and not webhook_url:
         raise click.UsageError("A webhook agent needs --webhook-url.")
+    if claims_only and runtime != Runtime.MCP:
+        raise click.UsageError("--claims-only needs --runtime mcp.")
     # Everything is checked first, so that a mistake leaves no agent without an inbox behind.
     new = from_wire(NewAgent, {"name": name, "runtime": runtime, "webhookUrl": webhook_url})
     patterns = list(parse_patterns(map(storable, allow)))
@@ -84,7 +88,7 @@ async def add(
     added = await agents.create(caller, new.name, new.runtime, new.webhook_url, unique_name=True)
     await create_inbox(core, caller, added.id, changes)
     inbox = await shown_inbox(core, caller, added.id)
-    issued = await _new_key(core, settings, added, "") if added.runtime is Runtime.MCP else None
+    issued = await _new_key(core, settings, added, "", claims_only) if added.runtime is Runtime.MCP else None
     about = {
         "Agent": f"{added.name} ({added.id})",
         "Address": inbox.address,

@@ -104,6 +104,11 @@ def test_an_inbox_is_found_however_it_is_named(alone):
     assert alone.json("inbox", "show", "--inbox", inbox["address"])["id"] == inbox["id"]
 
 
+def test_agent_add_can_make_a_key_that_only_claims(alone):
+    assert "--runtime mcp" in alone("agent", "add", "Sales", "--claims-only").output
+    assert alone.json("agent", "add", "Sales", "--runtime", "mcp", "--claims-only")["key"]["kind"] == "claim"
+
+
 def test_a_mistake_in_agent_add_leaves_nothing_behind(alone):
     add = ("agent", "add", "Other")
     assert "allowlist" in alone.refusal(*add, "--runtime", "mcp", "--allow", "not an address")

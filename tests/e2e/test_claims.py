@@ -13,7 +13,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.shared.exceptions import MCPError
 
-from tests.support.mails import CUSTOMER, compose
+from tests.support.mails import compose
 from tests.support.pictures import photo
 from tests.support.product import MAILWARD, free_port, limits, wait_for
 from tests.support.servers.outside import Endpoint, mcp_client
@@ -98,10 +98,10 @@ async def test_the_official_client_works_a_claim_with_its_one_token(product, con
             assert [each.type for each in shown.content] == ["text", "image"]
             assert not (await call("lookup_orders", inboundId=mail["id"])).is_error
             assert (await call(REPLY, inboundId=mail["id"], text="Yes.")).structured_content[
-                "state"
-            ] == "sent"
+                "hold"
+            ] == "agent_wide_key"
             assert (await call(CLAIM)).structured_content["inboundId"] == other["id"]
-    assert recipients(product, desk) == {CUSTOMER: 1}
+    assert recipients(product, desk) == {}
 
 
 async def test_a_wait_outlasts_the_official_clients_default_timeout(product):

@@ -1,6 +1,7 @@
 """The test kit, used as the author of an agent would use it."""
 
 import asyncio
+import runpy
 import subprocess
 import sys
 import threading
@@ -69,6 +70,37 @@ def test_the_clock_ends_a_lease(mailward):
     assert [act(mailward, "claim")["inboundId"] for _ in range(2)] == [inbound_id, None]
     mailward.advance(minutes=10)
     assert act(mailward, "claim")["inboundId"] == inbound_id
+
+
+def test_a_follow_up_keeps_its_sender_and_a_file_may_be_text(mailward):
+    first = mailward.receive("See the file.", "Süd <kunde@example.org>", attachments={"a.txt": "Grüße"})
+    second = mailward.receive("And?", after=first)
+    assert mailward.mail(first)["threadKey"] == mailward.mail(second)["threadKey"]
+    [file] = mailward.mail(first)["attachments"]
+    assert "Grüße" in str(act(mailward, "get_inbound", inboundId=first, attachmentId=file["id"]))
+    with pytest.raises(TypeError, match=r"'a.txt'.*bytes or str"):
+        mailward.receive("Hello?", attachments={"a.txt": 1})
+
+
+def test_the_claim_key_reads_no_inbox(mailward):
+    with Api(mailward.url, mailward.claim_key) as agent:
+        assert agent.post("/api/actions/arinova.email.list_inbound", json={}).status_code == 403
+
+
+def test_the_example_outlasts_a_pause_and_finishes_after_a_refusal(mailward):
+    answer_next = runpy.run_path(Path(__file__).parents[2] / "docs/examples/polling_agent.py")["answer_next"]
+    inbound_id = mailward.receive("Hello?")
+
+    def pausing(claim):
+        mailward.api("PATCH", mailward.inbox_path, {"paused": True})
+        return "reply", "Hello."
+
+    answer_next.__globals__["decide"] = pausing
+    assert answer_next(mailward.url, mailward.claim_key)
+    mailward.api("PATCH", mailward.inbox_path, {"paused": False})
+    answer_next.__globals__["decide"] = lambda claim: ("reply", " ")
+    assert answer_next(mailward.url, mailward.claim_key, wait=5)
+    assert mailward.mail(inbound_id)["reason"] == "agent_silent"
 
 
 def test_the_manual_shows_the_examples_as_they_are():

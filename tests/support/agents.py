@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from uuid import UUID
 
 import pytest
+from attrs import evolve
 
-from mailward.domain.accounts.identities import AgentCaller
+from mailward.domain.accounts.identities import AgentCaller, CredentialKind
 from mailward.domain.errors import Code, Refusal
+from mailward.domain.usecases.accounts import credentials
 from mailward.domain.usecases.conversations import discussion, messages
 from mailward.domain.usecases.intake import triage
 from mailward.entrypoints.views.refusals import failure
@@ -29,6 +31,22 @@ async def woken(world, desk):
         payload["data"] for _, _, payload in world.callbacks.posted if payload["type"] == "agent.wakeup"
     ]
     return AgentCaller(desk.owner.owner_id, desk.agent.id, UUID(wakeups[-1]["runId"]))
+
+
+async def new_key(world, desk, *, claims_only=True, fixed_token=False):
+    issued = await credentials.create_key(world.core, desk.owner, desk.agent.id, "", claims_only=claims_only)
+    return evolve(desk.key, key_id=issued.credential.id, claims_only=claims_only, fixed_token=fixed_token)
+
+
+async def holder(world, claim):
+    """Whoever calls with the claim's token."""
+    known = await credentials.authenticate(world.core, claim["token"], CredentialKind.THREAD)
+    return AgentCaller(known.owner_id, known.agent_id, known.run_id)
+
+
+async def claimed(world, key, **arguments):
+    claim = await world.act(key, "claim", **arguments)
+    return claim, await holder(world, claim)
 
 
 async def listed(world, caller, **arguments):

@@ -17,6 +17,7 @@ from mailward.ports.store import (
     Not,
     OneOf,
     StoreReader,
+    after,
     by_key,
     newest,
     place_in_time,
@@ -44,15 +45,14 @@ async def thread_context(
     session = reader.get(ThreadSession, thread_key)
     rows = await _message_rows(reader, thread_key, message)
     notices = context.one_answer_notice(await unanswered, replaces_draft=await unsent > 0)
-    if redraft := await wanted_redraft(reader, await session):
-        notices += context.redraft_notice(*redraft)
+    kept = await _redraft_rows(reader, await session, message)
     if (thread := await session) and (at := thread.handed_back_at):
         notices += [context.HANDED_BACK for mail in await selected if mail.created_at <= at and not message]
     shown = [each for each in await replies if may_be_shown(each, inbox.reply_policy)]
     shown = [each for each in shown if each.inbound_id not in await hidden]
     rows += map(context.reply_row, shown)
     rows += await _mail_rows(reader, by_key([*await recent, *await selected]), mail_id, shown)
-    return context.render(rows, mail_id, message.id if message else None, notices)
+    return context.render(rows, mail_id, message.id if message else None, notices, kept)
 
 
 async def past_context(reader: StoreReader, mail: InboundEmail) -> str:
@@ -103,6 +103,18 @@ async def wanted_redraft(reader: StoreReader, session: ThreadSession | None) -> 
     if session and session.redraft_of and (draft := await reader.get(Reply, session.redraft_of)):
         return draft, session.redraft_note
     return None
+
+
+async def _redraft_rows(
+    reader: StoreReader, session: ThreadSession | None, current: Message | None
+) -> list[Row]:
+    """The request for another draft, and the owner's last word since, which may take it back."""
+    if not (session and (wanted := await wanted_redraft(reader, session))):
+        return []
+    asked_at = session.redraft_at or wanted[0].created_at
+    since = where(Message, conversation_id=session.thread_key, created_at=after(asked_at))
+    last = [] if current else await reader.find(since.also(origin=EventOrigin.OWNER), newest(1))
+    return [context.redraft_row(*wanted, asked_at), *map(context.message_row, last)]
 
 
 async def chat_context(reader: StoreReader, message: Message) -> str:

@@ -92,10 +92,10 @@ class Discovery:
         instructions = scope.inbox.instructions if scope.run is None and request.is_start else ""
         room = max(0, MAX_RESULT_LENGTH // 3 - len(tool_result(instructions)))
         shown = agent_mail(mail, part, as_many_as_fit(labels, room))
-        # A chat has no part in a thread's drafts.
+        # A run has it in its context, in its place among the owner's words.
         redraft = (
             Redraft(one_line(wanted[0].text, _DRAFT_LENGTH), wanted[1])
-            if wanted and not (scope.in_chat or scope.in_rehearsal)
+            if wanted and scope.run is None
             else None
         )
         return MailPage(

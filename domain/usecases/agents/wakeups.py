@@ -33,6 +33,7 @@ from mailward.domain.usecases.agents.contexts import chat_context, thread_contex
 from mailward.domain.usecases.agents.hosted_agent import HostedAgent
 from mailward.domain.usecases.agents.reservations import ModelCall, first_call, next_call
 from mailward.domain.usecases.agents.webhook_agent import Wakeup, WebhookAgent
+from mailward.domain.usecases.runs.failed_messages import raise_if_failed
 from mailward.domain.usecases.runs.model_gate import is_turn, read_health
 from mailward.domain.usecases.runs.progress import end_run, suspend
 from mailward.domain.usecases.runs.recovery import reconcile
@@ -45,7 +46,7 @@ from mailward.domain.usecases.runs.subjects import (
 from mailward.domain.usecases.shared import read_ahead
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.rolling_limits import RollingLimit, openings
-from mailward.domain.workflows.workflow import StepType, Workflow, WorkflowRun, WorkflowState
+from mailward.domain.workflows.workflow import Workflow, WorkflowRun, agent_instructions
 from mailward.ports.store import Not, OneOf, Where, by_key, newest, oldest, ordered_by, place_in_time, where
 
 _NO_MODEL = "MAILWARD_MODEL is not set on the worker."
@@ -170,6 +171,7 @@ class Wakeups:
             if not isinstance(outcome, Obstacle):
                 return outcome
             set_reason(work, [message], place.surface, outcome)
+            await raise_if_failed(work, message.id)
         if (newest_mail := await last_mail) is None:
             return None
         obstacle = await _mail_obstacle(work, place, newest_mail) or place.obstacle(model_down)
@@ -229,6 +231,8 @@ async def _set_aside_next(work: Work, conversation_id: UUID, claimant: Claimant 
     conversation = await work.owned(Conversation, conversation_id, "conversation")
     if subject := await message or await mail:
         set_reason(work, [subject], surface_of(conversation), Obstacle(Reason.INTERRUPTED, _OUR_FAULT))
+        if isinstance(subject, Message):
+            await raise_if_failed(work, subject.id)
 
 
 async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | None]:
@@ -280,10 +284,8 @@ async def _new_run(work: Work, place: _Place, subjects: Sequence[Subject]) -> Ru
         topic = Topic(inbox.id, tuple(by_key(mails)) or (mail_id,), message.text if message else "")
         shown = briefed(shown, await library, topic, place.brief)
         in_flows = OneOf(by_key(mails if await has_workflows else []))
-        flows = work.tx.find(WorkflowRun, inbound_id=in_flows, state=WorkflowState.RUNNING)
-        steps = {
-            flow.step.instructions or "": None for flow in await flows if flow.step.type is StepType.AGENT
-        }
+        flows = await work.tx.find(WorkflowRun, inbound_id=in_flows)
+        steps = dict.fromkeys(agent_instructions(flows, polls=place.claimant is not None))
         system = context.email_system(agent.name, inbox, work.now, *steps)
         seen_seq = (last.dispatch_seq or 0) if (last := await latest) else 0
         withheld = before.withheld if (before := await previous) and before.withheld_own else 0

@@ -23,6 +23,7 @@ from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.shared.text import tidy
 from mailward.domain.usecases.money.spending import budget_status
+from mailward.domain.usecases.runs.failed_messages import close_again
 from mailward.domain.usecases.runs.recovery import reconcile
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
@@ -56,6 +57,8 @@ async def post(
     if agent.runtime is Runtime.MODEL:
         await _require_budget(work)
     work.debit(message_id, EntryKind.MESSAGE, work.limits.message_price)
+    if default_mail_id:
+        await close_again(work, conversation.id)  # this one's run is shown a message that failed before it
     message = Message(
         id=message_id,
         owner_id=work.owner.id,

@@ -28,6 +28,7 @@ from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.edits import Edit, given, require_seen
 from mailward.domain.shared.text import tidy
 from mailward.domain.shared.wire import camel, spec
+from mailward.domain.usecases.runs.progress import return_claims
 from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.runs.waiting import resume_paused
 from mailward.domain.usecases.shared.core import Core, Work, inbox_of
@@ -94,6 +95,8 @@ async def apply_changes(work: Work, caller: OwnerCaller, before: Inbox, changes:
     require_seen(before, changes.seen, InboxChanges)
     inbox = await _changed(work, before, changes)
     work.tx.save(inbox)
+    if inbox.paused and not before.paused:
+        await return_claims(work, inbox)
     if before.paused and not inbox.paused:
         await resume_paused(work, inbox)
         await work.recheck_soon()

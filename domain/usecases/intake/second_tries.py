@@ -13,6 +13,7 @@ from mailward.domain.mail import Attachment
 from mailward.domain.replies import reply_states
 from mailward.domain.usecases.intake.dispatch import Dispatcher, admission_facts
 from mailward.domain.usecases.replies.reply_records import replies_to, save_reply
+from mailward.domain.usecases.runs.failed_messages import try_again
 from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.runs.waiting import resume
 from mailward.domain.usecases.shared.core import Work, found
@@ -42,6 +43,8 @@ async def go_on(work: Work, inbox: Inbox, mail: InboundEmail) -> None:
     """From the step at which the mail stopped."""
     if mail.status is Status.QUARANTINED:
         await admit_again(work, inbox, mail)
+    elif mail.reason is Reason.MESSAGE_UNANSWERED:
+        await try_again(work, mail.thread_key)
     elif mail.reason is Reason.WEBHOOK_DOWN:
         for run in await work.tx.find(Run, conversation_id=mail.thread_key, state=RunState.SUSPENDED):
             resume(work, run)

@@ -21,6 +21,7 @@ from mailward.domain.usecases.intake.colleagues import accept_unverified
 from mailward.domain.usecases.intake.readdressing import readdress_released
 from mailward.domain.usecases.intake.second_tries import admit_again, go_on, let_in
 from mailward.domain.usecases.replies.reply_records import replies_to, save_reply
+from mailward.domain.usecases.runs.failed_messages import close_again
 from mailward.domain.usecases.runs.scope import require_active
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.ports.store import Not, OneOf, by_key, place_in_time
@@ -113,6 +114,10 @@ async def dismiss(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
 
 async def dismiss_mail(work: Work, caller: OwnerCaller, mail: InboundEmail) -> None:
     """With the thread's earlier mail that stopped in the same way, since one answer covers a turn."""
+    if mail.reason is Reason.MESSAGE_UNANSWERED:
+        await close_again(work, mail.thread_key)
+        work.audit(caller, "mail.dismissed", mail.id)
+        return
     same = await work.tx.find(
         InboundEmail, thread_key=mail.thread_key, status=mail.status, reason=mail.reason
     )

@@ -86,7 +86,9 @@ class Replies:
             )
             if redraft:
                 session = found(await work.tx.get(ThreadSession, reply.thread_key), "thread")
-                work.tx.save(evolve(session, redraft_of=reply.id, redraft_note=tidy(note)))
+                work.tx.save(
+                    evolve(session, redraft_of=reply.id, redraft_note=tidy(note), redraft_at=work.now)
+                )
                 mails = await mails_answered_by(work, reply)
                 queue(work, [mail for mail in mails if mail.reason not in (Reason.ESCALATED, Reason.RUNNING)])
             work.audit(caller, "reply.left" if reply.outcome_unknown else "reply.rejected", reply.id)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from mailward.domain.agents.catalog import BY_NAME, NoReply, settles_mail
-from mailward.domain.agents.conversations import EventOrigin, Message, ThreadSession
+from mailward.domain.agents.conversations import EventOrigin, Message, Surface, ThreadSession
 from mailward.domain.agents.run import Run
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
@@ -13,6 +13,8 @@ from mailward.domain.inboxes.mail_states import set_state
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState, answers_to, follow_replies, offer_again
+from mailward.domain.usecases.runs.failed_messages import has_acted
+from mailward.domain.usecases.runs.scope import InboxPaused
 from mailward.domain.usecases.runs.subjects import Obstacle, Subject
 from mailward.domain.usecases.shared.core import Work
 from mailward.ports.store import Not, by_key, place_in_time
@@ -23,7 +25,9 @@ ONLY_TEXT = "The model wrote only a private note, so nothing was sent. Try again
 async def close_unanswered(work: Work, run: Run, subjects: Sequence[Subject]) -> None:
     for subject in subjects:
         if isinstance(subject, Message):
-            work.save_message(evolve(subject, reason=None, detail=None), run.surface)
+            why = await _message_mishap(work, run) if run.surface is Surface.EMAIL else None
+            reason, detail = (why.reason, why.detail) if why else (None, None)
+            work.save_message(evolve(subject, reason=reason, detail=detail), run.surface)
     if mails := [each for each in subjects if isinstance(each, InboundEmail)]:
         await _close_mails(work, mails, await _mishap(work, run, declined=False))
 
@@ -60,6 +64,19 @@ async def _close_mails(
         elif closed.reason is Reason.AGENT_DECLINED:
             closed = set_state(closed, closed.reason, why)
         work.save_mail(closed)
+
+
+async def _message_mishap(work: Work, run: Run) -> Obstacle | None:
+    """A note answers the owner, unless a pause kept the agent from doing what they asked."""
+    inbox = work.tx.first(Inbox, agent_id=run.agent_id)
+    said = work.tx.find(Message, conversation_id=run.conversation_id, run_id=run.id)
+    if await has_acted(work, run):
+        return None
+    if any(each.detail == InboxPaused().message for each in await said):
+        return Obstacle(Reason.PAUSED if (place := await inbox) and place.paused else Reason.QUEUED)
+    if any(each.origin is EventOrigin.AGENT for each in await said):
+        return None
+    return await _mishap(work, run, declined=False)
 
 
 async def _mishap(work: Work, run: Run, *, declined: bool) -> Obstacle | None:

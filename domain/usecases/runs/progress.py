@@ -6,17 +6,19 @@ from attrs import evolve
 
 from mailward.domain.accounts.identities import Credential
 from mailward.domain.agents.conversations import EventOrigin, Message
-from mailward.domain.agents.run import LIVE, Run, RunState
+from mailward.domain.agents.run import ACTING, LIVE, Run, RunState
 from mailward.domain.inboxes.inbound import InboundEmail
+from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.money.spending import close_task
 from mailward.domain.usecases.runs.closing import close_unanswered
+from mailward.domain.usecases.runs.failed_messages import has_acted, raise_if_failed
 from mailward.domain.usecases.runs.subjects import Obstacle, set_reason, subjects_of
 from mailward.domain.usecases.runs.waiting import take_up
 from mailward.domain.usecases.shared.core import Work
 from mailward.domain.workflows.workflow import Workflow, WorkflowRun, WorkflowState
-from mailward.ports.store import OneOf
+from mailward.ports.store import Not, OneOf, where
 
 
 async def suspend(work: Work, run: Run, why: Obstacle, *, awaits_model: bool = False) -> None:
@@ -39,6 +41,8 @@ async def end_run(
         set_reason(work, subjects, run.surface, Obstacle(reason, detail))
     else:
         await close_unanswered(work, run, subjects)
+    if run.message_id and run.inbound_id:
+        await raise_if_failed(work, run.message_id, run)
     ended = evolve(
         run, state=state, ended_at=work.now, lease_until=None, turns=(), detail=detail, awaits_model=False
     )
@@ -53,6 +57,17 @@ async def end_run(
     if await flows:
         for flow in await workflow_runs_in(work, run.conversation_id):
             work.enqueue(JobKind.WORKFLOW, flow.id)
+
+
+async def return_claims(work: Work, inbox: Inbox) -> None:
+    """At a pause. Their threads wait for the resume, and count against neither the agent nor the sender."""
+    acting = where(Run, owner_id=inbox.owner_id, agent_id=inbox.agent_id, state=OneOf(ACTING))
+    for run in await work.tx.find(acting, claimed_by=Not(None)):
+        if run.delivered or await has_acted(work, run):
+            await end_run(work, run, RunState.COMPLETED)
+        else:
+            uncounted = evolve(run, capped_sender=None, capped_domain=None)
+            await end_run(work, uncounted, RunState.CANCELLED, Reason.PAUSED)
 
 
 async def workflow_runs_in(work: Work, thread_key: UUID) -> list[WorkflowRun]:

@@ -26,7 +26,11 @@ class Scope:
     run: Run | None
     # In a rehearsal on stored mail, that mail.
     rehearsed: InboundEmail | None = None
-    confined: bool = False
+
+    @property
+    def confined(self) -> bool:
+        """Whether its writer knows this run alone. A model that claims for itself remembers other claims."""
+        return self.run is not None and not self.run.key_acts
 
     @property
     def in_rehearsal(self) -> bool:
@@ -87,7 +91,7 @@ async def scope_of(reader: StoreReader, caller: AgentCaller, now: datetime) -> S
     if run and run.surface is Surface.REHEARSAL:
         return Scope(inbox, run, await reader.get(InboundEmail, run.inbound_id) if run.inbound_id else None)
     require_active(inbox)
-    return Scope(inbox, run, confined=caller.is_confined)
+    return Scope(inbox, run)
 
 
 class InboxPaused(Refusal):

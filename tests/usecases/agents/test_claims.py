@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 from attrs import evolve
 
-from mailward.domain.accounts.identities import AgentCaller, CredentialKind
 from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.run import Run
 from mailward.domain.errors import Refusal
@@ -16,28 +15,12 @@ from mailward.domain.usecases.accounts import credentials
 from mailward.domain.usecases.conversations import discussion
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.operations import housekeeping
-from tests.support.agents import ids, listed, reason_of, refused, tell
+from tests.support.agents import claimed, holder, ids, listed, new_key, reason_of, refused, tell
 from tests.support.decisions import from_many, needing_a_person, reject
 from tests.support.knowledge import MONEY_BACK, SHOP, stock
 from tests.support.mails import CUSTOMER
 
 OTHER = "other@example.com"
-
-
-async def new_key(world, desk, *, claims_only=True, fixed_token=False):
-    issued = await credentials.create_key(world.core, desk.owner, desk.agent.id, "", claims_only=claims_only)
-    return evolve(desk.key, key_id=issued.credential.id, claims_only=claims_only, fixed_token=fixed_token)
-
-
-async def holder(world, claim):
-    """Whoever calls with the claim's token."""
-    known = await credentials.authenticate(world.core, claim["token"], CredentialKind.THREAD)
-    return AgentCaller(known.owner_id, known.agent_id, known.run_id)
-
-
-async def claimed(world, key, **arguments):
-    claim = await world.act(key, "claim", **arguments)
-    return claim, await holder(world, claim)
 
 
 async def nothing_for(world, key):
@@ -216,6 +199,33 @@ async def test_a_pause_a_cancel_and_a_revoked_key_each_stop_a_claim(world):
     assert await reason_of(world, returned) is Reason.AWAITING_AGENT
 
 
+async def test_pauses_return_a_claim_and_count_against_nobody(world):
+    desk = await world.desk("mcp", allowlist=("*",))
+    await world.set_limits(desk, runs_per_sender_day=1)
+    mail, key = await world.receive(desk), await new_key(world, desk)
+    for _ in range(4):
+        _, agent = await claimed(world, key)
+        await world.change(desk, paused=True)
+        assert await reason_of(world, mail) is Reason.PAUSED
+        with refused("unauthorized"):
+            await world.act(agent, "reply", inboundId=mail.id, text="Yes.")
+        await world.change(desk, paused=False)
+        await world.run_jobs()
+    await claimed(world, key)
+    await let_pass(world, minutes=5)
+    assert await reason_of(world, mail) is Reason.AWAITING_AGENT
+
+
+async def test_the_token_of_a_claim_made_over_mcp_gets_no_reply_past_the_guard(world):
+    desk = await world.desk("mcp")
+    first, second = await from_many(world, desk, 2)
+    _, agent = await claimed(world, await new_key(world, desk, fixed_token=True))
+    assert (await world.act(agent, "reply", inboundId=first.id, text="Yes."))["hold"] == "agent_wide_key"
+    _, agent = await claimed(world, await new_key(world, desk))
+    over_mcp = evolve(agent, fixed_token=True)
+    assert (await world.act(over_mcp, "reply", inboundId=second.id, text="Yes."))["state"] == "sent"
+
+
 async def test_a_repeated_call_gets_the_same_claim(world):
     desk = await world.desk("mcp")
     (mail, _), key = await from_many(world, desk, 2), await new_key(world, desk)
@@ -272,7 +282,7 @@ async def test_a_fixed_token_holds_one_thread_at_a_time(world):
     with refused("resource_not_found"):
         await world.act(key, "get_inbound", inboundId=second.id)
     await look_up(world, key, first)
-    assert (await world.act(key, "reply", inboundId=first.id, text="Yes."))["state"] == "sent"
+    assert (await world.act(key, "reply", inboundId=first.id, text="Yes."))["hold"] == "agent_wide_key"
 
     assert (await world.act(key, "claim"))["inboundId"] == str(second.id)
     with refused("resource_not_found"):

@@ -31,6 +31,7 @@ export const REASONS = {
   resolved: ["Resolved", "", "retry", "discuss"],
   agent_declined: ["No reply", "", "discuss", "retry"],
   agent_silent: ["Agent silent", "bad", "retry", "discuss"],
+  message_unanswered: ["Message unanswered", "bad", "retry", "discuss"],
   no_new_draft: ["No new draft", "warn", "retry", "discuss"],
   model_failure: ["Model failed", "bad", "retry"],
   webhook_failure: ["Webhook failed", "bad", "retry", "agents"],

@@ -16,7 +16,7 @@ const HOLDS = {
   review: "This inbox holds every reply for review.",
   reply_to: "It would go to the From address, and whoever asked may not read mail there.",
   unauthenticated_sender: "The sender is not verified.",
-  agent_wide_key: "Its writer can read the whole inbox.",
+  agent_wide_key: "Its writer may have read other threads.",
   private_notes: "This thread has your private notes.",
   overtaken: "The agent wrote this before the last mail came, and nothing after it.",
   imported_history: "This thread has imported history, which may hold private remarks.",

@@ -13,7 +13,7 @@ import { removeButton } from "./removal.js";
 
 const WHOLE_INBOX = "It can read every thread, so under the guarded policy its replies wait for your approval.";
 const CLAIMS_ONLY =
-  "It can only claim the next waiting thread, and its replies leave by themselves. Your agent must start each thread with no memory of the others.";
+  "It can only claim the next waiting thread. Over HTTP its replies leave by themselves, so your agent must start each thread with no memory of the others. Over MCP they wait under the guarded policy.";
 
 export function issuedKey({ token, mcpCommand, mcpUrl }) {
   const mcp = mcpCommand && [
