@@ -21,7 +21,7 @@ def respond(prompt: Prompt) -> Completion:
     answer = _answer(prompt)
     text, calls = (answer, ()) if isinstance(answer, str) else ("", (answer,))
     read = len(prompt.system) + sum(len(turn.text) for turn in prompt.turns)
-    written = len(text) + sum(len(call.arguments) for call in calls)
+    written = len(text) + sum(len(call.name + call.arguments) for call in calls)
     return Completion(text, calls, Usage(read // _CHARACTERS_PER_TOKEN, written // _CHARACTERS_PER_TOKEN))
 
 
