@@ -43,7 +43,7 @@ from mailward.domain.usecases.runs.subjects import (
     set_reason,
     subjects_of,
 )
-from mailward.domain.usecases.shared import read_ahead
+from mailward.domain.usecases.shared import ahead
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.rolling_limits import RollingLimit, openings
 from mailward.domain.workflows.workflow import Workflow, WorkflowRun, agent_instructions
@@ -142,8 +142,7 @@ class Wakeups:
         self, work: Work, conversation_id: UUID, brief: Brief | None, claimant: Claimant | None
     ) -> _Step:
         tx = work.tx
-        read_ahead.conversation(tx, conversation_id)
-        tx.get(Conversation, conversation_id)
+        tx.read_ahead(*ahead.conversation(conversation_id))
         await reconcile(work)
         live = tx.first(Run, conversation_id=conversation_id, state=OneOf(LIVE))
         session, health = tx.get(ThreadSession, conversation_id), read_health(tx)

@@ -7,7 +7,6 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
-from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.errors import Refusal, TryLater, conflict
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.money.ledger import EntryKind
@@ -35,7 +34,7 @@ from mailward.domain.shared.jobs import JobKind
 from mailward.domain.shared.text import time_span
 from mailward.domain.usecases.replies.reply_limits import Wait, wait_for_limits
 from mailward.domain.usecases.replies.reply_records import remember_ids, save_reply
-from mailward.domain.usecases.shared import read_ahead
+from mailward.domain.usecases.shared import ahead
 from mailward.domain.usecases.shared.channel_health import note_attempt
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.outages import retry_on_outage
@@ -142,7 +141,9 @@ class Sending:
     async def _hand_over(self, attempt: Reply) -> bool:
         """Commits that the mail may be leaving. False if a job has taken this attempt for dead."""
         try:
-            async with self.core.locked(attempt.owner_id) as work:
+            async with self.core.locked(
+                attempt.owner_id, where(Reply, inbound_id=attempt.inbound_id)
+            ) as work:
                 current = where(Reply, id=attempt.id, state=ReplyState.SENDING, attempts=attempt.attempts)
                 if reply := await work.tx.first(current):
                     work.tx.save(evolve(reply, handed_over=True))
@@ -151,10 +152,8 @@ class Sending:
             return False
 
     async def _record(self, attempt: Reply, result: SendResult) -> Reply:
-        async with self.core.locked(attempt.owner_id) as work:
-            read_ahead.mails(work.tx, attempt.thread_key)
-            read_ahead.replies(work.tx, attempt.inbound_id)
-            await work.tx.get(ThreadSession, attempt.thread_key)
+        wanted = (*ahead.thread(attempt.thread_key), where(Reply, inbound_id=attempt.inbound_id))
+        async with self.core.locked(attempt.owner_id, *wanted) as work:
             reply = await work.owned(Reply, attempt.id, "reply")
             remember_ids(work, reply, result.delivered_ids, result.provider_id)
             current = reply.state is ReplyState.SENDING and reply.attempts == attempt.attempts
