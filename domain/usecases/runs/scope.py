@@ -26,11 +26,8 @@ class Scope:
     run: Run | None
     # In a rehearsal on stored mail, that mail.
     rehearsed: InboundEmail | None = None
-
-    @property
-    def confined(self) -> bool:
-        """Whether its writer knows this run alone. A model that claims for itself remembers other claims."""
-        return self.run is not None and not self.run.key_acts
+    # Its writer holds this run's own token. A model that acts with a key remembers its other claims.
+    confined: bool = False
 
     @property
     def in_rehearsal(self) -> bool:
@@ -91,7 +88,7 @@ async def scope_of(reader: StoreReader, caller: AgentCaller, now: datetime) -> S
     if run and run.surface is Surface.REHEARSAL:
         return Scope(inbox, run, await reader.get(InboundEmail, run.inbound_id) if run.inbound_id else None)
     require_active(inbox)
-    return Scope(inbox, run)
+    return Scope(inbox, run, confined=run is not None and caller.key_id is None)
 
 
 class InboxPaused(Refusal):

@@ -216,11 +216,11 @@ async def test_pauses_return_a_claim_and_count_against_nobody(world):
     assert await reason_of(world, mail) is Reason.AWAITING_AGENT
 
 
-async def test_the_token_of_a_claim_made_over_mcp_gets_no_reply_past_the_guard(world):
+async def test_the_token_of_a_claim_made_over_mcp_is_a_thread_credential_like_any_other(world):
     desk = await world.desk("mcp")
     first, second = await from_many(world, desk, 2)
     _, agent = await claimed(world, await new_key(world, desk, fixed_token=True))
-    assert (await world.act(agent, "reply", inboundId=first.id, text="Yes."))["hold"] == "agent_wide_key"
+    assert (await world.act(agent, "reply", inboundId=first.id, text="Yes."))["state"] == "sent"
     _, agent = await claimed(world, await new_key(world, desk))
     over_mcp = evolve(agent, fixed_token=True)
     assert (await world.act(over_mcp, "reply", inboundId=second.id, text="Yes."))["state"] == "sent"
