@@ -1,10 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
-from mailward.adapters.postgres.migrate import migrate
+from mailward.adapters.postgres.migrate import apply_missing, migrate
 from mailward.domain.errors import Refusal
 from tests.support.postgres import sql
+from tests.support.world import World
 
 
 def test_several_processes_can_migrate_at_once_and_again(new_database):
@@ -41,3 +43,14 @@ def test_a_malformed_url_does_not_show_its_password():
     with pytest.raises(Refusal, match="not a PostgreSQL URL") as refused:
         migrate("postgres//user:hunter2@127.0.0.1/mail")
     assert "hunter2" not in refused.value.message
+
+
+async def test_an_operator_who_kept_held_mail_for_ever_keeps_discarded_mail_too(new_database):
+    url = new_database()
+    with psycopg.connect(url) as connection:
+        apply_missing(connection, only=["0001_initial.sql"])
+        connection.execute("INSERT INTO settings VALUES ('quarantine_days', 0)")
+    migrate(url)
+
+    async with World(url).open() as world, world.core.store.read() as reader:
+        assert (await world.core.limits(reader)).discarded_days == 0
