@@ -9,7 +9,8 @@ from mailward.domain.agents.network_guard import Network
 HOME = "/email"
 
 _OUR_PAGES = re.compile(
-    r"/(?:account|email|chat|settings|spending|start)(?:/[\w-]+)?(?:\?[!-~]{0,4000})?", re.ASCII
+    r"/(?:account|alerts|chat|email|knowledge|report|settings|spending|start)(?:/[\w-]+)?(?:\?[!-~]{0,4000})?",
+    re.ASCII,
 )
 # Most user agents also name the browsers and systems further down.
 _BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "Safari": "Safari"}

@@ -10,6 +10,7 @@ import pytest
 from aiohttp import DummyCookieJar
 from aiohttp.test_utils import TestClient, TestServer
 from attrs import evolve
+from yarl import URL
 
 from mailward.adapters.passwords import Argon2Passwords
 from mailward.domain.accounts.identities import Credential, CredentialKind
@@ -313,6 +314,18 @@ async def test_a_visitor_signs_in_and_returns_to_the_page_they_asked_for(site):
     assert 'name="next" value="/email?tab=sent&amp;q=a' in form.html
     assert (await browser.submit(email=email, password=PASSWORD, next=page)).headers["Location"] == page
     assert (await browser.ask("GET", "/signin?next=//other.example")).headers["Location"] == "/email"
+
+
+async def test_every_page_that_asks_for_a_sign_in_is_returned_to(site):
+    paths = {route.resource.canonical for route in site.client.app.router.routes() if route.method == "GET"}
+    returns_to = {}
+    for path in sorted(each for each in paths if "{" not in each and not each.startswith("/api/")):
+        location = (await Browser(site.client).ask("GET", path)).headers.get("Location", "")
+        if location.startswith("/signin"):
+            returns_to[path] = URL(location).query.get("next", "/email")
+
+    assert {"/alerts", "/email", "/knowledge", "/report"} <= returns_to.keys()
+    assert list(returns_to.values()) == list(returns_to)
 
 
 @pytest.mark.parametrize(
