@@ -126,7 +126,7 @@ class HostedAgent:
             await record_attempt(
                 work, budget.with_outcome(call.attempt, outcome, self.model.cost(outcome.usage))
             )
-            before = await asked or ModelHealth()
+            before = await asked
             health = await change_health(work, before, partial(_health_after, call, outcome, work.now))
             if (run := await _still_acting(work, call.run)) is None:
                 await _keep_if_stopped(work, call, shown)

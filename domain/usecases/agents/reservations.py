@@ -91,7 +91,7 @@ async def next_call(
         if run.state not in ACTING:
             set_reason(work, await subjects_of(work, run), run.surface, Obstacle(Reason.RUNNING))
         return _attempt(work, evolve(run, state=state), prompt, call, attempts)
-    why = await _no_room(work, run, attempts, call, status, await health or ModelHealth())
+    why = await _no_room(work, run, attempts, call, status, await health)
     await end_run(work, run, RunState.FAILED, why.reason, why.detail)
     return None
 

@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from mailward.domain.accounts.identities import Owner
 from mailward.domain.agents.conversations import Conversation
-from mailward.domain.agents.model_health import ModelHealth, Pause
+from mailward.domain.agents.model_health import Pause
 from mailward.domain.inboxes import quarantine
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.inbox import Inbox, Tally
@@ -48,6 +48,17 @@ class Backlog:
     quota: Quota | None = None
 
 
+@frozen
+class _Common:
+    """What is the same for every inbox, and so is read once."""
+
+    now: datetime
+    limits: Limits
+    failing: list[Backlog]
+    # Read only while a channel fails.
+    operator_ids: list[UUID]
+
+
 async def backlogs_of(core: Core, owner_id: UUID, agent_id: UUID) -> list[Backlog]:
     async with core.store.read() as reader:
         return await read_backlogs(core, reader, await inbox_of(reader, owner_id, agent_id))
@@ -57,30 +68,38 @@ async def all_backlogs(core: Core) -> list[tuple[Inbox, Backlog]]:
     """Of the whole installation, without the ones that only wait for their owner's own agent or choice."""
     async with core.store.read() as reader:
         tallies = reader.find(Tally, held=Not(0))
-        waiting = await reader.ids(InboundEmail, "inbox_id", reason=OneOf(BACKLOGS))
-        limits = await core.limits(reader)
-        full = [tally.inbox_id for tally in await tallies if _full_quotas(tally, limits)]
-        failing = await _failing_channels(reader, core.clock.now())
-        operators = await reader.ids(Owner, "id", is_operator=True) if failing else []
-        theirs = await reader.ids(Inbox, "id", owner_id=OneOf(operators))
-        found = await reader.find(Inbox, id=OneOf({*waiting, *full, *theirs}))
+        waiting = reader.ids(InboundEmail, "inbox_id", reason=OneOf(BACKLOGS))
+        common = await _read_common(core, reader)
+        full = [tally.inbox_id for tally in await tallies if _full_quotas(tally, common.limits)]
+        theirs = await reader.ids(Inbox, "id", owner_id=OneOf(common.operator_ids))
+        found = await reader.find(Inbox, id=OneOf({*await waiting, *full, *theirs}))
         inboxes = sorted(found, key=lambda inbox: inbox.id)
         return [
             (inbox, backlog)
             for inbox in inboxes
-            for backlog in await read_backlogs(core, reader, inbox)
+            for backlog in await _of_inbox(reader, inbox, common)
             if backlog.cause in (*BACKLOGS, QUARANTINE_FULL, *FAILING)
         ]
 
 
 async def read_backlogs(core: Core, reader: StoreReader, inbox: Inbox) -> list[Backlog]:
-    now, mails = core.clock.now(), where(InboundEmail, inbox_id=inbox.id, status=Not(Status.DISCARDED))
+    return await _of_inbox(reader, inbox, await _read_common(core, reader))
+
+
+async def _read_common(core: Core, reader: StoreReader) -> _Common:
+    now, limits = core.clock.now(), await core.limits(reader)
+    failing = await _failing_channels(reader, now)
+    return _Common(now, limits, failing, await reader.ids(Owner, "id", is_operator=True) if failing else [])
+
+
+async def _of_inbox(reader: StoreReader, inbox: Inbox, common: _Common) -> list[Backlog]:
+    now, limits, failing = common.now, common.limits, common.failing
+    mails = where(InboundEmail, inbox_id=inbox.id, status=Not(Status.DISCARDED))
     counts = {reason: reader.count(mails, reason=reason) for reason in (*BACKLOGS, Reason.RESTORED)}
     allowed = reader.count(mails, reason=Reason.NOW_ALLOWED, status=Status.QUARANTINED)
     by_dispatch = ordered_by(InboundEmail, "dispatch_seq", limit=1)
     longest = reader.first(mails, by_dispatch, reason=Reason.AWAITING_AGENT, dispatch_seq=Not(None))
     tally = reader.get(Tally, inbox.id)
-    limits = await core.limits(reader)
     backlogs = [
         await _backlog(reader, inbox, limits, now, mails.also(reason=reason), Backlog(reason, await count))
         for reason, count in counts.items()
@@ -92,9 +111,8 @@ async def read_backlogs(core: Core, reader: StoreReader, inbox: Inbox) -> list[B
         backlogs.append(
             Backlog(Reason.AWAITING_AGENT, await reader.count(mails, reason=Reason.AWAITING_AGENT))
         )
-    failing = await _failing_channels(reader, now)
     # The words of a failure may name another owner's correspondent.
-    if failing and not await reader.count(Owner, id=inbox.owner_id, is_operator=True):
+    if inbox.owner_id not in common.operator_ids:
         failing = [evolve(each, detail=None) for each in failing]
     return [*failing, *backlogs, *_full_quotas(await tally or Tally(inbox.id, inbox.owner_id), limits)]
 
@@ -132,7 +150,7 @@ async def _backlog(
         case Reason.DELIVERY_DELAYED | Reason.WEBHOOK_DOWN:
             return evolve(bare, next_try_at=next_try_at, detail=detail)
         case Reason.MODEL_DOWN:
-            health = await read_health(reader) or ModelHealth()
+            health = await read_health(reader)
             return evolve(
                 bare,
                 next_try_at=health.next_probe_at or next_try_at,

@@ -7,7 +7,6 @@ from uuid import UUID
 from attrs import evolve, field, frozen
 
 from mailward.domain.agents.conversations import EventOrigin, Message
-from mailward.domain.agents.model_health import ModelHealth
 from mailward.domain.agents.rehearsal import (
     UNFINISHED,
     Mark,
@@ -141,7 +140,7 @@ async def _results(
     reader: StoreReader, rehearsal: Rehearsal, takes: Sequence[Take]
 ) -> tuple[TakeResult, ...]:
     inbox = found(await reader.get(Inbox, rehearsal.inbox_id), "inbox")
-    ids, health = OneOf(by_key(takes)), await read_health(reader) or ModelHealth()
+    ids, health = OneOf(by_key(takes)), await read_health(reader)
     asked_runs, asked_tasks = reader.find(Run, id=ids), reader.find(Task, id=ids)
     notes = reader.find(Message, conversation_id=ids, origin=EventOrigin.AGENT)
     citations = reader.find(Citation, run_id=ids)

@@ -33,7 +33,7 @@ async def take_up(work: Work) -> None:
     ):
         return
     tallies = await tx.find(Tally, owner_id=mine, polled=Not(0))
-    health = await asked_health or ModelHealth()
+    health = await asked_health
     if health.pause:
         await _send_probe(work, health, await runs, await messages, tallies)
         return
