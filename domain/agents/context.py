@@ -15,6 +15,7 @@ from mailward.domain.agents.untrusted import element, label, most_that_fit
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.presentation import local_time
+from mailward.domain.mail import Attachment
 from mailward.domain.mail.repeats import without_repeats
 from mailward.domain.replies.reply import Reply
 
@@ -78,32 +79,47 @@ def shown_text(mail: InboundEmail, text: str, thread: Sequence[Written]) -> str:
 
 
 def mail_row(mail: InboundEmail, content: MailContent, thread: Sequence[Written] = ()) -> Row:
-    attributes = {
-        "inboundId": str(mail.id),
-        "from": label(mail.sender, MAX_ADDRESS_LENGTH),
-        "name": label(mail.sender_name, 100),
-        "authenticated": str(mail.authenticated).lower(),
-        "received": mail.created_at.isoformat(timespec="minutes"),
-        "subject": label(mail.subject, 300),
-        "attachments": "; ".join(
-            f"{each.id}: {label(each.name, 60)}" for each in content.attachments[:_MOST_ATTACHMENTS]
-        ),
-    }
-    given = {name: value for name, value in attributes.items() if value}
-    words = shown_text(mail, content.text, thread)
-    return Row(mail.id, mail.created_at, words, lambda text: element("untrusted_email", text, **given))
+    return _untrusted_row(
+        mail.id,
+        mail.created_at,
+        shown_text(mail, content.text, thread),
+        sender=mail.sender,
+        subject=mail.subject,
+        authenticated=mail.authenticated,
+        sender_name=mail.sender_name,
+        files=content.attachments,
+    )
 
 
 def sample_row(sample_id: UUID, sample: Sample, now: datetime) -> Row:
     """As an authenticated mail would be shown."""
+    return _untrusted_row(
+        sample_id, now, sample.text, sender=sample.sender, subject=sample.subject, authenticated=True
+    )
+
+
+def _untrusted_row(
+    mail_id: UUID,
+    received_at: datetime,
+    words: str,
+    *,
+    sender: str,
+    subject: str,
+    authenticated: bool,
+    sender_name: str = "",
+    files: Sequence[Attachment] = (),
+) -> Row:
     attributes = {
-        "inboundId": str(sample_id),
-        "from": label(sample.sender, MAX_ADDRESS_LENGTH),
-        "authenticated": "true",
-        "received": now.isoformat(timespec="minutes"),
-        "subject": label(sample.subject, 300),
+        "inboundId": str(mail_id),
+        "from": label(sender, MAX_ADDRESS_LENGTH),
+        "name": label(sender_name, 100),
+        "authenticated": str(authenticated).lower(),
+        "received": received_at.isoformat(timespec="minutes"),
+        "subject": label(subject, 300),
+        "attachments": "; ".join(f"{each.id}: {label(each.name, 60)}" for each in files[:_MOST_ATTACHMENTS]),
     }
-    return Row(sample_id, now, sample.text, lambda text: element("untrusted_email", text, **attributes))
+    given = {name: value for name, value in attributes.items() if value}
+    return Row(mail_id, received_at, words, lambda text: element("untrusted_email", text, **given))
 
 
 def reply_row(reply: Reply) -> Row:

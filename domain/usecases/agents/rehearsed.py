@@ -5,7 +5,7 @@ from attrs import evolve
 from mailward.domain.accounts.identities import AgentCaller
 from mailward.domain.agents.catalog import Escalate, NoReply, WriteReply
 from mailward.domain.agents.rehearsal import Take
-from mailward.domain.errors import conflict, invalid
+from mailward.domain.errors import conflict
 from mailward.domain.shared.text import tidy
 from mailward.domain.usecases.runs.progress import add_note
 from mailward.domain.usecases.runs.scope import scope_of
@@ -15,6 +15,7 @@ from mailward.domain.usecases.shared.core import Core, found
 async def note_down(
     core: Core, caller: AgentCaller, action: WriteReply | Escalate | NoReply
 ) -> dict[str, object]:
+    """The real action comes first. It has refused blank words before it hands over to this."""
     async with core.locked(caller.owner_id) as work:
         scope = await scope_of(work.tx, caller, work.now)
         take = found(await work.tx.first(Take, id=caller.run_id), "mail")
@@ -28,8 +29,7 @@ async def note_down(
                 evolve(take, escalation=tidy(action.reason), draft=take.draft or tidy(action.note) or None)
             )
             return {"escalated": True}
-        if not (text := tidy(action.text)):
-            raise invalid("text", "must not be blank")
+        text = tidy(action.text)
         if take.draft not in (None, text):
             raise conflict("This run has written its one reply already.")
         work.tx.save(evolve(take, draft=text))

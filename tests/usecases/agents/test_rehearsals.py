@@ -117,6 +117,21 @@ async def test_a_sample_comes_from_anybody_and_may_be_escalated(world):
     assert (await world.all(InboundEmail), await world.all(ThreadSession)) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("action", "field"), [("reply", "text"), ("escalate", "reason"), ("no_reply", "reason")]
+)
+async def test_blank_words_are_refused_as_in_a_real_run(world, action, field):
+    desk = await world.desk()
+    mail = await world.receive(desk)
+    await world.run_jobs()
+    in_turn(world, calls(f"arinova_email_{action}", inboundId=mail.id, **{field: " \n"}), says("Done."))
+
+    (take,) = (await rehearsed(world, desk, inbound_ids=(mail.id,))).items
+
+    assert f"{field}: must not be blank" in world.model.prompts[-1].turns[-1].text
+    assert (take.draft, take.escalation) == (None, None)
+
+
 async def test_running_a_set_again_shows_what_changed_beside_the_marks(world):
     desk = await world.desk()
     await from_many(world, desk, 2)
