@@ -58,11 +58,13 @@ async def agent_caller(request: web.Request) -> AgentCaller:
     kinds = (CredentialKind.AGENT, CredentialKind.CLAIM, CredentialKind.THREAD)
     credential = await authenticate(request.app[CORE], _required_token(request), *kinds)
     assert credential.agent_id is not None
-    key_id, claims_only = (
-        None if credential.run_id else credential.id,
-        credential.kind is CredentialKind.CLAIM,
+    return AgentCaller(
+        credential.owner_id,
+        credential.agent_id,
+        credential.run_id,
+        key_id=None if credential.run_id else credential.id,
+        claims_only=credential.kind is CredentialKind.CLAIM,
     )
-    return AgentCaller(credential.owner_id, credential.agent_id, credential.run_id, key_id, claims_only)
 
 
 async def owner_credential(request: web.Request) -> Credential:

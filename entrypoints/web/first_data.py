@@ -70,8 +70,8 @@ async def _list(lists: MailLists, caller: Reviewer, agent_id: UUID, place: Mappi
     filters: Json = {**TABS.get(place.get("tab", ""), TABS["inbox"]), "q": place.get("q", "")}
     filters |= {name: place[name] for name in ("reason", "assigned") if place.get(name)}
     filters |= {name: True for name in ("unread", "hasAttachment") if place.get(name)}
-    found = await mail.list_mail(lists, caller, agent_id, from_wire(MailQuery, filters))
-    return {**_page(Page(found.items, found.next_cursor)), "indexing": found.indexing}
+    listed: Json = to_wire(await mail.list_mail(lists, caller, agent_id, from_wire(MailQuery, filters)))
+    return listed
 
 
 async def _opened(

@@ -65,15 +65,15 @@ class Sending:
         """Starts an attempt, or leaves it to a job. The first must pass the limits, and then the debit."""
         if not reply.charges and (wait := await wait_for_limits(work, reply, queued=keep_if_limited)):
             return await _limited(work, reply, wait, keep=keep_if_limited)
-        ahead = await _first_ahead(work, reply)
+        earlier = await _first_ahead(work, reply)
         if not reply.charges or reply.refunded:
             try:
                 reply = _charged(work, reply)
             except Refusal as refusal:
                 short = reply_states.lack_credit(reply, refusal.message)
                 return SendPlan(await save_reply(work, short), _about(short, refusal))
-        if ahead:
-            return SendPlan(await _follow(work, reply, ahead))
+        if earlier:
+            return SendPlan(await _follow(work, reply, earlier))
         if by_job:
             return SendPlan(await save_reply(work, reply_states.line_up(reply, work.now)))
         sending = reply_states.start_attempt(
@@ -182,15 +182,15 @@ def suppressed() -> Refusal:
 
 async def _first_ahead(work: Work, reply: Reply) -> Reply | None:
     unsettled = await work.tx.find(Reply, thread_key=reply.thread_key, state=OneOf(UNSETTLED))
-    ahead = [each for each in unsettled if reply_states.is_ahead_of(each, reply)]
-    return min(ahead, key=place_in_time, default=None)
+    earlier = [each for each in unsettled if reply_states.is_ahead_of(each, reply)]
+    return min(earlier, key=place_in_time, default=None)
 
 
-async def _follow(work: Work, reply: Reply, ahead: Reply) -> Reply:
+async def _follow(work: Work, reply: Reply, earlier: Reply) -> Reply:
     """The earlier reply is tried in this one's place, since the relay may be back."""
     looks_again = reply.state is ReplyState.TRANSIENT_ERROR and reply.due_at and reply.due_at <= work.now
-    hurries = ahead.state is ReplyState.TRANSIENT_ERROR and not looks_again
-    first = reply_states.reschedule(ahead, work.now) if hurries else ahead
+    hurries = earlier.state is ReplyState.TRANSIENT_ERROR and not looks_again
+    first = reply_states.reschedule(earlier, work.now) if hurries else earlier
     waiting = await save_reply(work, reply_states.wait_behind(reply, first, work.now))
     if hurries:
         await save_reply(work, first)
