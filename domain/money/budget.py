@@ -126,23 +126,42 @@ class PlannedCall:
     run_ceiling: int
 
 
-def refusal(status: BudgetStatus, needed: int) -> Refusal:
+def refusal(status: BudgetStatus, needed: int, *, to_operator: bool) -> Refusal:
     details = {"day": asdict(status.day), "month": asdict(status.month), "run_limit": status.run_limit}
-    message = (
-        f"The model budget has no room for a run. {shortfall(status, needed)} "
-        "Try again later, or have the operator raise the budget."
-    )
+    own_remedy = "Raise the budget under Settings, Prices and limits"
+    remedy = own_remedy if to_operator else "Ask the operator to raise the budget"
+    waiting = "" if _too_small(status, needed) else ", or try again later"
+    message = f"The model budget has no room for a run. {shortfall(status, needed)} {remedy}{waiting}."
     return Refusal(Code.BUDGET_EXCEEDED, message, details)
 
 
 def shortfall(status: BudgetStatus, needed: int) -> str:
     """Of the period that has the least left. It is in the past tense, since a waiting mail keeps it."""
-    period, name = (status.month, "30 days") if status.month.left < status.day.left else (status.day, "a day")
-    left = f"{dollars(max(period.left, 0))} was left of the {dollars(period.limit)} for {name}"
-    unproved = {"an estimate": period.estimated, "reserved for runs under way": period.reserved}
-    parts = [f"{dollars(amount)} was {what}" for what, amount in unproved.items() if amount]
-    rest = f" Of the rest, {' and '.join(parts)}." if parts else ""
-    return f"The run needed {dollars(needed)}, and {left}.{rest}" if needed else f"{left}.{rest}"
+    need = f"A run first reserves the most that it could cost, here {_rounded(needed)}. " if needed else ""
+    if whole := _too_small(status, needed):
+        return f"{need}That was more than the whole budget of {whole}."
+    period, name = min(_periods(status), key=lambda each: each[0].left)
+    left = f"Only {_rounded(period.left)}" if period.left > 0 else "Nothing"
+    unproved = {
+        "Runs whose real cost is unknown, such as failed ones, were counted as": period.estimated,
+        "Runs under way had reserved": period.reserved,
+    }
+    rest = "".join(f" {what} {_rounded(amount)}." for what, amount in unproved.items() if amount)
+    return f"{need}{left} was left of the {dollars(period.limit)} for {name}.{rest}"
+
+
+def _periods(status: BudgetStatus) -> tuple[tuple[Period, str], ...]:
+    return (status.day, "a day"), (status.month, "30 days")
+
+
+def _too_small(status: BudgetStatus, needed: int) -> str | None:
+    """The limit, in words, that would be short even with nothing spent."""
+    period, name = min(_periods(status), key=lambda each: each[0].limit)
+    return f"{dollars(period.limit)} for {name}" if needed > period.limit else None
+
+
+def _rounded(amount: int) -> str:
+    return dollars(round(amount, -2) or amount)
 
 
 def dollars(amount: int) -> str:

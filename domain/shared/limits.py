@@ -13,7 +13,7 @@ DOLLAR = 1_000_000
 
 @frozen
 class Limits:
-    inbound_price: int = field(default=1, metadata=spec("Points for a dispatched mail."))
+    inbound_price: int = field(default=1, metadata=spec("Points for a mail that is accepted or released."))
     reply_price: int = field(default=1, metadata=spec("Points for a reply."))
     message_price: int = field(default=1, metadata=spec("Points for a discussion or chat message."))
     vanity_address_price: int = field(default=2_000, metadata=spec("Paid points for a custom address."))
@@ -36,10 +36,13 @@ class Limits:
         default=100 * DOLLAR, metadata=spec("Millionths of a dollar for an owner in any 30 days.")
     )
     quarantine_mails: int = field(
-        default=20_000, metadata=spec("Held mails in each of an inbox's three quotas.")
+        default=20_000,
+        metadata=spec(
+            "Mails in an inbox's quarantine, of each kind: unverified, from strangers, from allowed senders."
+        ),
     )
     quarantine_bytes: int = field(
-        default=2 * 1024**3, metadata=spec("Bytes of held mail in each of those quotas.")
+        default=2 * 1024**3, metadata=spec("Bytes in an inbox's quarantine, of each of those kinds.")
     )
     quarantine_days: int = field(
         default=0, metadata=spec("Days until untrusted and unreadable held mail is deleted. 0 is never.")

@@ -41,7 +41,7 @@ async def get_budget(core: Core, caller: Admin) -> BudgetStatus:
 
 @route("GET", "/api/budget/outlook")
 async def get_outlook(core: Core, caller: Admin) -> Outlook:
-    """Whether the budget has run out, how much mail waits for it, and when there is room again."""
+    """Whether the budget has room for a run, how much mail waits for it, and when there is room again."""
     return await spending.outlook(core, caller.owner_id)
 
 

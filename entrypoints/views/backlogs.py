@@ -72,7 +72,7 @@ class BacklogView:
 def backlog_view(backlog: Backlog) -> BacklogView:
     if backlog.quota:
         summary = f"The quarantine is full of {_QUOTAS[backlog.quota]}, so more of it is put off."
-        remedy = "Release or discard held mail, or raise the quota."
+        remedy = "Release or discard held mail, or raise the limit on the quarantine."
     elif backlog.cause in _FAILING:
         summary, remedy = _FAILING[backlog.cause], "Mail goes on by itself once the operator has mended it."
     else:

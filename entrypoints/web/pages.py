@@ -45,7 +45,7 @@ def add_pages(app: web.Application, parts: Parts) -> None:
             web.get(sessions.SIGN_IN, sessions.show_sign_in),
             web.post(sessions.SIGN_IN, supplied(sessions.submit_sign_in, parts)),
             web.get(HOME, page("mailbox", Role.REVIEWER, supplied(_mailbox, parts))),
-            web.get(ACCOUNT_PAGE, page("profile", Role.REVIEWER, _profile)),
+            web.get(ACCOUNT_PAGE, page("profile", Role.REVIEWER, _password_rule)),
             web.get("/chat", page("chat", Role.ADMIN)),
             web.get("/chat/{conversation_id}", page("chat", Role.ADMIN, _chat)),
             web.get("/knowledge", page("knowledge", Role.ADMIN)),
@@ -54,7 +54,7 @@ def add_pages(app: web.Application, parts: Parts) -> None:
             web.get("/alerts", page("alerts", Role.REVIEWER)),
             web.get("/report", page("report", Role.REVIEWER)),
             web.get("/spending", page("spending", Role.ADMIN)),
-            web.get("/start", page("start", Role.ADMIN)),
+            web.get("/start", page("start", Role.ADMIN, _password_rule)),
         ]
     )
 
@@ -131,7 +131,7 @@ async def _chat(request: web.Request, caller: Reviewer, _: Json) -> Json | web.R
     return {"conversationId": str(conversation_id)}
 
 
-async def _profile(*_: object) -> Json:
+async def _password_rule(*_: object) -> Json:
     return {"minPasswordLength": MIN_PASSWORD_LENGTH}
 
 

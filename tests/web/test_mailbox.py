@@ -203,7 +203,7 @@ def test_a_discussion_streams_can_be_stopped_and_never_touches_the_chat(page, pr
         visit(page, desk, mail)
     page.on("request", lambda request: asked.append(request.url))
     panel = page.get_by_role("region", name="Agent discussion")
-    expect(panel.locator(".action-card")).to_contain_text("arinova.email.reply")
+    expect(panel.locator(".action-card")).to_have_text("Wrote a reply")
 
     product.model.respond = lambda _: Answer("Let me 🤔 think it over", fault=Fault.STALL, after_output=True)
     say(page, "A private note")

@@ -131,7 +131,7 @@ def test_spending_follows_the_runs_lists_estimates_and_says_when_the_budget_is_g
 
     with limits(product, budgetDay=1_000):
         product.send(desk)
-        expect(page.locator(".notice")).to_contain_text("The model budget has run out. 1 mail waits")
+        expect(page.locator(".notice")).to_contain_text("The model budget is too small. 1 mail waits")
         assert serious_violations(page) == []
     expect(page.locator(".notice")).to_have_count(0)
 

@@ -80,7 +80,7 @@ async def _open(work: Work, inbox: Inbox, thread_key: UUID) -> tuple[ThreadSessi
         raise not_found("thread")
     mails = sorted((mail for mail in everything if mail.status is Status.DISPATCHED), key=place_in_time)
     if not mails:
-        raise conflict("This thread has no dispatched mail, so there is nothing to discuss with the agent.")
+        raise conflict("No mail of this thread was accepted or released, so there is nothing to discuss.")
     dispatcher = await Dispatcher.load(work.tx, {work.owner.id: work}, [inbox], [thread_key])
     session = dispatcher.ensure_session(work, inbox, thread_key)
     if imported := [mail for mail in mails if mail.dispatch_seq is None]:

@@ -55,7 +55,7 @@ async def post(
     if await waiting >= MAX_WAITING_MESSAGES:
         raise conflict(f"{MAX_WAITING_MESSAGES} messages already wait for the agent.")
     if agent.runtime is Runtime.MODEL:
-        await _require_budget(work)
+        await _require_budget(work, posting.by)
     work.debit(message_id, EntryKind.MESSAGE, work.limits.message_price)
     if default_mail_id:
         await close_again(work, conversation.id)  # this one's run is shown a message that failed before it
@@ -76,14 +76,14 @@ async def post(
     return message
 
 
-async def _require_budget(work: Work) -> None:
+async def _require_budget(work: Work, by: OwnerCaller | None) -> None:
     """Holds of other runs will be released, so only what is spent refuses a message outright."""
     await reconcile(work)
     books = await budget_status(work)
     spent = evolve(books, day=evolve(books.day, reserved=0), month=evolve(books.month, reserved=0))
     needed = min(work.core.usual_reservation, books.run_limit)
     if spent.left < min(needed, books.most_for_a_run) or (needed and not books.most_for_a_run):
-        raise budget.refusal(books, needed)
+        raise budget.refusal(books, needed, to_operator=by is not None and by.acts_as_operator(work.owner))
 
 
 async def timeline(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from uuid import UUID
 
-from attrs import frozen
+from attrs import field, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.agents.conversations import Conversation
@@ -17,6 +17,7 @@ from mailward.domain.money import budget
 from mailward.domain.money.budget import MONTH, Attempt, BudgetStatus, Period, SpendingHour, Task
 from mailward.domain.shared.limits import Limits
 from mailward.domain.shared.windows import DAY, HOUR
+from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.store import Between, OneOf, StoreReader, after, oldest, ordered_by, where
@@ -37,6 +38,8 @@ class Outlook:
     waiting_mails: int
     # When there is room again. None while there is room, and if the limits are too low for any run.
     room_at: datetime | None
+    needed: int = field(metadata=spec("What the next run has to reserve, in millionths of a dollar."))
+    usual_reservation: int = field(metadata=spec("What a run for a short mail reserves, if limits allow."))
 
 
 async def budget_status(work: Work) -> BudgetStatus:
@@ -86,9 +89,8 @@ async def outlook(core: Core, owner_id: UUID) -> Outlook:
         awaited = min(await reader.total(Conversation, "awaited_budget", id=threads), status.run_limit)
         needed = awaited or max(1, min(core.usual_reservation, status.most_for_a_run))
         used_up = status.left + status.day.reserved < needed
-        return Outlook(
-            used_up, await count, budget.room_at(status, needed, await hours, now) if used_up else None
-        )
+        room_at = budget.room_at(status, needed, await hours, now) if used_up else None
+        return Outlook(used_up, await count, room_at, needed, core.usual_reservation)
 
 
 async def close_task(work: Work, task_id: UUID, run: Run | None) -> None:

@@ -64,7 +64,9 @@ async def begin(core: Core, caller: OwnerCaller, agent_id: UUID, request: Rehear
         inbox = await _hosted_inbox(work, agent_id)
         parts, status = await _parts(work, inbox, request), await budget_status(work)
         if status.left + status.day.reserved <= 0:
-            raise budget.refusal(status, core.usual_reservation)
+            raise budget.refusal(
+                status, core.usual_reservation, to_operator=caller.acts_as_operator(work.owner)
+            )
         kept = sorted(await work.tx.find(Rehearsal, inbox_id=inbox.id), key=place_in_time, reverse=True)
         if old := [each.id for each in kept[MAX_REHEARSALS - 1 :] if each.id != request.again]:
             await work.tx.delete(Rehearsal, id=OneOf(old))

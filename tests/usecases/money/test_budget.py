@@ -193,9 +193,10 @@ async def test_same_day_exhaustion_ends_at_utc_midnight_with_no_second_debit(wor
 
     waiting = await world.fresh(mail)
     assert waiting.reason is Reason.BUDGET
-    spent = dollars(2 * RESERVATION)
+    spent = 2 * RESERVATION
     assert waiting.reason_detail.endswith(
-        f"$0.00 was left of the {spent} for a day. Of the rest, {spent} was an estimate."
+        f"Nothing was left of the {dollars(spent)} for a day. Runs whose real cost is unknown, "
+        f"such as failed ones, were counted as {dollars(round(spent, -2))}."
     )
     midnight = datetime(2030, 1, 16, tzinfo=UTC)
     await pass_time(world, seconds=(midnight - world.clock.now()).total_seconds() - 0.001)

@@ -2,8 +2,8 @@
 import { api } from "./api.js";
 import { dialog } from "./dialogs.js";
 import { h } from "./dom.js";
-import { words } from "./format.js";
-import { form } from "./forms.js";
+import { form, unsavedIf } from "./forms.js";
+import { fieldName } from "./refusals.js";
 import { button } from "./widgets.js";
 
 const pick = (record, names) => Object.fromEntries(names.map((name) => [name, record[name]]));
@@ -46,7 +46,7 @@ export async function saveEdit(path, seen, wanted, { also = {}, compared, shown 
 export function inPlainWords(name, value) {
   const text = (part) =>
     part?.constructor === Object ? Object.values(part).filter(Boolean).join(" ") : String(part ?? "");
-  return [words(name), [value].flat().map(text).join("\n") || "Nothing"];
+  return [fieldName(name), [value].flat().map(text).join("\n") || "Nothing"];
 }
 
 function mayReplace(theirs) {
@@ -84,5 +84,8 @@ export function recordForm(label, record, save, fields, asText = (_, value) => S
       if ([seen[name], fresh[name]].some((known) => asText(name, known) === value)) show(name, fresh[name]);
   }
   const element = form(label, submit, fields);
+  // A text area gives its lines back with plain line feeds, however they were stored.
+  const differs = ([name, value]) => value !== asText(name, seen[name]).replace(/\r\n?/g, "\n");
+  unsavedIf(element, () => [...new FormData(element)].some(differs));
   return { element, follow };
 }

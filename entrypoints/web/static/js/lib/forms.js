@@ -3,6 +3,18 @@ import { number } from "./format.js";
 import { inWords } from "./refusals.js";
 
 let hints = 0;
+const unsavedTests = new WeakMap();
+
+export const isUnsaved = (element) => unsavedTests.get(element)?.() ?? false;
+
+/** For a form that changes its own controls, and so knows best what in them was typed. */
+export const unsavedIf = (element, test) => unsavedTests.set(element, test);
+
+// A browser fills in passwords by itself.
+function entered(element) {
+  const controls = [...element.querySelectorAll("input:not([type=password], [hidden]), textarea, select")];
+  return JSON.stringify(controls.map(({ value, checked }) => [value, checked]));
+}
 
 export function field(label, control, hint) {
   if (control.maxLength > 0) refuseLonger(control);
@@ -48,6 +60,9 @@ export function form(label, save, fields, ...otherButtons) {
   const problem = h("p.form-error", { role: "alert", hidden: true });
   const submit = h("button.button.primary", label);
   const element = h("form.stack", fields, problem, h(".actions", submit, otherButtons));
+  let saved = entered(element);
+  // Saving may itself lead to another page.
+  unsavedIf(element, () => !submit.ariaBusy && entered(element) !== saved);
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (submit.ariaBusy) return;
@@ -55,6 +70,7 @@ export function form(label, save, fields, ...otherButtons) {
     problem.hidden = true;
     try {
       await save(Object.fromEntries(new FormData(element)), element);
+      saved = entered(element);
     } catch (error) {
       problem.textContent = pointOut(error, element);
       problem.hidden = false;

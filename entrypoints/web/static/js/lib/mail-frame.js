@@ -21,6 +21,12 @@ export function frame(src, { history, onFolded, onBlockedImage, onFit, onFailure
     const root = page.documentElement;
     Object.assign(root.style, { font: getComputedStyle(element).font, overflowWrap: "break-word" });
     for (const table of page.querySelectorAll("table")) table.style.fontSize ||= "inherit";
+    // Where a mail lets words break anywhere, a narrow table cell breaks them all.
+    for (const each of page.querySelectorAll("body, body *")) {
+      const { wordBreak, overflowWrap } = getComputedStyle(each);
+      if (wordBreak === "break-word" || overflowWrap === "anywhere")
+        each.style.cssText += ";word-break: normal !important; overflow-wrap: break-word !important";
+    }
     if (history && fold(page, history)) onFolded();
     for (const image of page.querySelectorAll("img:not([src])")) {
       image.replaceWith(image.alt && `[${image.alt}]`);

@@ -14,5 +14,6 @@ export function inWords(message, field, label) {
 }
 
 export function fieldName(path) {
+  if (path.startsWith("allowlist")) return "Allowed senders";
   return words(path.replace(/\[\d+\]/g, "") || "field").replace(/\b(url|id)\b/gi, (word) => word.toUpperCase());
 }

@@ -1,5 +1,5 @@
 // What can be done with the ticked rows.
-import { api, inboxPath } from "../lib/api.js";
+import { api, inboxPath, readPages } from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { counted, number } from "../lib/format.js";
@@ -22,6 +22,8 @@ export function whatGoes(mails, replies) {
   const answers = replies ? `, ${number(replies)} ${replies === 1 ? "reply" : "replies"}` : "";
   return `This deletes ${counted(mails, "mail")}${answers} and any discussion with the agent, for good.`;
 }
+
+const isDiscarded = (mail) => mail.actions.includes("restore");
 
 export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
   const base = inboxPath(inbox);
@@ -69,6 +71,23 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
 
   const post = (action) => (item) => api.post(`${base}/emails/${item.id}/${action}`);
   const discard = () => each("discarded", post("discard"), () => each("restored", post("restore")));
+
+  // A row stands for its thread, in which more than the mail that it shows may be discarded.
+  async function restore() {
+    let done = 0;
+    try {
+      for (const item of items.filter(isDiscarded)) {
+        const whole = grouped && item.mailCount > 1;
+        const mails = whole ? (await readPages(`${base}/threads/${item.threadKey}`, {}, () => true)).items : [item];
+        for (const mail of mails.filter(isDiscarded)) await post("restore")(mail).then(() => done++);
+      }
+    } finally {
+      mailChanged(inbox);
+    }
+    clear();
+    toast(`${counted(done, "mail")} restored to Quarantine`);
+  }
+
   const all = h("input", {
     type: "checkbox",
     checked: allPicked,
@@ -90,6 +109,7 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
     h(
       ".bulk-decisions",
       !grouped && [some("release") && button("Release", release), some("discard") && button("Discard", discard)],
+      some("restore") && button("Restore", restore),
       items.some((item) => item.condition === "needs_person") && [
         items.some((item) => item.reason === "pending_approval") && button("Approve", approve),
         button("Try again", act("retry", "tried again")),

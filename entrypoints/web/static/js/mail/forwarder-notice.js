@@ -13,7 +13,7 @@ export async function nameForwarder(inbox, { address, kind }) {
   const name = (release) => api.post(`${inboxPath(inbox)}/forwarders`, { address, kind, release });
   let taken = await name(false);
   const why =
-    "Their writers are not on the allowlist, or nothing proves that they came from this forwarder. " +
+    "Their writers are not allowed senders, or nothing proves that they came from this forwarder. " +
     "If you release them, the agent reads them, and its replies go to the writers that they name.";
   if (taken.held && (await confirm(`Also release ${counted(taken.held, "mail")}?`, why, "Release", "primary")))
     taken = await name(true);

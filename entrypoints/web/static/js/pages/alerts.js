@@ -2,10 +2,12 @@ import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { h } from "../lib/dom.js";
 import { fullTime } from "../lib/format.js";
-import { choices, field, form, input } from "../lib/forms.js";
+import { choices, form } from "../lib/forms.js";
+import { askBeforeLeaving } from "../lib/leaving.js";
 import { table } from "../lib/tables.js";
 import { toast } from "../lib/toasts.js";
 import { badge, loaded } from "../lib/widgets.js";
+import { ADDRESS_USE, ownAddressForm } from "../settings/account.js";
 import { card, showPage, startShell } from "../shell/shell.js";
 
 const FREQUENCIES = {
@@ -33,22 +35,6 @@ function own(status, reload) {
   );
 }
 
-function address() {
-  async function save(values) {
-    await api.patch("/api/me", values);
-    location.reload();
-  }
-  const secret = { type: "password", required: true, autocomplete: "current-password" };
-  return card(
-    "Your address",
-    "You sign in with it, and your alerts go to it.",
-    form("Change address", save, [
-      field("Email address", input("email", { inputmode: "email", required: true, value: me.email })),
-      me.hasPassword && field("Current password", input("currentPassword", secret)),
-    ]),
-  );
-}
-
 function state(status) {
   if (status.frequency === "never") return badge("Off");
   if (status.problem) return [badge("Not reached", "bad"), h("small", trouble(status))];
@@ -72,8 +58,9 @@ async function draw(reload) {
     me.role !== "reviewer" && others("Who is told", "Each person makes their own choice.", "/api/alerts"),
     me.isOperator && others("The operator's channels", channels, "/api/admin/alert-channels", "None are set."),
   ]);
-  return [own(status, reload), me.role === "owner" && address(), lists];
+  return [own(status, reload), me.role === "owner" && card("Your address", ADDRESS_USE, ownAddressForm(reload)), lists];
 }
 
 startShell("alerts");
+askBeforeLeaving();
 showPage("Alerts", loaded(draw));

@@ -1,5 +1,6 @@
 import { boot } from "../lib/boot.js";
 import { h } from "../lib/dom.js";
+import { askBeforeLeaving } from "../lib/leaving.js";
 import { empty, loaded } from "../lib/widgets.js";
 import { account } from "../settings/account.js";
 import { address } from "../settings/address.js";
@@ -60,6 +61,7 @@ const menu = h(
 );
 
 startShell("settings");
+askBeforeLeaving();
 showPage("Settings", h(".settings-layout", menu, loaded(draw)));
 setTitle(title);
 menu.scrollLeft = (menu.querySelector("[aria-current]")?.offsetLeft ?? 0) - menu.clientWidth / 3;

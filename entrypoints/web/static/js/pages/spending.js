@@ -11,7 +11,7 @@ import { onEvent } from "../shell/events.js";
 import { settingsUrl } from "../shell/inboxes.js";
 import { card, main, showPage, startShell } from "../shell/shell.js";
 import { dailyChart, legend, meter, total } from "../spending/charts.js";
-import { estimates } from "../spending/estimates.js";
+import { estimates, reserving } from "../spending/estimates.js";
 
 const KINDS = {
   email_inbound: "Mail received",
@@ -48,11 +48,19 @@ const refreshAll = coalesced(async () => {
 
 const readBudget = () => Promise.all(["", "/days", "/outlook"].map((part) => api.get(`/api/budget${part}`)));
 
-function ranOut({ waitingMails, roomAt }) {
+/** Why mail waits, or is about to, although the figures may show money left. */
+function shortage({ day, month }, { usedUp, waitingMails, roomAt, needed, usualReservation }) {
+  const lowest = Math.min(day.limit, month.limit);
+  const tooSmall = lowest < usualReservation || (usedUp && !roomAt);
+  if (!usedUp && !tooSmall) return null;
+  const left = Math.max(0, Math.min(...[day, month].map((each) => each.limit - each.actual - each.estimated)));
+  const waiting = `${counted(waitingMails, "mail")} ${waitingMails === 1 ? "waits" : "wait"}`;
   const text = [
-    h("strong", "The model budget has run out."),
-    waitingMails ? ` ${counted(waitingMails, "mail")} ${waitingMails === 1 ? "waits" : "wait"} for it.` : " New mail waits for it.",
-    roomAt ? ` There is room again by ${fullTime(roomAt)}.` : " The limits are too low for any run.",
+    h("strong", tooSmall ? "The model budget is too small." : "Too little of the model budget is left for a run."),
+    usedUp && ` ${waitingMails ? waiting : "New mail waits"} for it.`,
+    ` ${reserving(tooSmall ? Math.max(needed, usualReservation) : needed)}`,
+    tooSmall ? ` The whole budget is ${dollars(lowest)}, so little or no mail can be answered.` : ` ${dollars(left)} is left.`,
+    !tooSmall && ` There is room again by ${fullTime(roomAt)}.`,
     boot.me.isOperator ? " A higher budget starts the work at once." : " The operator can raise it.",
   ];
   return notice("warn", "alert", text, [boot.me.isOperator && linkButton("Change limits", settingsUrl("limits"))]);
@@ -67,7 +75,7 @@ function budget([{ day, month, runLimit }, days, outlook]) {
     "An agent that runs elsewhere, by webhook or MCP, pays for its own model. That spending cannot be seen here.",
   );
   return [
-    outlook.usedUp && ranOut(outlook),
+    shortage({ day, month }, outlook),
     h(
       ".figures",
       period("Today (UTC)", day),

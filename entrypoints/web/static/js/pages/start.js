@@ -5,6 +5,7 @@ import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { fill, h, icon } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
+import { askBeforeLeaving } from "../lib/leaving.js";
 import { toast } from "../lib/toasts.js";
 import { button, copyable, linkButton, notice, secret } from "../lib/widgets.js";
 import { agentForm } from "../settings/agent-form.js";
@@ -14,6 +15,7 @@ import { issuedKey } from "../settings/keys.js";
 import { allowlistForm } from "../settings/senders.js";
 import { inbox, settingsUrl } from "../shell/inboxes.js";
 import { showPage, startShell } from "../shell/shell.js";
+import { signIn } from "../start/sign-in.js";
 import { testMail } from "../start/test-mail.js";
 import { volume } from "../start/volume.js";
 
@@ -23,6 +25,7 @@ const STEPS = [
   ["Allow senders", "Mail from anybody else waits in Quarantine, unseen by the agent.", senders],
   ["Add knowledge", `The agent answers from your articles. ${PUBLIC}`, knowledge],
   ["Rehearse", "See what the agent would write, before any customer does.", rehearse],
+  ["Stay in reach", "Mailward tells you when a mail needs a person.", signIn],
   ["Go live", "Fit the limits to your mail, and try the whole way once.", goLive],
 ];
 
@@ -118,6 +121,7 @@ function goLive() {
 }
 
 startShell("start");
+askBeforeLeaving();
 const hasInbox = Boolean(inbox);
 showPage(
   "Get started",

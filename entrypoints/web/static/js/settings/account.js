@@ -5,7 +5,23 @@ import { field, form, input } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
 import { card } from "../shell/shell.js";
 
-export function account(reload) {
+export const ADDRESS_USE = "You sign in with it, and your alerts go to it.";
+
+export function ownAddressForm(reload) {
+  const { me } = boot;
+  async function save(values) {
+    me.email = (await api.patch("/api/me", values)).email;
+    toast("Address saved");
+    await reload();
+  }
+  const secret = { type: "password", required: true, autocomplete: "current-password" };
+  return form("Change address", save, [
+    field("Email address", input("email", { inputmode: "email", required: true, value: me.email })),
+    me.hasPassword && field("Current password", input("currentPassword", secret)),
+  ]);
+}
+
+export function passwordForm(reload) {
   const { me, minPasswordLength } = boot;
   const box = (name, autocomplete, more) =>
     input(name, { type: "password", required: true, autocomplete, ...more });
@@ -21,19 +37,20 @@ export function account(reload) {
     me.role === "owner"
       ? ["Forgotten? Run ", h("code", "mailward owner password"), " on the server."]
       : "Forgotten? Ask the owner or an admin for a new link.";
-  const about = `${me.hasPassword ? "You sign" : "With a password, you can sign"} in as ${me.email}. Saving one signs out your other browsers.`;
-  return card(
-    "Password",
-    about,
-    form("Save password", save, [
-      input("username", { autocomplete: "username", value: me.email, hidden: true }),
-      me.hasPassword && field("Current password", box("currentPassword", "current-password"), forgotten),
-      field(
-        "New password",
-        box("password", "new-password", { minlength: minPasswordLength }),
-        `At least ${minPasswordLength} characters.`,
-      ),
-      field("New password again", box("again", "new-password")),
-    ]),
-  );
+  return form("Save password", save, [
+    input("username", { autocomplete: "username", value: me.email, hidden: true }),
+    me.hasPassword && field("Current password", box("currentPassword", "current-password"), forgotten),
+    field(
+      "New password",
+      box("password", "new-password", { minlength: minPasswordLength }),
+      `At least ${minPasswordLength} characters.`,
+    ),
+    field("New password again", box("again", "new-password")),
+  ]);
+}
+
+export function account(reload) {
+  const { hasPassword, email } = boot.me;
+  const about = `${hasPassword ? "You sign" : "With a password, you can sign"} in as ${email}. Saving one signs out your other browsers.`;
+  return card("Password", about, passwordForm(reload));
 }

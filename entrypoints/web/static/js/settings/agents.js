@@ -2,6 +2,7 @@ import { api } from "../lib/api.js";
 import { confirm, dialog } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { saveEdit } from "../lib/edits.js";
+import { counted } from "../lib/format.js";
 import { field, form, input, tick } from "../lib/forms.js";
 import { pagedTable } from "../lib/tables.js";
 import { coalesced } from "../lib/timing.js";
@@ -70,14 +71,21 @@ function edit(agent) {
 }
 
 async function remove(agent) {
-  if (
-    !(await confirm(
-      `Delete ${agent.name}?`,
-      "Its inbox, mail, keys and chats are deleted for good. A name that you paid for stays held for you.",
-      "Delete",
-    ))
-  )
-    return;
+  const inbox = (await api.get("/api/email-inboxes")).items.find((each) => each.agentId === agent.id);
+  const text = inbox ? whatGoesWith(inbox) : "Its keys and chats are deleted for good.";
+  if (!(await confirm(`Delete ${agent.name}?`, text, "Delete"))) return;
   await api.delete(`/api/agents/${agent.id}`);
   location.assign("/settings/agents");
+}
+
+function whatGoesWith({ address, aliases, isCustom, counts }) {
+  const mails = counts.inbox + counts.quarantine;
+  const addresses = new Intl.ListFormat("en").format([address, ...aliases]);
+  return [
+    h("strong", `This deletes ${counted(mails, "mail")} for good`),
+    ", with all replies, discarded mail, articles, keys and chats. ",
+    h("strong", `Mail to ${addresses} is refused from then on.`),
+    isCustom && " The name that you paid for stays held for you.",
+    mails > 0 && [" To keep a copy, first run ", h("code", `mailward export mail.mbox --inbox ${address}`), " on the server."],
+  ];
 }

@@ -1,7 +1,7 @@
 import { api, inboxPath } from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { field, form } from "../lib/forms.js";
+import { field, form, unsavedIf } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
 import { actInBulk } from "../mail/bulk.js";
 import { inbox, watchInbox } from "../shell/inboxes.js";
@@ -47,7 +47,9 @@ export function allowlistForm(rows, onSaved) {
     h("code", "*"),
     " for any verified sender. An empty list trusts nobody.",
   ];
-  return form("Save senders", save, field("Allowed senders", box, hint));
+  const element = form("Save senders", save, field("Allowed senders", box, hint));
+  unsavedIf(element, () => box.value !== seen.join("\n"));
+  return element;
 }
 
 async function offerRelease() {

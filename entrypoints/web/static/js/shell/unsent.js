@@ -4,7 +4,15 @@ import { boot } from "../lib/boot.js";
 const PREFIX = "unsent:";
 const mine = `${PREFIX}${boot.me.personId}:`;
 
-export const unsent = (id) => JSON.parse(sessionStorage.getItem(mine + id));
+const shownHere = new Set();
+
+export function unsent(id) {
+  shownHere.add(id);
+  return JSON.parse(sessionStorage.getItem(mine + id));
+}
+
+/** The texts of the conversations that this page has shown. */
+export const unsentHere = () => [...shownHere].map((id) => unsent(id)?.text).filter(Boolean);
 
 export function keepUnsent(id, posting) {
   sessionStorage.removeItem(mine + id);

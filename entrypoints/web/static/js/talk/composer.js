@@ -17,6 +17,7 @@ export function composer({ id, label, hint, send, cancel }) {
   const submit = button("", post, { kind: "primary.square", glyph: "up", "aria-label": "Send to the agent" });
   // Sending the same text again after a failure is the same message, and is charged once.
   let key = unsent(id)?.key ?? newKey();
+  let wasOffline = false;
 
   async function post() {
     const text = box.value;
@@ -28,7 +29,14 @@ export function composer({ id, label, hint, send, cancel }) {
     } catch (error) {
       problem.textContent = error.message;
       problem.hidden = false;
+      wasOffline = error.code === "offline";
+      if (wasOffline) addEventListener("online", reconnected, { once: true });
     }
+  }
+
+  function reconnected() {
+    if (wasOffline) problem.textContent = "This was not sent. The connection is back, so you can send it now.";
+    wasOffline = false;
   }
 
   function edited() {
@@ -39,6 +47,7 @@ export function composer({ id, label, hint, send, cancel }) {
 
   function checkLength() {
     const { length } = [...box.value];
+    wasOffline = false;
     const fits = length <= MAX_LENGTH;
     const advice = "Shorten it, or send it in parts.";
     problem.textContent = fits ? "" : `This has ${number(length)} characters, and at most ${number(MAX_LENGTH)} fit. ${advice}`;
@@ -60,6 +69,7 @@ export function composer({ id, label, hint, send, cancel }) {
       h(".composer-box", box, h(".composer-bar", h("small", hint), stop, submit)),
     ),
     showStop: (running) => (stop.hidden = !running),
+    reconnected,
     focus: () => box.focus(),
   };
 }

@@ -5,25 +5,33 @@ import { coalesced } from "../lib/timing.js";
 import { button, failure, skeleton } from "../lib/widgets.js";
 import { canManage } from "../team/role.js";
 import { composer } from "./composer.js";
-import { agentMessage, contextButton, entry } from "./entries.js";
+import { agentMessage, contextButton, entry, repeatCard } from "./entries.js";
 import { emboldened, withPiece } from "./stream.js";
 
 const PAGE_SIZE = 50;
 const NEAR_END_PX = 80;
 
+const isReplyAction = (message) => message.eventOrigin === "action_event" && message.text.endsWith(".reply");
+
 // An action is recorded once it is done, so after the reply that it wrote.
 function causesFirst(said) {
   for (let at = 1; at < said.length; at++) {
     const [reply, action] = [said[at - 1], said[at]];
-    if (
-      reply.eventOrigin !== "email_reply" ||
-      action.eventOrigin !== "action_event" ||
-      !action.text.endsWith(".reply")
-    )
-      continue;
+    if (reply.eventOrigin !== "email_reply" || !isReplyAction(action)) continue;
     said.splice(at++ - 1, 2, action, reply);
   }
   return said;
+}
+
+/** The same words to the same mail are the same reply, so the action then adds no entry for one. */
+function repeatsReply(said, at, runs) {
+  const action = said[at];
+  const run = runs.find(({ id }) => id === action.runId);
+  if (!run || !isReplyAction(action) || action.explanation) return false;
+  const [began, done] = [run, action].map(({ createdAt }) => new Date(createdAt));
+  const during = ({ createdAt }) => began <= new Date(createdAt) && new Date(createdAt) <= done;
+  // The first entries on the page may have their reply on the page before.
+  return !during(said[0]) && !said.some((each) => each.eventOrigin === "email_reply" && during(each));
 }
 
 /** For each message, the runs that began after it. One mail can have several, as after a redraft. */
@@ -83,6 +91,7 @@ export function conversation({ id, paths, first, agentName, label, hint, intro, 
       stream = withPiece(stream, event);
       return draw();
     }
+    if (event.type === "resync") writer.reconnected();
     const stillWriting = event.eventOrigin && event.eventOrigin !== "agent";
     if (stream && !stillWriting && !["running", "resumed"].includes(event.state)) stream.stored = true;
     refresh();
@@ -97,7 +106,7 @@ export function conversation({ id, paths, first, agentName, label, hint, intro, 
     const said = causesFirst(messages.items.toReversed());
     const runs = runsAfter(said, state.runs ?? []);
     return said.flatMap((message, at) => [
-      [message.id, message, () => entry(message, agentName)],
+      [message.id, message, () => (repeatsReply(said, at, state.runs ?? []) ? repeatCard() : entry(message, agentName))],
       // A run holds the standing instructions, which are a setting.
       ...(canManage ? runs[at] : []).map((runId) => [runId, 0, () => contextButton(runId)]),
     ]);

@@ -8,13 +8,14 @@ import { agentAvatar, button, facts, loaded, time } from "../lib/widgets.js";
 import { formatted } from "../mail/reply-body.js";
 import { replyState } from "../mail/reply-states.js";
 
+// What was done, and what a refused action tried to do.
 const ACTIONS = {
-  "arinova.email.list_inbound": "Listed mail",
-  "arinova.email.get_inbound": "Read a mail",
-  "arinova.email.reply": "Wrote a reply",
-  "arinova.email.search_knowledge": "Searched the articles",
-  "arinova.email.escalate": "Handed over to you",
-  "arinova.email.no_reply": "Closed it without a reply",
+  "arinova.email.list_inbound": ["Listed mail", "list mail"],
+  "arinova.email.get_inbound": ["Read a mail", "read a mail"],
+  "arinova.email.reply": ["Wrote a reply", "reply"],
+  "arinova.email.search_knowledge": ["Searched the articles", "search the articles"],
+  "arinova.email.escalate": ["Handed over to you", "hand over"],
+  "arinova.email.no_reply": ["Closed it without a reply", "close it"],
 };
 const IN_HAND = ["queued", "running"];
 
@@ -70,14 +71,20 @@ function ownerMessage({ text, author, reason, explanation, createdAt }) {
 }
 
 function actionCard({ text, explanation }) {
-  const title = explanation ? "Action refused" : (ACTIONS[text] ?? "Used a tool");
-  const body = h("div", h("strong", title), h("code", text), explanation && h("p", explanation));
+  const [done, tried] = ACTIONS[text] ?? ["Used a tool", "use a tool"];
+  const title = explanation ? `Could not ${tried}` : done;
+  const body = h("div", h("strong", title), !ACTIONS[text] && h("code", text), explanation && h("p", explanation));
   return h(
     explanation ? ".action-card.refused" : ".action-card",
     icon("bolt"),
     body,
     icon(explanation ? "close" : "check"),
   );
+}
+
+export function repeatCard() {
+  const text = "It wrote the same words again, so there is no new reply. Tell it what should be different.";
+  return h(".action-card", icon("bolt"), h("div", h("strong", "Repeated its earlier reply"), h("p", text)), icon("info"));
 }
 
 function marker(glyph, text, { createdAt }) {
