@@ -168,7 +168,7 @@ async def test_the_quote_is_the_most_and_what_the_budget_refuses_is_not_kept_for
         {"failed"},
         3,
     )
-    assert "was left of" in shown.items[0].problem
+    assert "more than the whole budget" in shown.items[0].problem
 
 
 async def test_it_waits_out_an_outage_and_lets_real_mail_go_first(world):

@@ -91,6 +91,7 @@ function fit(element, page) {
   root.style.overflowY = "hidden";
   body.style.zoom = "";
   element.style.height = "0";
+  freeColumns(body);
   if (share() < 1) freeWidths(body, body.clientWidth);
   const needed = share();
   if (needed < 1) body.style.zoom = Math.max(needed - 0.01, SMALLEST_ZOOM);
@@ -98,6 +99,13 @@ function fit(element, page) {
   element.style.height = `${Math.min(TALLEST_PX, height)}px`;
   if (height > TALLEST_PX) root.style.overflowY = "";
   return needed < 1;
+}
+
+/** A fixed column cuts off or overlaps what is too wide for it, and the mail then seems to fit. */
+function freeColumns(body) {
+  const cramped = (each) => each.clientWidth && each.clientHeight && each.scrollWidth > each.clientWidth + 1;
+  const fixed = [...body.querySelectorAll("table")].filter((table) => getComputedStyle(table).tableLayout === "fixed");
+  for (const table of fixed) if ([...table.querySelectorAll("td, th, div")].some(cramped)) table.style.tableLayout = "auto";
 }
 
 function freeWidths(body, room) {
