@@ -56,6 +56,7 @@ class Risk(StrEnum):
     CUSTOM_LOSS = "custom_loss"
     DELETION = "deletion"
     SECOND_ANSWER = "second_answer"
+    COLLEAGUE = "colleague"
 
 
 class Unconfirmed(Refusal):

@@ -32,7 +32,7 @@ class MemoryReportFacts:
             [DayCost(day, actual[day], estimated[day]) for day in actual],
             [
                 DraftGroup(each.state, each.attempts > 0, 1)
-                for each in select(Reply, None, {**ours, "hold": Not(None)})
+                for each in select(Reply, None, {**ours, "hold": Not(None), "hands_over": False})
                 if each.attempts or not each.withdrawn
             ],
         )

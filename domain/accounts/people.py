@@ -45,6 +45,8 @@ class Member:
     # When they first signed in with a browser.
     joined_at: datetime | None = None
     password_hash: str | None = field(default=None, repr=False)
+    # An admin can invite any address, so it gets no alerts until somebody has signed in as it.
+    needs_sign_in: bool = False
 
     @property
     def person(self) -> Person:

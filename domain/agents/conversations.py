@@ -55,8 +55,8 @@ class ThreadSession:
     # The draft that the owner has asked the agent to write again, and what they said of it.
     redraft_of: UUID | None = None
     redraft_note: str = ""
-    # The address of the person who has it, while the agent is kept out.
-    taken_over_by: str | None = None
+    # The agent is kept out. The person who has it is the thread's assignee.
+    taken_over: bool = False
     handed_back_at: datetime | None = None
     # When another draft was last asked for.
     redraft_at: datetime | None = None
@@ -103,12 +103,12 @@ def surface_of(conversation: Conversation | None) -> Surface:
 
 
 def is_with_person(session: ThreadSession) -> bool:
-    return session.taken_over_by is not None or session.escalated_mail_id is not None
+    return session.taken_over or session.escalated_mail_id is not None
 
 
 def reason_on_hand_over(session: ThreadSession | None, *, agent_polls: bool, automatic: bool) -> Reason:
     """What a mail shows once it is the agent's. Only a queued one needs a wakeup."""
-    if session and session.taken_over_by:
+    if session and session.taken_over:
         return Reason.AUTOMATIC if automatic else Reason.TAKEN_OVER
     if session and session.escalated_mail_id:
         return Reason.ESCALATED

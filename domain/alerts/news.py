@@ -1,5 +1,6 @@
 """What an alert tells: counts, reasons and our own addresses. No field can hold what a sender wrote."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from uuid import UUID
 
@@ -49,6 +50,10 @@ class Section:
 class Alert:
     subject: str
     text: str
+
+
+def causes_in(sections: Sequence[Section]) -> set[str]:
+    return {each.cause for section in sections for each in section.backlogs}
 
 
 def is_worth_telling(sections: tuple[Section, ...], recipient: Recipient) -> bool:

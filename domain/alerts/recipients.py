@@ -1,5 +1,6 @@
 """Who is told, and when their next alert is due."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
 from uuid import UUID
@@ -14,6 +15,8 @@ from mailward.domain.shared.windows import DAY
 # A burst of mail makes one alert, and what somebody deals with at once makes none.
 GATHERING = timedelta(seconds=15)
 GAP = timedelta(minutes=15)
+# A kind of backlog is new, and skips the gap, if no alert has named it for this long.
+NEW_AGAIN = timedelta(hours=1)
 DAILY_AT = time(8)
 _RETRY_SECONDS = (15, 30, 60, 120, 300, 900)
 _MAX_PROBLEM_LENGTH = 300
@@ -23,6 +26,12 @@ class Frequency(StrEnum):
     AT_ONCE = "at_once"
     DAILY = "daily"
     NEVER = "never"
+
+
+@frozen
+class ToldCause:
+    cause: str
+    at: datetime
 
 
 @frozen
@@ -41,6 +50,29 @@ class Recipient:
     # These two are about the attempts since then.
     failures: int = 0
     problem: str | None = None
+    # The kinds of backlog that the latest alerts named.
+    told_causes: tuple[ToldCause, ...] = ()
+
+
+def new_causes(recipient: Recipient, causes: Collection[str], now: datetime) -> set[str]:
+    return {*causes} - {each.cause for each in recipient.told_causes if each.at > now - NEW_AGAIN}
+
+
+def hurried(recipient: Recipient, causes: Collection[str], now: datetime) -> Recipient:
+    """These backlogs have formed or grown. A retry keeps its time."""
+    waits_for_gap = recipient.frequency is Frequency.AT_ONCE and not recipient.failures
+    if recipient.due_at and waits_for_gap and new_causes(recipient, causes, now):
+        return evolve(recipient, due_at=min(recipient.due_at, now + GATHERING))
+    return recipient
+
+
+def put_off(recipient: Recipient, causes: Collection[str], now: datetime) -> Recipient | None:
+    """If it was hurried for a backlog that has gone, or was told meanwhile, the gap holds after all."""
+    if recipient.frequency is not Frequency.AT_ONCE or recipient.failures or not recipient.told_at:
+        return None
+    if now >= recipient.told_at + GAP or new_causes(recipient, causes, now):
+        return None
+    return evolve(recipient, due_at=recipient.told_at + GAP)
 
 
 def expecting(recipient: Recipient, now: datetime, zone: str) -> Recipient:
@@ -59,14 +91,19 @@ def afresh(recipient: Recipient, frequency: Frequency, now: datetime, zone: str)
     return expecting(cleared, now, zone)
 
 
-def attempting(recipient: Recipient, now: datetime) -> Recipient:
+def attempting(recipient: Recipient, now: datetime, causes: Collection[str] = ()) -> Recipient:
     """Committed before the alert leaves. If no result follows, it may have left, so the gap holds."""
-    return evolve(recipient, tried_at=now, due_at=now + GAP)
+    earlier = (each for each in recipient.told_causes if each.cause not in causes)
+    told = (*earlier, *(ToldCause(each, now) for each in sorted(causes)))
+    return evolve(recipient, tried_at=now, due_at=now + GAP, told_causes=told)
 
 
 def after_attempt(recipient: Recipient, result: SendResult, now: datetime, zone: str) -> Recipient:
     if result.outcome is Outcome.ACCEPTED:
-        return afresh(evolve(recipient, told_at=recipient.tried_at), recipient.frequency, now, zone)
+        told = afresh(evolve(recipient, told_at=recipient.tried_at), recipient.frequency, now, zone)
+        due_at, tried_at = recipient.due_at, recipient.tried_at
+        hurried_meanwhile = due_at and tried_at and due_at < tried_at + GAP
+        return evolve(told, due_at=due_at) if hurried_meanwhile else told
     backoff = timedelta(seconds=_RETRY_SECONDS[min(recipient.failures, len(_RETRY_SECONDS) - 1)])
     wait = {Outcome.UNKNOWN: GAP, Outcome.PERMANENT: DAY}.get(result.outcome, backoff)
     return evolve(

@@ -92,6 +92,8 @@ class InboundEmail:
     # Of its first answer. The note that comes with an escalation is none.
     answered_at: datetime | None = None
     answered_by: Answerer | None = None
+    # Of mail that is held as a possible answer: the thread of its recipient's that it cites.
+    cited_thread_key: UUID | None = None
 
 
 @frozen

@@ -82,8 +82,8 @@ EXPLANATIONS = {
         "so it has closed nothing."
     ),
     Reason.UNMATCHED_ANSWER: (
-        "This reads as mail from one of your people to somebody else, and it cites none of their threads. "
-        "If it answers one, resolve that thread."
+        "This reads as a copy of mail to somebody else. It cites none of their threads, or its writer is not "
+        "one of your people, so it has closed nothing. If it answers a thread, resolve that."
     ),
     Reason.QUEUED: "The agent is about to start on it.",
     Reason.RUNNING: "The agent is working on it.",
@@ -99,25 +99,25 @@ EXPLANATIONS = {
     Reason.RESOLVED: "This was marked as resolved.",
     Reason.AGENT_DECLINED: "The agent chose not to reply.",
     Reason.AGENT_SILENT: "The agent did not reply, escalate, or say that no reply is needed.",
-    Reason.MESSAGE_UNANSWERED: "The agent did not deal with your last message in this thread.",
-    Reason.NO_NEW_DRAFT: "You asked for another draft, and the agent wrote none.",
+    Reason.MESSAGE_UNANSWERED: "The agent did not deal with the last message to it in this thread.",
+    Reason.NO_NEW_DRAFT: "A person asked for another draft, and the agent wrote none.",
     Reason.MODEL_FAILURE: "The model failed.",
     Reason.WEBHOOK_FAILURE: "The agent's webhook failed.",
     Reason.CANCELLED: "The run was cancelled.",
     Reason.INTERRUPTED: "The run was interrupted.",
     Reason.RESTORED: "A backup was restored, and this may have been answered since that was made.",
     Reason.ENCRYPTED: "This mail is encrypted, so the agent cannot read it. Open the original with its key.",
-    Reason.DISMISSED: "You closed this without an answer.",
+    Reason.DISMISSED: "A person closed this without an answer.",
     Reason.IMPORTED: "This is imported history, which wakes nobody.",
     Reason.PENDING_APPROVAL: "A draft waits for your approval.",
-    Reason.REPLY_REJECTED: "You rejected the draft.",
+    Reason.REPLY_REJECTED: "The draft was rejected.",
     Reason.REPLY_LIMIT: "The reply waits for a reply limit.",
     Reason.REPLY_OVERTAKEN: "Newer mail arrived while the reply waited, so it goes only if you send it.",
     Reason.SUPPRESSED: "The sender is on the suppression list, after a bounce or a complaint.",
     Reason.SENDING: "The reply is being sent.",
     Reason.DELIVERY_DELAYED: "The reply could not be sent yet, and will be tried again.",
     Reason.DELIVERY_UNKNOWN: "The reply may or may not have gone out.",
-    Reason.DELIVERY_UNRESOLVED: "The reply may or may not have gone out, and you chose to leave it.",
+    Reason.DELIVERY_UNRESOLVED: "The reply may or may not have gone out, and a person chose to leave it.",
     Reason.DELIVERY_FAILED: "The reply could not be delivered.",
     Reason.NOT_DELIVERED: "The reply was not delivered: MAILWARD_TRANSPORT was not set.",
     Reason.WORKFLOW_RUNNING: "The workflow is running.",

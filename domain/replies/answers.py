@@ -1,7 +1,7 @@
 """What a person wrote from their own mail program: which thread it cites, and which mail it answers."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from urllib.parse import quote
 from uuid import UUID
@@ -22,6 +22,8 @@ from mailward.domain.shared.text import one_line, tidy
 KEPT_FOR = timedelta(days=7)
 MAX_RECIPIENTS = 20
 _CLOCK_SKEW = timedelta(minutes=2)
+# The copies of one mail, by Bcc and in Sent, are this close in time.
+_COPY_LAG = timedelta(seconds=30)
 # Some mail programs refuse a link of more than about 2,000 characters.
 _LINK_SUBJECT = 120
 _LINK_ID = 250
@@ -77,14 +79,18 @@ def answers_in(
     ]
 
 
-def thread_tag(thread_key: UUID) -> str:
-    return digest("tag", thread_key.hex).hex[:8]
+def mail_tag(mail: InboundEmail) -> str:
+    return digest("tag", mail.id.hex).hex[:8]
+
+
+def tags_in(subject: str) -> list[str]:
+    return [tag.lower() for tag in _TAG.findall(subject)]
 
 
 def mailto_link(mail: InboundEmail, inbox_address: str) -> str:
-    """RFC 6068. Many mail programs ignore In-Reply-To in a link, so the subject names the thread too."""
+    """RFC 6068. Many mail programs ignore In-Reply-To in a link, so the subject names the mail too."""
     subject = reply_subject(one_line(_TAG.sub("", mail.subject), _LINK_SUBJECT))
-    fields = {"bcc": inbox_address, "subject": f"{subject} [#{thread_tag(mail.thread_key)}]"}
+    fields = {"bcc": inbox_address, "subject": f"{subject} [#{mail_tag(mail)}]"}
     if mail.header_id and mail.header_id.isprintable() and len(mail.header_id) <= _LINK_ID:
         fields["In-Reply-To"] = mail.header_id
     query = "&".join(f"{name}={quote(value, safe='@')}" for name, value in fields.items())
@@ -95,10 +101,10 @@ def cited_thread(answer: PersonAnswer, theirs: Sequence[InboundEmail]) -> UUID |
     """Among its recipient's mail: by its references, else by the subject's tag, else by the subject."""
     # Authenticated mail comes last, so that a forged copy of its id does not take its place.
     by_id = {each.header_id: each.thread_key for each in sorted(theirs, key=lambda each: each.authenticated)}
-    by_tag = {thread_tag(each.thread_key): each.thread_key for each in theirs}
+    by_tag = {mail_tag(each): each.thread_key for each in theirs}
     named = (
         *(by_id.get(header_id) for header_id in reversed(answer.reference_ids)),
-        *(by_tag.get(tag.lower()) for tag in reversed(_TAG.findall(answer.subject))),
+        *(by_tag.get(tag) for tag in reversed(tags_in(answer.subject))),
     )
     if (thread_key := next(filter(None, named), None)) or answer.reference_ids:
         return thread_key
@@ -114,34 +120,50 @@ def _topic(subject: str) -> str:
     return reply_subject(_TAG.sub("", subject)).casefold()
 
 
-def seen_by(answer: PersonAnswer, thread: Sequence[InboundEmail]) -> list[InboundEmail]:
-    """The mail that was there to be answered, of a thread in the order that it came."""
-    cited = [each.created_at for each in thread if each.header_id in answer.reference_ids]
-    # Whatever the writer's clock says, they had the link only once the thread had begun.
-    linked = [each.created_at for each in thread[:1] if thread_tag(each.thread_key) in answer.subject]
-    last = max([answer.written_at, *cited, *linked])
-    return [each for each in thread if each.created_at <= last]
+def seen_by(
+    answer: PersonAnswer, thread: Sequence[InboundEmail], replies: Sequence[Reply]
+) -> list[InboundEmail]:
+    """What it cites and what came before that, of a thread in the order that it came.
+
+    The time of sending proves nothing, since mail can arrive while a person writes.
+    """
+    # Of several mails with one id, only the first is sure to have been there.
+    by_id = {each.header_id: each.id for each in reversed(thread)}
+    by_id |= {each.header_id: each.inbound_id for each in replies}
+    cited, tags = {by_id.get(each) for each in answer.reference_ids}, tags_in(answer.subject)
+    places = [at for at, each in enumerate(thread) if each.id in cited or mail_tag(each) in tags]
+    return list(thread[: places[-1] + 1]) if places else _up_to_first_open(answer, thread, replies)
 
 
-def came_before(
-    answer: PersonAnswer, chain: Collection[str], own_id: str | None, arrived_at: datetime
-) -> bool:
-    """Whether a mail that is fetched only now was in the mailbox, and in the conversation, at the time."""
-    if own_id in answer.reference_ids:
-        return True
-    in_conversation = not set(chain).isdisjoint(answer.reference_ids)
-    return in_conversation and answer.header_id not in chain and arrived_at < answer.written_at
+def _up_to_first_open(
+    answer: PersonAnswer, thread: Sequence[InboundEmail], replies: Sequence[Reply]
+) -> list[InboundEmail]:
+    """For an answer that names the thread and no mail. A copy of it reaches no further than it did."""
+    there = [each for each in thread if each.created_at <= answer.written_at]
+    answered = {each.inbound_id for each in replies if each.written_by and _is_copy(answer, each)}
+    ends = (
+        at + 1
+        for at, each in enumerate(there)
+        if each.id in answered or condition_of(each) is not Condition.CLOSED
+    )
+    return there[: next(ends, None)]
 
 
 def recorded_as(answer: PersonAnswer, lead: InboundEmail, replies: Sequence[Reply]) -> Reply | None:
-    """The thread's reply that this is a copy of. A server may have given one of the two another id."""
-    words = answer.text.split()
-    for reply in replies:
-        has_left = reply.written_by is not None or reply.attempts > 0
-        same_words = reply.inbound_id == lead.id and new_text(body_of(reply).text).split() == words
-        if reply.header_id == answer.header_id or (has_left and same_words):
-            return reply
-    return None
+    """The thread's reply that this is a copy of."""
+    near = (each for each in replies if each.inbound_id == lead.id or each.header_id == answer.header_id)
+    return next((each for each in near if _is_copy(answer, each)), None)
+
+
+def _is_copy(answer: PersonAnswer, reply: Reply) -> bool:
+    """A server may have given one of the two another id. After a bounce, the same words are a new try."""
+    if reply.header_id == answer.header_id:
+        return True
+    has_bounced = reply.written_by is not None and reply.state is ReplyState.PERMANENT_ERROR
+    if has_bounced and answer.written_at > reply.created_at + _COPY_LAG:
+        return False
+    has_left = reply.written_by is not None or reply.attempts > 0
+    return has_left and new_text(body_of(reply).text).split() == answer.text.split()
 
 
 def as_reply(answer: PersonAnswer, mail: InboundEmail, reply_id: UUID) -> Reply:

@@ -109,7 +109,7 @@ _ENDED_UNSENT = (ReplyState.NOT_DELIVERED, ReplyState.PERMANENT_ERROR)
 
 def actions_for(reply: Reply, *, blocked: bool) -> tuple[ReplyAction, ...]:
     """What its owner can do with it now. It is `blocked` by a paused inbox or a suppressed recipient."""
-    may_leave = not (blocked or reply.replaced or reply.restored or reply.withdrawn)
+    may_leave = not (blocked or reply.replaced or reply.restored or reply.withdrawn or reply.written_by)
     allowed = {
         ReplyAction.APPROVE: may_leave and reply.state is ReplyState.PENDING_APPROVAL,
         ReplyAction.RETRY: may_leave and reply.state in (*STUCK, *_ENDED_UNSENT, ReplyState.UNRESOLVED),

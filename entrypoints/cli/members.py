@@ -30,7 +30,7 @@ def member() -> None:
 @answering
 async def add(core: Core, settings: Settings, email: str, role: MemberRole, owner: str | None) -> Answer:
     """Add a member, and print their sign-in link and API token."""
-    invited = await members.invite(core, await as_owner(core, owner), email, role, with_token=True)
+    invited = await members.invite(core, await as_owner(core, owner), email, role, by_operator=True)
     url = invitation(invited, settings.base_url).url
     text = f"Added {invited.member.email} as {role}. {_LINK}\n{url}\n\nTheir API token:\n{invited.token}"
     return Answer(AddedMember(invited.member.id, invited.token), text)

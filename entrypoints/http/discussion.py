@@ -50,6 +50,7 @@ class MessageView:
     reply_id: UUID | None
     reply_state: ReplyState | None
     refunded: bool | None
+    withdrawn: bool | None
     run_id: UUID | None
     client_message_id: str | None
     reason: Reason | None
@@ -101,6 +102,7 @@ def message_view(entry: tuple[Message, Reply | None]) -> MessageView:
         owner_authored=message.origin is EventOrigin.OWNER,
         reply_state=reply.state if reply else None,
         refunded=reply.refunded if reply else None,
+        withdrawn=reply.withdrawn if reply else None,
         explanation=explanation(message.reason, message.detail) or message.detail,
     )
 

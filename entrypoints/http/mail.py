@@ -84,6 +84,20 @@ class Resend:
     confirm_duplicate: bool = field(default=False, metadata=spec("Needed when it may have gone out already."))
 
 
+@frozen
+class SteppingIn:
+    confirm_colleague: bool = field(
+        default=False, metadata=spec("Needed when a colleague has taken it over.")
+    )
+
+
+@frozen
+class Resolution(SteppingIn):
+    up_to: UUID | None = field(
+        default=None, metadata=spec("The last mail that you saw. Later ones stay open.")
+    )
+
+
 @route("GET", INBOX + "/emails")
 async def list_mail(lists: MailLists, caller: Reviewer, agent_id: UUID, query: MailQuery) -> MailList:
     """List or search mail. With no folder or status, it shows dispatched mail."""
@@ -230,26 +244,28 @@ async def delete_thread(core: Core, caller: Admin, agent_id: UUID, thread_key: U
 
 @route("POST", THREAD + "/take-over")
 async def take_over(
-    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, thread_key: UUID
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, thread_key: UUID, body: SteppingIn
 ) -> ThreadView:
     """Stop the agent in a thread and withdraw what is unsent, until it is resolved or handed back."""
-    await escalation.take_over(core, caller, agent_id, thread_key)
+    await escalation.take_over(core, caller, agent_id, thread_key, confirmed=body.confirm_colleague)
     return await shown_thread(reading, caller, agent_id, thread_key, PageRequest())
 
 
 @route("POST", THREAD + "/resolve")
 async def resolve(
-    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, thread_key: UUID
+    core: Core, reading: Reading, caller: Reviewer, agent_id: UUID, thread_key: UUID, body: Resolution
 ) -> ThreadView:
     """Close all that waits in a thread. The sender's next mail goes to the agent."""
-    await escalation.resolve(core, caller, agent_id, thread_key)
+    await escalation.resolve(
+        core, caller, agent_id, thread_key, confirmed=body.confirm_colleague, up_to=body.up_to
+    )
     return await shown_thread(reading, caller, agent_id, thread_key, PageRequest())
 
 
 @route("POST", THREAD + "/hand-back")
-async def hand_back(core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID) -> None:
+async def hand_back(core: Core, caller: Reviewer, agent_id: UUID, thread_key: UUID, body: SteppingIn) -> None:
     """Return an escalated or taken-over thread to the agent, which runs on what still waits."""
-    await escalation.hand_back(core, caller, agent_id, thread_key)
+    await escalation.hand_back(core, caller, agent_id, thread_key, confirmed=body.confirm_colleague)
 
 
 @route("POST", REPLY + "/approve")

@@ -1,18 +1,23 @@
 """Alerts in words, and how each recipient's have fared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from attrs import field, frozen
 
 from mailward.domain.alerts.marks import SUBJECT_MARK
-from mailward.domain.alerts.news import Alert, Need, Section
+from mailward.domain.alerts.news import Alert, Need, Section, causes_in
 from mailward.domain.alerts.recipients import Frequency, Recipient
-from mailward.domain.inboxes.reasons import EXPLANATIONS
+from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.alerts.choices import Standing
 from mailward.domain.usecases.alerts.reach import Obstacle
-from mailward.domain.usecases.mailbox.backlogs import Backlog
+from mailward.domain.usecases.mailbox.backlogs import (
+    QUARANTINE_FULL,
+    SOURCE_FAILING,
+    TRANSPORT_FAILING,
+    Backlog,
+)
 from mailward.entrypoints.views.backlogs import backlog_view
 from mailward.entrypoints.views.projection import view
 
@@ -21,7 +26,21 @@ TRIAL = Alert(f"{SUBJECT_MARK} This is a test", "Alerts reach this channel. Noth
 _OBSTACLES = {
     Obstacle.PLACEHOLDER: "This address is a placeholder, so it gets no alerts. Change it to a real one.",
     Obstacle.OWN_INBOX: "This address belongs to an inbox here, so it gets no alerts. Use a personal one.",
+    Obstacle.NOT_SIGNED_IN: "This member gets no alerts until they have signed in.",
     Obstacle.NO_TRANSPORT: "No alert can be mailed until the operator sets MAILWARD_TRANSPORT.",
+}
+# In the order that a subject names them.
+_HELD_UP_BY: Mapping[str, str] = {
+    TRANSPORT_FAILING: "the mail relay",
+    Reason.DELIVERY_DELAYED: "the mail relay",
+    SOURCE_FAILING: "a failing source",
+    Reason.MODEL_DOWN: "the model",
+    Reason.WEBHOOK_DOWN: "the agent's webhook",
+    QUARANTINE_FULL: "a full quarantine",
+    Reason.BUDGET: "the model budget",
+    Reason.INSUFFICIENT_CREDIT: "a lack of points",
+    Reason.REPLY_LIMIT: "a reply limit",
+    Reason.SENDER_CAP: "the cap on strangers' runs",
 }
 
 
@@ -73,7 +92,9 @@ def _need(need: Need) -> str:
 
 def _headline(sections: Sequence[Section]) -> str:
     count = sum(need.count for section in sections for need in section.needs)
+    causes = causes_in(sections)
+    names = " and ".join(dict.fromkeys(name for cause, name in _HELD_UP_BY.items() if cause in causes))
     if not count:
-        return "Mail is held up"
+        return f"Mail is held up by {names}"
     needs = "1 mail needs a person" if count == 1 else f"{count:,} mails need a person"
-    return f"{needs}, and mail is held up" if any(section.backlogs for section in sections) else needs
+    return f"{needs}, and mail is held up by {names}" if causes else needs

@@ -20,12 +20,20 @@ _QUOTED_MAILS = 5
 
 
 @frozen
+class HeldAnswer:
+    id: UUID
+    sender: str
+
+
+@frozen
 class ThreadView:
     thread_key: UUID
     has_session: bool
     has_private_notes: bool
     escalation_reason: str | None
-    taken_over_by: str | None = field(metadata=spec("The person who has it, while the agent is kept out."))
+    taken_over: bool = field(metadata=spec("The agent is kept out."))
+    taken_over_by: str | None = field(metadata=spec("Its assignee, while it is taken over."))
+    held_answers: tuple[HeldAnswer, ...] = field(metadata=spec("Held mail that may answer it, newest first."))
     answer_url: str | None = field(metadata=spec("A mailto: link for an answer, with the inbox in Bcc."))
     actions: tuple[MailAction, ...] = field(metadata=spec("What the owner can do with the whole thread."))
     items: tuple[MailDetail, ...] = field(metadata=spec("The newest mails, in the order they came."))
@@ -35,20 +43,24 @@ class ThreadView:
 async def shown_thread(
     reading: Reading, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, request: PageRequest
 ) -> ThreadView:
-    session, page = await reading.thread(caller.owner_id, agent_id, thread_key, request)
+    thread = await reading.thread(caller.owner_id, agent_id, thread_key, request)
+    session, page, holder = thread.session, thread.page, thread.holder
     answerable = [
         each
         for each in page.items
         if each.mail.sender and each.mail.automatic is None and each.mail.status is Status.DISPATCHED
     ]
+    is_mine = holder is not None and holder.id == caller.person_id
     return ThreadView(
         thread_key,
         has_session=session is not None,
         has_private_notes=session is not None and session.has_private_notes,
         escalation_reason=session.escalation_reason if session else None,
-        taken_over_by=session.taken_over_by if session else None,
+        taken_over=session is not None and session.taken_over,
+        taken_over_by=holder.email if holder else None,
+        held_answers=tuple(HeldAnswer(each.id, each.sender) for each in thread.held_answers),
         answer_url=mailto_link(answerable[-1].mail, answerable[-1].inbox_address) if answerable else None,
-        actions=_actions(session, page.items) if session else (),
+        actions=_actions(session, page.items, is_mine) if session else (),
         items=_with_history_folded(page.items),
         next_cursor=page.next_cursor,
     )
@@ -65,11 +77,11 @@ def _with_history_folded(mails: tuple[WholeMail, ...]) -> tuple[MailDetail, ...]
     return tuple(details)
 
 
-def _actions(session: ThreadSession, mails: tuple[WholeMail, ...]) -> tuple[MailAction, ...]:
+def _actions(session: ThreadSession, mails: tuple[WholeMail, ...], is_mine: bool) -> tuple[MailAction, ...]:
     dispatched = (each.mail for each in mails if each.mail.status is Status.DISPATCHED)
     is_open = any(condition_of(mail) is not Condition.CLOSED for mail in dispatched)
     allowed = {
-        MailAction.TAKE_OVER: session.taken_over_by is None,
+        MailAction.TAKE_OVER: not is_mine,
         MailAction.HAND_BACK: is_with_person(session),
         MailAction.RESOLVE: is_with_person(session) or is_open,
     }

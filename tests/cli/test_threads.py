@@ -23,3 +23,23 @@ def test_the_command_line_does_it_all(product):
     assert cli.json("thread", "resolve", mail["id"])["takenOverBy"] is None
     assert desk.mail(mail["id"])["reason"] == "answered_by_person"
     assert "No such thread" in cli.refusal("thread", "resolve", desk.inbox_id)
+
+
+def test_a_thread_is_assigned_and_a_colleagues_needs_a_confirmation(product):
+    cli, desk = Cli(product), product.desk(replyPolicy="review")
+    mail = product.send(desk)
+    desk.api.ok("POST", "/api/members", {"email": "day@shop.example", "role": "reviewer"})
+    cli.text("thread", "take-over", mail["id"])
+    assert (
+        cli.json("thread", "assign", mail["id"], "Day@shop.example")["assignee"]["email"]
+        == "day@shop.example"
+    )
+
+    for verb in ("take-over", "answer", "resolve", "hand-back"):
+        declined = cli("thread", verb, mail["id"], stdin="n\n")
+        assert declined.exit_code == 1 and "day@shop.example has this thread" in declined.stderr
+    later = product.send(desk, In_Reply_To=mail["messageId"])
+    assert "still open" in cli.text("thread", "resolve", mail["id"], "--up-to", mail["id"], "--yes")
+    assert [desk.mail(each["id"])["reason"] for each in (mail, later)] == ["resolved", "taken_over"]
+    cli.text("thread", "unassign", mail["id"])
+    assert "nobody has it now" in cli.text("thread", "show", mail["id"])

@@ -5,6 +5,8 @@ from urllib.parse import unquote, urlsplit
 
 from mailward.domain.accounts.identities import Owner
 from mailward.domain.mail import Delivery
+from mailward.domain.usecases.shared.paging import PageRequest
+from mailward.entrypoints.views.threads import shown_thread
 from tests.support.mails import CUSTOMER, compose
 from tests.support.money import in_turn
 from tests.support.world import calls
@@ -14,6 +16,10 @@ ANSWER = "I have refunded it."
 
 def step(action, world, desk, mail):
     return action(world.core, desk.owner, desk.agent.id, mail.thread_key)
+
+
+def shown(world, desk, mail):
+    return shown_thread(world.services.reading, desk.owner, desk.agent.id, mail.thread_key, PageRequest())
 
 
 async def escalated(world, desk, note=""):

@@ -53,7 +53,7 @@ class Served:
 
     async def member(self, owner, role, email=None):
         email = email or f"{role}-{uuid4().hex[:8]}@shop.example"
-        invited = await members.invite(self.world.core, owner, email, MemberRole(role), with_token=True)
+        invited = await members.invite(self.world.core, owner, email, MemberRole(role), by_operator=True)
         return Caller(self.client, invited.token, member_id=invited.member.id, email=email)
 
 

@@ -159,7 +159,7 @@ async def _open_session(work: Work, person: Owner | Member, visitor: Visitor, me
     member_id = member.id if member else None
     await _close(work, (await _sessions(work, member_id))[MAX_KEYS - 1 :])
     if member and member.joined_at is None:
-        work.tx.save(evolve(member, joined_at=work.now))
+        work.tx.save(evolve(member, joined_at=work.now, needs_sign_in=False))
     issued = issue(
         work, CredentialKind.BROWSER, name=visitor.browser, member_id=member_id, lifetime=SESSION_LIFETIME
     )

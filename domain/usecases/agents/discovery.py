@@ -24,6 +24,7 @@ from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT, UNANSWERED
 from mailward.domain.inboxes.presentation import local_time
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
+from mailward.domain.replies.reply_states import ReplyState
 from mailward.domain.shared.cursors import decode_cursor, encode_cursor
 from mailward.domain.shared.text import one_line
 from mailward.domain.usecases.agents.attachments import Attachments
@@ -71,7 +72,9 @@ class Discovery:
         async with self.core.store.read() as store:
             scope = await scope_of(store, caller, self.core.clock.now())
             mail = await scope.readable(store, request.inbound_id)
-            by_person = store.first(Reply, newest(1), thread_key=mail.thread_key, written_by=Not(None))
+            by_person = store.first(
+                Reply, newest(1), thread_key=mail.thread_key, written_by=Not(None), state=ReplyState.SENT
+            )
             content = found(await store.get(MailContent, mail.id), "mail")
             said = None if scope.in_rehearsal else await by_person
             wanted = await wanted_redraft(store, await store.get(ThreadSession, mail.thread_key))

@@ -240,7 +240,7 @@ async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | N
 
 
 async def _mail_obstacle(work: Work, place: _Place, mail: InboundEmail) -> Obstacle | None:
-    if place.session and place.session.taken_over_by:
+    if place.session and place.session.taken_over:
         return Obstacle(Reason.TAKEN_OVER)
     if place.session and place.session.escalated_mail_id:
         return Obstacle(Reason.ESCALATED)

@@ -29,12 +29,14 @@ class Standing:
 async def of_people(alerts: Alerts, owner_id: UUID) -> list[Standing]:
     async with alerts.core.store.read() as reader:
         asked = reader.find(Recipient, owner_id=owner_id)
+        absent = reader.ids(Member, "id", owner_id=owner_id, needs_sign_in=True)
         people, stored = await people_of(reader, owner_id), by_key(await asked)
+        absent_ids = await absent
     return [
         Standing(
             each.email,
             stored.get(each.id) or recipient_for(owner_id, each.id),
-            await alerts.reach.obstacle(each.email),
+            await alerts.reach.obstacle(each.email, needs_sign_in=each.id in absent_ids),
         )
         for each in people
     ]

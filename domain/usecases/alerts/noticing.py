@@ -8,7 +8,7 @@ from uuid import UUID
 from attrs import evolve
 
 from mailward.domain.alerts.news import NoticedBacklog
-from mailward.domain.alerts.recipients import Recipient, expecting
+from mailward.domain.alerts.recipients import Recipient, expecting, hurried
 from mailward.domain.errors import Refusal
 from mailward.domain.inboxes.inbound import InboundEmail, digest
 from mailward.domain.inboxes.inbox import Inbox
@@ -81,7 +81,8 @@ async def _update_backlogs(work: Work, inbox_ids: Collection[UUID], channel_ids:
     ]
     seen = by_key(_as_noticed(found, work.now))
     grown = {key for key, each in seen.items() if _has_grown(known.get(key), each)}
-    moment = await _announce_news(work, channel_ids) if grown else work.now
+    causes = {seen[key].cause for key in grown}
+    moment = await _announce_news(work, channel_ids, causes) if grown else work.now
     tx.save(
         *(evolve(each, grew_at=moment if key in grown else known[key].grew_at) for key, each in seen.items())
     )
@@ -114,7 +115,7 @@ def _has_grown(known: NoticedBacklog | None, seen: NoticedBacklog) -> bool:
     return known is None or seen.count > known.count or seen.pause not in (None, known.pause)
 
 
-async def _announce_news(work: Work, channel_ids: Collection[UUID]) -> datetime:
+async def _announce_news(work: Work, channel_ids: Collection[UUID], causes: Collection[str] = ()) -> datetime:
     """Gives every recipient a time to be told, and the news a time later than any alert written so far."""
     tx, owner_id = work.tx, work.owner.id
     await tx.lock_names([CHANNELS_LOCK])
@@ -125,5 +126,5 @@ async def _announce_news(work: Work, channel_ids: Collection[UUID]) -> datetime:
         *(Recipient(key, None) for key in channel_ids),
     ]
     recipients = by_key([*unset, *await stored[0], *await stored[1]]).values()
-    tx.save(*(expecting(each, work.now, zone) for each in recipients))
+    tx.save(*(hurried(expecting(each, work.now, zone), causes, work.now) for each in recipients))
     return max([work.now, *(each.tried_at + timedelta.resolution for each in recipients if each.tried_at)])

@@ -11,6 +11,7 @@ from mailward.ports.transport import Transport
 class Obstacle(StrEnum):
     PLACEHOLDER = "placeholder"
     OWN_INBOX = "own_inbox"
+    NOT_SIGNED_IN = "not_signed_in"
     NO_TRANSPORT = "no_transport"
 
 
@@ -22,7 +23,9 @@ class Reach:
     # The first owner's address, where the operator has set one. It is real, however it reads.
     owner_email: str | None
 
-    async def obstacle(self, address: str) -> Obstacle | None:
+    async def obstacle(self, address: str, *, needs_sign_in: bool) -> Obstacle | None:
+        if needs_sign_in:
+            return Obstacle.NOT_SIGNED_IN
         if await self.intake.hosts(address):
             return Obstacle.OWN_INBOX
         if address == self.placeholder and address != self.owner_email:

@@ -8,9 +8,10 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
+from mailward.domain.accounts.people import Member
 from mailward.domain.alerts.marks import alert_id
-from mailward.domain.alerts.news import Alert, Section, is_worth_telling
-from mailward.domain.alerts.recipients import GAP, Recipient, after_attempt, attempting
+from mailward.domain.alerts.news import Alert, Section, causes_in, is_worth_telling
+from mailward.domain.alerts.recipients import GAP, Recipient, after_attempt, attempting, put_off
 from mailward.domain.errors import Refusal
 from mailward.domain.inboxes.inbox import Alias
 from mailward.domain.mail import Mailbox
@@ -71,10 +72,12 @@ class Alerts:
     async def _tell_person(self, owner_id: UUID, person_id: UUID) -> None:
         with suppress(Refusal):  # they may be gone by now
             async with self.core.store.read() as reader:
+                absent = reader.count(Member, id=person_id, needs_sign_in=True)
                 addresses = [each.email for each in await people_of(reader, owner_id) if each.id == person_id]
+                needs_sign_in = await absent > 0
             if not addresses:
                 return
-            reachable = await self.reach.obstacle(addresses[0]) is None
+            reachable = await self.reach.obstacle(addresses[0], needs_sign_in=needs_sign_in) is None
             async with self.core.locked(owner_id) as work:
                 mail = await self._begin_mail(work, person_id, addresses[0], reachable=reachable)
             if mail:
@@ -91,7 +94,10 @@ class Alerts:
         if not (wanted := is_worth_telling(found, recipient)) or not reachable:
             tx.save(evolve(recipient, due_at=work.now + GAP if wanted else None))
             return None
-        tx.save(attempting(recipient, work.now))
+        if later := put_off(recipient, causes_in(found), work.now):
+            tx.save(later)
+            return None
+        tx.save(attempting(recipient, work.now, causes_in(found)))
         # A relay that sends for one mailbox takes only the address that the inbox's replies come from.
         by_age = ordered_by(Alias, "created_at", "address", limit=1)
         alias = await tx.first(
@@ -128,13 +134,17 @@ class Alerts:
             if not is_worth_telling(found, recipient):
                 tx.save(evolve(recipient, due_at=None))
                 return
-            tx.save(attempt := attempting(recipient, now))
+            if later := put_off(recipient, causes_in(found), now):
+                tx.save(later)
+                return
+            tx.save(attempting(recipient, now, causes_in(found)))
         result = await channel.send(self.word(found, recipient))
 
         async def record() -> None:
             async with self.core.store.transaction() as tx:
                 await tx.lock_names([CHANNELS_LOCK])
-                self._record(tx, attempt, result, "UTC", channel.name)
+                if attempt := await tx.first(Recipient, id=channel.id, tried_at=now):
+                    self._record(tx, attempt, result, "UTC", channel.name)
 
         await retry_on_outage(record)
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
+from uuid import UUID
+
+from attrs import frozen
 
 from mailward.domain.accounts.people import Member
 from mailward.domain.addresses.spelling import domain_of, without_tag
@@ -9,26 +12,40 @@ from mailward.domain.addresses.suffixes import registered_domain
 from mailward.domain.errors import conflict
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.forwarders import forwarded
-from mailward.domain.inboxes.inbound import Arrival, InboundEmail, MailContent, content_of, new_mail
+from mailward.domain.inboxes.inbound import Arrival, InboundEmail, MailContent, Status, content_of, new_mail
 from mailward.domain.inboxes.inbox import Alias, Inbox
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.inboxes.threads import chain
+from mailward.domain.inboxes.threads import link_ids
 from mailward.domain.mail import ParsedMail
+from mailward.domain.mail.conventions import is_reply_subject
 from mailward.domain.replies.answers import (
     KEPT_FOR,
+    MAX_RECIPIENTS,
     PersonAnswer,
     addresses,
     answers_in,
-    came_before,
+    tags_in,
     time_written,
 )
 from mailward.domain.replies.reply import is_own_id
 from mailward.domain.usecases.replies.person_answers import Match, find_thread, match_in, record
 from mailward.domain.usecases.shared.core import Work, found
-from mailward.ports.store import OneOf
+from mailward.ports.store import Not, OneOf
 
 # A mailbox gives its times in whole seconds.
 _ROUNDING = timedelta(seconds=1)
+_NEAREST_REFERENCES = 5
+# Anybody can write to a thread's sender, so such mail gets only this much of an inbox's Needs you.
+MAX_OUTSIDERS_COPIES = 5
+
+
+@frozen
+class HeldCopy:
+    reason: Reason
+    cited_thread_key: UUID | None = None
+    # Its writer is not one of the account's people, so the sender checks come first.
+    by_outsider: bool = False
+    detail: str | None = None
 
 
 def names_others(parsed: ParsedMail, came_to: str) -> bool:
@@ -36,21 +53,29 @@ def names_others(parsed: ParsedMail, came_to: str) -> bool:
     return any(each.address.lower() != came_to for each in (*parsed.to, *parsed.cc))
 
 
+def recipients_links(inbox_id: UUID, parsed: ParsedMail, came_to: str) -> tuple[UUID, ...]:
+    """Those by which a blind copy may cite a thread of its recipient's. Intake reads them with its own."""
+    named = addresses((*parsed.to, *parsed.cc)) if parsed.references else []
+    if came_to in map(without_tag, named):
+        return ()
+    cited = (*parsed.references[:1], *parsed.references[-_NEAREST_REFERENCES:])
+    return tuple(link for each in named[:MAX_RECIPIENTS] for link in link_ids(inbox_id, each, cited))
+
+
 async def take_copy(
     work: Work, inbox: Inbox, arrival: Arrival, came_to: str, members: Collection[Member], *, joins: bool
-) -> InboundEmail | Reason | None:
-    """Gives the mail that it has answered, or a reason to hold it, or None if it is ordinary mail.
+) -> InboundEmail | HeldCopy | None:
+    """Gives the mail that it has answered, or why to hold it, or None if it is no colleague's copy.
 
     It `joins` if it cites a thread in which its own sender is the correspondent.
     """
     parsed = arrival.parsed
     people = {work.owner.email, came_to, *(each.email for each in members if each.owner_id == work.owner.id)}
-    if people.isdisjoint(
-        addresses([*parsed.authors, *([arrival.forwarding.author] if arrival.forwarding else [])])
-    ):
+    authors = addresses([*parsed.authors, *([arrival.forwarding.author] if arrival.forwarding else [])])
+    if not any(_is_among(each, people) for each in authors):
         return None
     mail, content = _as_stored(work, inbox, arrival, came_to)
-    if mail.sender not in people or not _is_by_hand(work, mail):
+    if not _is_among(mail.sender, people) or not _is_by_hand(work, mail):
         return None
     ours, named = await _own_addresses(work, inbox), addresses((*parsed.to, *parsed.cc))
     others = [each for each in named if without_tag(each) not in ours]
@@ -62,10 +87,61 @@ async def take_copy(
             for match in matches:
                 await record(work, match)
         elif not all(each.recorded and each.recorded.text == each.answer.text for each in matches):
-            return Reason.UNVERIFIED_ANSWER
+            return HeldCopy(Reason.UNVERIFIED_ANSWER, matches[0].lead.thread_key)
         return matches[0].lead
     is_stray = not joins and mail.sender not in ours and await _is_for_others(work, mail, content, ours)
-    return Reason.UNMATCHED_ANSWER if is_stray else None
+    return HeldCopy(Reason.UNMATCHED_ANSWER) if is_stray else None
+
+
+def _is_among(address: str, people: Collection[str]) -> bool:
+    return address in people or without_tag(address) in people
+
+
+async def outsiders_copy(
+    work: Work,
+    inbox: Inbox,
+    arrival: Arrival,
+    came_to: str,
+    in_batch: Collection[HeldCopy],
+    *,
+    is_linked: bool,
+) -> HeldCopy | None:
+    """For a blind copy of an answer from an address that is none of our people's, such as a private one.
+
+    It `is_linked` if one of its `recipients_links` exists. Mail that shows no sign of it costs no read.
+    """
+    parsed = arrival.parsed
+    by_subject = tags_in(parsed.subject) or (is_reply_subject(parsed.subject) and not parsed.references)
+    if not (is_linked or by_subject):
+        return None
+    named = addresses((*parsed.to, *parsed.cc))
+    if any(_is_among(each, {came_to, *(each.address for each in inbox.forwarders)}) for each in named):
+        return None
+    mail, content = _as_stored(work, inbox, arrival, came_to)
+    ours = await _own_addresses(work, inbox)
+    if any(_is_among(each, ours) for each in named) or not _is_by_hand(work, mail):
+        return None
+    others = [each for each in named if each != mail.sender]
+    if not (matches := await _matches(work, answers_in(mail, content, others, work.now))):
+        return None
+    thread_key = matches[0].lead.thread_key
+    if await _has_room_for(work, inbox, thread_key, in_batch):
+        return HeldCopy(Reason.UNMATCHED_ANSWER, thread_key, by_outsider=True)
+    detail = "It reads as a copy of an answer to somebody else, and others like it are in Needs you already."
+    return HeldCopy(Reason.RATE_LIMITED, thread_key, by_outsider=True, detail=detail)
+
+
+async def _has_room_for(work: Work, inbox: Inbox, thread_key: UUID, in_batch: Collection[HeldCopy]) -> bool:
+    stored = await work.tx.ids(
+        InboundEmail,
+        "cited_thread_key",
+        inbox_id=inbox.id,
+        status=Status.QUARANTINED,
+        reason=Reason.UNMATCHED_ANSWER,
+        cited_thread_key=Not(None),
+    )
+    cited = {*stored, *(each.cited_thread_key for each in in_batch if each.by_outsider)}
+    return thread_key not in cited and len(cited) < MAX_OUTSIDERS_COPIES
 
 
 async def _is_for_others(work: Work, mail: InboundEmail, content: MailContent, ours: set[str]) -> bool:
@@ -95,13 +171,12 @@ async def take_sent(work: Work, inbox: Inbox, arrival: Arrival, came_to: str) ->
         work.tx.save(*answers)
 
 
-async def apply_earlier_answer(work: Work, mail: InboundEmail, arrival: Arrival) -> InboundEmail:
+async def apply_earlier_answer(work: Work, mail: InboundEmail) -> InboundEmail:
     """For mail that was fetched after the answer to it. Its wakeup then finds nothing to do."""
-    arrived_at, cited = arrival.delivery.arrived_at or work.now, chain(arrival.parsed)
     answers = await work.tx.find(PersonAnswer, inbox_id=mail.inbox_id, recipient=mail.sender)
     for answer in sorted(answers, key=lambda each: each.written_at):
-        if came_before(answer, cited, mail.header_id, arrived_at):
-            await record(work, found(await match_in(work, answer, mail.thread_key, mail), "thread"))
+        if mail.header_id in answer.reference_ids:
+            await record(work, found(await match_in(work, answer, mail.thread_key), "thread"))
     return found(await work.tx.get(InboundEmail, mail.id), "mail") if answers else mail
 
 

@@ -26,13 +26,13 @@ from mailward.domain.inboxes.inbound import (
     without_its_key,
 )
 from mailward.domain.inboxes.inbox import Alias, Inbox
-from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.mail import Delivery, UnreadableMail
 from mailward.domain.shared.memos import RESTORED_AT, Memo
 from mailward.domain.shared.text import storable
 from mailward.domain.usecases.intake import colleagues
 from mailward.domain.usecases.intake.batching import Batcher
+from mailward.domain.usecases.intake.colleagues import HeldCopy
 from mailward.domain.usecases.intake.dispatch import Dispatcher, admission_facts
 from mailward.domain.usecases.intake.postmaster import postmaster_route, stand_in_for
 from mailward.domain.usecases.intake.routing import Route, Routes
@@ -54,6 +54,7 @@ class _Parcel:
     envelope_recipient: str
     keys: tuple[UUID, ...]
     links: tuple[UUID, ...]
+    recipients_links: tuple[UUID, ...]
 
 
 class Intake:
@@ -89,6 +90,7 @@ class Intake:
                     to,
                     delivery_keys(inbox_id, arrival),
                     threads.link_ids(inbox_id, sender, chain),
+                    colleagues.recipients_links(inbox_id, arrival.parsed, route.address),
                 ),
                 route.owner_id,
                 len(delivery.raw),
@@ -135,7 +137,10 @@ class Intake:
             seen = tx.find(
                 InboundEmail, delivery_key=OneOf([key for parcel in parcels for key in parcel.keys])
             )
-            links = tx.find(ThreadLink, id=OneOf({link for parcel in parcels for link in parcel.links}))
+            links = tx.find(
+                ThreadLink,
+                id=OneOf({link for parcel in parcels for link in (*parcel.links, *parcel.recipients_links)}),
+            )
             restore = tx.first(
                 Memo, key=OneOf([RESTORED_AT] if any(p.arrival.delivery.arrived_at for p in parcels) else [])
             )
@@ -150,11 +155,11 @@ class Intake:
             if moved:
                 self.routes.forget()
             # Before the dispatcher loads its threads, since an answer changes them.
-            answer_holds: dict[UUID, Reason] = {}
+            answer_holds: dict[UUID, HeldCopy] = {}
             for parcel in (each for each in copies if each.route not in moved):
                 work, inbox = works[parcel.route.owner_id], inboxes[parcel.route.inbox_id]
-                verdict = await _as_copy(work, inbox, parcel, await members, stored, known)
-                if isinstance(verdict, Reason):
+                verdict = await _as_copy(work, inbox, parcel, await members, stored, known, answer_holds)
+                if isinstance(verdict, HeldCopy):
                     answer_holds[parcel.keys[0]] = verdict
                 elif verdict:
                     stored[parcel.keys[0]] = verdict
@@ -169,9 +174,7 @@ class Intake:
             ]
             for place, (parcel, mail) in enumerate(zip(parcels, results, strict=True)):
                 if parcel.arrival.delivery.arrived_at and isinstance(mail, InboundEmail):
-                    results[place] = await colleagues.apply_earlier_answer(
-                        works[mail.owner_id], mail, parcel.arrival
-                    )
+                    results[place] = await colleagues.apply_earlier_answer(works[mail.owner_id], mail)
             for inbox in inboxes.values():
                 works[inbox.owner_id].announce_counts(inbox.id)
             return results
@@ -184,8 +187,9 @@ async def _as_copy(
     members: Sequence[Member],
     stored: Mapping[UUID, InboundEmail],
     known: Mapping[UUID, UUID],
-) -> InboundEmail | Reason | None:
-    """What it is, if it is the copy of a mail that one of the account's people wrote to somebody else."""
+    holds: Mapping[UUID, HeldCopy],
+) -> InboundEmail | HeldCopy | None:
+    """What it is, if it is the copy of a mail that was written to somebody else."""
     if (
         parcel.route.stands_in
         or parcel.arrival.unreadable_because
@@ -193,7 +197,12 @@ async def _as_copy(
     ):
         return None
     joins = threads.joined_thread(parcel.links, known) is not None
-    return await colleagues.take_copy(work, inbox, parcel.arrival, parcel.route.address, members, joins=joins)
+    arrival, came_to = parcel.arrival, parcel.route.address
+    verdict = await colleagues.take_copy(work, inbox, arrival, came_to, members, joins=joins)
+    if verdict or joins:
+        return verdict
+    is_linked = threads.joined_thread(parcel.recipients_links, known) is not None
+    return await colleagues.outsiders_copy(work, inbox, arrival, came_to, holds.values(), is_linked=is_linked)
 
 
 async def _load_writers_threads(
@@ -237,7 +246,7 @@ class _Batch:
     _proved_threads: set[UUID]
     _restored_at: datetime | None
     # By delivery key.
-    _answer_holds: Mapping[UUID, Reason]
+    _answer_holds: Mapping[UUID, HeldCopy]
 
     def take(self, work: Work, inbox: Inbox, parcel: _Parcel) -> InboundEmail | TryLater:
         for key in parcel.keys:
@@ -274,12 +283,13 @@ class _Batch:
             facts = evolve(facts, for_postmaster=True)
         if is_about_alert(arrival.parsed):
             facts = evolve(facts, about_alert=True)
-        answer_hold = self._answer_holds.get(mail.delivery_key)
-        if reason := answer_hold or admission.reason_to_hold(facts):
-            mail, tallies = (
-                mail_states.hold(mail, reason, arrival.unreadable_because),
-                self._dispatcher.tallies,
-            )
+        reason, detail = admission.reason_to_hold(facts), arrival.unreadable_because
+        if answer_hold := self._answer_holds.get(mail.delivery_key):
+            mail = evolve(mail, cited_thread_key=answer_hold.cited_thread_key)
+            if not answer_hold.by_outsider or reason in (None, *mail_states.TRUSTED_BUT_HELD):
+                reason, detail = answer_hold.reason, answer_hold.detail
+        if reason:
+            mail, tallies = mail_states.hold(mail, reason, detail), self._dispatcher.tallies
             if (fuller := quarantine.holding(tallies[inbox.id], mail, work.limits)) is None:
                 return QuarantineFull()
             tallies[inbox.id] = fuller

@@ -5,19 +5,22 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
+from mailward.domain.accounts.people import Person
 from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.errors import conflict, not_found
-from mailward.domain.inboxes.inbound import InboundEmail, MailContent
+from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import Alias, Inbox
 from mailward.domain.mail import Attachment, UnreadableMail
 from mailward.domain.replies.reply import Reply, Suppression, suppression_id
 from mailward.domain.usecases.shared.core import Core, found, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
+from mailward.domain.usecases.shared.people import assignee_of
 from mailward.ports.mail import MailReader
-from mailward.ports.store import OneOf, StoreReader, by_key, place_in_time, until, where
+from mailward.ports.store import OneOf, StoreReader, by_key, newest, place_in_time, until, where
 
 # A page of a thread ends with the mail that takes its text past this.
 _PAGE_CHARACTERS = 2_000_000
+_HELD_ANSWERS = 3
 
 
 @frozen
@@ -29,6 +32,16 @@ class WholeMail:
     sender_suppressed: bool = False
     # In a thread: the address that it came to, unless that has been retired since.
     inbox_address: str = ""
+
+
+@frozen
+class WholeThread:
+    session: ThreadSession | None
+    page: Page[WholeMail]
+    # Its assignee, while it is taken over.
+    holder: Person | None
+    # The newest held mails that read as answers to it.
+    held_answers: list[InboundEmail]
 
 
 @frozen
@@ -44,11 +57,14 @@ class Reading:
 
     async def thread(
         self, owner_id: UUID, agent_id: UUID, thread_key: UUID, request: PageRequest
-    ) -> tuple[ThreadSession | None, Page[WholeMail]]:
+    ) -> WholeThread:
         """Its newest mails, in the order they came. The cursor leads to older ones."""
         async with self.core.store.read() as store:
             inbox = await inbox_of(store, owner_id, agent_id)
-            session = store.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id)
+            asked = store.first(ThreadSession, thread_key=thread_key, inbox_id=inbox.id)
+            held = store.find(
+                InboundEmail, newest(_HELD_ANSWERS), cited_thread_key=thread_key, status=Status.QUARANTINED
+            )
             aliases = store.find(Alias, inbox_id=inbox.id)
             mails = where(InboundEmail, thread_key=thread_key, inbox_id=inbox.id)
             page = await newest_page(store, mails, request)
@@ -63,7 +79,11 @@ class Reading:
                 evolve(each, inbox_address=each.mail.recipient if each.mail.recipient in current else own)
                 for each in reversed(whole)
             )
-            return await session, Page(whole, page.next_cursor)
+            session = await asked
+            holder = (
+                await assignee_of(store, owner_id, thread_key) if session and session.taken_over else None
+            )
+            return WholeThread(session, Page(whole, page.next_cursor), holder, await held)
 
     async def raw(self, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> bytes:
         async with self.core.store.read() as store:

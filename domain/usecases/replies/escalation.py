@@ -7,7 +7,7 @@ from attrs import evolve
 from mailward.domain.accounts.identities import AgentCaller, OwnerCaller
 from mailward.domain.agents.conversations import ThreadSession, is_with_person
 from mailward.domain.agents.events import EventType
-from mailward.domain.errors import Code, Refusal, conflict, invalid
+from mailward.domain.errors import BadArgument, Code, Refusal, Risk, Unconfirmed, conflict, invalid
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.mail_states import OPEN_TO_AGENT, WITH_PERSON, set_state
 from mailward.domain.inboxes.reasons import Reason
@@ -18,6 +18,7 @@ from mailward.domain.team.assignments import Assignment
 from mailward.domain.usecases.replies.reply_records import refresh_mail_state, save_reply
 from mailward.domain.usecases.replies.sending import SendPlan, kept_its_reply
 from mailward.domain.usecases.replies.stopping import (
+    carry_on,
     give_to_agent,
     open_mail,
     stop_agent,
@@ -27,7 +28,8 @@ from mailward.domain.usecases.replies.stopping import (
 from mailward.domain.usecases.replies.writing import Writing
 from mailward.domain.usecases.runs.scope import scope_of
 from mailward.domain.usecases.shared.core import Core, Work, found
-from mailward.ports.store import OneOf, newest
+from mailward.domain.usecases.shared.people import assignee_of
+from mailward.ports.store import OneOf, newest, place_in_time
 
 
 async def escalate(
@@ -60,7 +62,7 @@ async def earlier_note(core: Core, caller: AgentCaller, mail_id: UUID, note: str
 
 async def _hand_over(work: Work, mail: InboundEmail, reason: str) -> None:
     session = found(await work.tx.get(ThreadSession, mail.thread_key), "mail")
-    if session.taken_over_by or mail.reason in (Reason.ANSWERED_BY_PERSON, Reason.RESOLVED):
+    if session.taken_over or mail.reason in (Reason.ANSWERED_BY_PERSON, Reason.RESOLVED):
         return  # a person was there first
     for other in await work.tx.find(InboundEmail, thread_key=mail.thread_key, reason=OneOf(OPEN_TO_AGENT)):
         work.save_mail(set_state(other, Reason.ESCALATED))
@@ -70,35 +72,66 @@ async def _hand_over(work: Work, mail: InboundEmail, reason: str) -> None:
     await refresh_mail_state(work, session.escalated_mail_id or mail.id)
 
 
-async def take_over(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+async def take_over(
+    core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, *, confirmed: bool = False
+) -> None:
     """Until the thread is resolved or handed back, its mail needs a person and wakes nobody."""
     async with core.locked(caller.owner_id) as work:
         session = await _session(work, agent_id, thread_key)
-        if session.taken_over_by == (person := _person(work, caller)):
+        if await _holder(work, caller, session, confirmed) == caller.person_id:
             return
-        work.tx.save(evolve(without_redraft(session), taken_over_by=person))
+        work.tx.save(evolve(without_redraft(session), taken_over=True))
         work.tx.save(Assignment(thread_key, session.inbox_id, caller.person_id))
         for mail in await stop_agent(work, thread_key):
             work.save_mail(set_state(mail, Reason.TAKEN_OVER))
         _tell(work, caller, session, "thread.taken_over")
 
 
-async def resolve(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
-    """Closes all that waits in the thread. The sender's next mail goes to the agent."""
+async def resolve(
+    core: Core,
+    caller: OwnerCaller,
+    agent_id: UUID,
+    thread_key: UUID,
+    *,
+    confirmed: bool = False,
+    up_to: UUID | None = None,
+) -> None:
+    """Closes what waits, and lets the thread go unless mail that came after `up_to` still waits in it."""
     async with core.locked(caller.owner_id) as work:
         session = await _session(work, agent_id, thread_key)
-        if not (is_with_person(session) or await open_mail(work, thread_key)):
+        waiting = await open_mail(work, thread_key)
+        seen = {mail.id for mail in await _up_to(work, thread_key, waiting, up_to)}
+        if not seen and (waiting or not is_with_person(session)):
             return
-        work.tx.save(_released(session))
-        for mail in await stop_agent(work, thread_key):
-            work.save_mail(set_state(mail, Reason.RESOLVED, f"By {_person(work, caller)}."))
+        await _holder(work, caller, session, confirmed)
+        stopped = await stop_agent(work, thread_key)
+        if newer := [mail for mail in stopped if mail.id not in seen]:
+            await carry_on(work, session, seen, newer)
+        else:
+            work.tx.save(_released(session))
+        for mail in stopped:
+            if mail.id in seen:
+                work.save_mail(set_state(mail, Reason.RESOLVED, f"By {_person(work, caller)}."))
         _tell(work, caller, session, "thread.resolved")
 
 
-async def hand_back(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
+async def _up_to(
+    work: Work, thread_key: UUID, mails: list[InboundEmail], mail_id: UUID | None
+) -> list[InboundEmail]:
+    if mail_id is None:
+        return mails
+    if (last := await work.tx.first(InboundEmail, id=mail_id, thread_key=thread_key)) is None:
+        raise BadArgument("up_to", "is not a mail of this thread")
+    return [mail for mail in mails if place_in_time(mail) <= place_in_time(last)]
+
+
+async def hand_back(
+    core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID, *, confirmed: bool = False
+) -> None:
     """The agent runs on all that still waits, the mail that it escalated included."""
     async with core.locked(caller.owner_id) as work:
         session = await _session(work, agent_id, thread_key)
+        await _holder(work, caller, session, confirmed)
         if not is_with_person(session):
             return
         # A note that says a person will answer is no longer true.
@@ -120,8 +153,17 @@ async def _session(work: Work, agent_id: UUID, thread_key: UUID) -> ThreadSessio
     return found(session, "thread")
 
 
+async def _holder(work: Work, caller: OwnerCaller, session: ThreadSession, confirmed: bool) -> UUID | None:
+    """Who has taken it over. If that is a colleague, the caller must have confirmed."""
+    holder = await assignee_of(work.tx, work.owner.id, session.thread_key) if session.taken_over else None
+    if holder and holder.id != caller.person_id and not confirmed:
+        message = f"{holder.email} has this thread, and may be writing an answer."
+        raise Unconfirmed(Risk.COLLEAGUE, message, {"taken_over_by": holder.email})
+    return holder.id if holder else None
+
+
 def _released(session: ThreadSession) -> ThreadSession:
-    return evolve(without_redraft(without_escalation(session)), taken_over_by=None)
+    return evolve(without_redraft(without_escalation(session)), taken_over=False)
 
 
 def _person(work: Work, caller: OwnerCaller) -> str:

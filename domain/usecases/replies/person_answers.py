@@ -5,21 +5,24 @@ from uuid import UUID
 
 from attrs import evolve, frozen
 
-from mailward.domain.agents.conversations import ThreadSession, is_with_person
+from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import InboundEmail, Status
-from mailward.domain.inboxes.mail_states import Condition, condition_of, set_state
+from mailward.domain.inboxes.mail_states import Condition, condition_of
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import ThreadLink, joined_thread, link_ids
 from mailward.domain.replies.answers import PersonAnswer, as_reply, cited_thread, recorded_as, seen_by
 from mailward.domain.replies.reply import Reply
-from mailward.domain.replies.reply_states import with_answers
-from mailward.domain.usecases.replies.reply_records import add_entry, refresh_mail_states
+from mailward.domain.replies.reply_states import ReplyState, answers_to, with_answers
+from mailward.domain.usecases.replies.reply_records import (
+    add_entry,
+    mails_answered_by,
+    refresh_mail_states,
+    replies_to,
+)
 from mailward.domain.usecases.replies.stopping import (
-    give_to_agent,
+    carry_on,
     stop_agent,
-    without_escalation,
-    without_redraft,
 )
 from mailward.domain.usecases.shared.core import Work
 from mailward.ports.store import OneOf, newest, place_in_time
@@ -59,23 +62,18 @@ async def find_thread(work: Work, answer: PersonAnswer) -> Match | None:
     return await match_in(work, answer, thread_key) if thread_key else None
 
 
-async def match_in(
-    work: Work, answer: PersonAnswer, thread_key: UUID, also_seen: InboundEmail | None = None
-) -> Match | None:
+async def match_in(work: Work, answer: PersonAnswer, thread_key: UUID) -> Match | None:
     asked = work.tx.find(InboundEmail, thread_key=thread_key, sender=answer.recipient)
     replies, thread = await work.tx.find(Reply, thread_key=thread_key), sorted(await asked, key=place_in_time)
-    # A copy that comes later answers no more than the first one did.
-    first = next((each for each in replies if each.header_id == answer.header_id), None)
-    seen = seen_by(evolve(answer, written_at=first.created_at) if first else answer, thread)
-    ids = {each.id for each in (*seen, also_seen) if each}
-    seen = [each for each in thread if each.id in ids]
+    seen = seen_by(answer, thread, replies)
     return Match(answer, tuple(seen), recorded_as(answer, _lead(seen), replies)) if seen else None
 
 
 async def record(work: Work, match: Match) -> None:
     """Safe to repeat."""
     answer, lead, reply = match.answer, match.lead, match.recorded
-    if reply and not reply.written_by:  # one of the agent's own
+    # It is one of the agent's own, or has bounced since.
+    if reply and not (reply.written_by and reply.state is ReplyState.SENT):
         return
     # So that the correspondent's reply to it finds the thread.
     (link,) = link_ids(answer.inbox_id, answer.recipient, [answer.header_id])
@@ -102,30 +100,29 @@ async def _close(
     newer: list[InboundEmail] = []
     if session and waiting:
         newer = [mail for mail in await stop_agent(work, reply.thread_key) if mail.id not in closing]
-        await _carry_on(work, without_redraft(session), closing, newer)
+        await carry_on(work, session, closing, newer)
     mails = [
         mail if mail.id == reply.inbound_id else evolve(mail, answered_with=reply.id)
         for mail in await work.tx.find(InboundEmail, id=OneOf(closing))
     ]
-    for mail in mails:
-        if mail.status is not Status.DISPATCHED:
-            work.save_mail(with_answers(mail, [reply]))
-    await refresh_mail_states(work, [mail for mail in mails if mail.status is Status.DISPATCHED])
+    await _follow_replies(work, mails)
     work.announce_counts(reply.inbox_id)
 
 
-async def _carry_on(
-    work: Work, session: ThreadSession, answered: set[UUID], newer: Sequence[InboundEmail]
-) -> None:
-    """Mail that came after the answer was written stays with whoever had the thread."""
-    if session.escalated_mail_id in answered:
-        session = evolve(session, escalated_mail_id=newer[0].id) if newer else without_escalation(session)
-    work.tx.save(session)
-    if is_with_person(session):
-        for mail in newer:
-            work.save_mail(set_state(mail, Reason.TAKEN_OVER if session.taken_over_by else Reason.ESCALATED))
-    else:  # what the stop has just left without its run or its reply
-        await give_to_agent(work, [mail for mail in newer if condition_of(mail) is Condition.CLOSED])
+async def save_reported(work: Work, reply: Reply) -> None:
+    """Unlike the agent's reply, it was never charged, and may answer mail that is still held."""
+    work.tx.save(reply)
+    if await work.tx.get(ThreadSession, reply.thread_key):
+        add_entry(work, reply)
+    await _follow_replies(work, await mails_answered_by(work, reply))
+
+
+async def _follow_replies(work: Work, mails: Sequence[InboundEmail]) -> None:
+    held = [mail for mail in mails if mail.status is not Status.DISPATCHED]
+    replies = await replies_to(work.tx, held)
+    for mail in held:
+        work.save_mail(with_answers(mail, answers_to(mail, replies)))
+    await refresh_mail_states(work, [mail for mail in mails if mail.status is Status.DISPATCHED])
 
 
 async def _discard_held_copies(work: Work, answer: PersonAnswer) -> None:

@@ -58,7 +58,7 @@ async def refresh_mail_states(work: Work, mails: Sequence[InboundEmail]) -> None
     """Works out the state of these mails of one thread from their replies."""
     asked = work.tx.first(ThreadSession, thread_key=OneOf([mail.thread_key for mail in mails[:1]]))
     replies, session = await replies_to(work.tx, mails), await asked
-    taken_over = session is not None and session.taken_over_by is not None
+    taken_over = session is not None and session.taken_over
     for mail in mails:
         escalation = session.escalation_reason if session and session.escalated_mail_id == mail.id else None
         work.save_mail(follow_replies(mail, answers_to(mail, replies), escalation, taken_over=taken_over))

@@ -1,13 +1,14 @@
 """Stopping the agent in one thread, because a person has stepped in, and starting it again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from uuid import UUID
 
 from attrs import evolve
 
-from mailward.domain.agents.conversations import ThreadSession
+from mailward.domain.agents.conversations import ThreadSession, is_with_person
 from mailward.domain.inboxes.inbound import InboundEmail, Status
-from mailward.domain.inboxes.mail_states import OPEN
+from mailward.domain.inboxes.mail_states import OPEN, Condition, condition_of, set_state
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import answers_to, can_be_stopped, counts_as_answer, withdraw
 from mailward.domain.usecases.replies.reply_records import refresh_mail_states, replies_to, save_reply
@@ -39,6 +40,21 @@ def without_redraft(session: ThreadSession) -> ThreadSession:
 
 def without_escalation(session: ThreadSession) -> ThreadSession:
     return evolve(session, escalated_mail_id=None, escalation_reason=None)
+
+
+async def carry_on(
+    work: Work, session: ThreadSession, closed: Collection[UUID], newer: Sequence[InboundEmail]
+) -> None:
+    """After a stop, mail that the person had not seen stays with whoever had the thread."""
+    session = without_redraft(session)
+    if session.escalated_mail_id in closed:
+        session = evolve(session, escalated_mail_id=newer[0].id) if newer else without_escalation(session)
+    work.tx.save(session)
+    if is_with_person(session):
+        for mail in newer:
+            work.save_mail(set_state(mail, Reason.TAKEN_OVER if session.taken_over else Reason.ESCALATED))
+    else:  # what the stop has just left without its run or its reply
+        await give_to_agent(work, [mail for mail in newer if condition_of(mail) is Condition.CLOSED])
 
 
 async def give_to_agent(work: Work, mails: Sequence[InboundEmail]) -> None:

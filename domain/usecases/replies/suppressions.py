@@ -8,22 +8,33 @@ from mailward.domain.mail import DeliveryReport, Trouble
 from mailward.domain.replies.reply import Reply, SentId, Suppression, suppression_id
 from mailward.domain.replies.reply_states import MAX_DETAIL_LENGTH, after_report
 from mailward.domain.shared.text import one_line, storable
+from mailward.domain.usecases.replies.person_answers import save_reported
 from mailward.domain.usecases.replies.reply_records import save_reply
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
-from mailward.ports.store import OneOf, where
+from mailward.ports.store import Not, OneOf, where
 
 _SUPPRESSING = (Trouble.HARD_BOUNCE, Trouble.COMPLAINT)
 
 
 async def apply_report(core: Core, report: DeliveryReport) -> None:
-    """Anyone can write a report, so it counts only if it quotes an id that we sent to that address."""
+    """Anyone can write a report, so it counts only if it quotes an id that went to that address."""
+    quoted = OneOf([storable(each) for each in report.quoted_ids])
     async with core.store.read() as reader:
-        known = await reader.find(SentId, value=OneOf([storable(each) for each in report.quoted_ids]))
+        asked = reader.find(Reply, header_id=quoted, written_by=Not(None))
+        sent, answers = await reader.find(SentId, value=quoted), await asked
+    known = [*sent, *(SentId(each.header_id, each.id, each.owner_id) for each in answers)]
     if not known:
         return
     # The References of a reply also name the replies before it.
-    sent = max(known, key=lambda each: each.reply_id)
+    latest = max(known, key=lambda each: each.reply_id)
+    # A person's answer is recorded once for each of its recipients.
+    for each in known:
+        if each.value == latest.value:
+            await _apply(core, report, each)
+
+
+async def _apply(core: Core, report: DeliveryReport, sent: SentId) -> None:
     named = {normal_address(address) for address in report.recipients}
     async with core.locked(sent.owner_id) as work:
         reply = await work.tx.get(Reply, sent.reply_id)
@@ -31,7 +42,9 @@ async def apply_report(core: Core, report: DeliveryReport) -> None:
             return
         detail = one_line(storable(report.detail), MAX_DETAIL_LENGTH)
         reported = after_report(reply, report.trouble, detail, work.now)
-        if reported != reply:
+        if reported != reply and reply.written_by:
+            await save_reported(work, reported)
+        elif reported != reply:
             await save_reply(work, reported)
         # A repeat must not undo the owner's clearing.
         if reported.trouble is not reply.trouble and report.trouble in _SUPPRESSING:

@@ -97,7 +97,7 @@ class Writing:
     async def _plan(self, work: Work, turn: _Turn, text: str, follow_up: bool) -> SendPlan | Refusal:
         """A refusal is returned where it leaves something to commit."""
         run, mail = turn.scope.run, turn.mail
-        if turn.session.taken_over_by and not (run and run.message_id):  # unless a person asked for it
+        if turn.session.taken_over and not (run and run.message_id):  # unless a person asked for it
             raise conflict("A person has taken this thread over. Leave it to them.")
         reply = _repeated(turn, text, work.now)
         adopts = run is not None and reply is not None and reply.state in UNSENT and reply.run_id != run.id

@@ -25,13 +25,14 @@ INVITATION_LIFETIME = timedelta(days=7)
 class Invited:
     member: Member
     link: Issued
-    # For the HTTP API, where one was asked for.
+    # For the HTTP API, where the operator added them.
     token: str | None = None
 
 
 async def invite(
-    core: Core, caller: OwnerCaller, typed_email: str, role: MemberRole, *, with_token: bool = False
+    core: Core, caller: OwnerCaller, typed_email: str, role: MemberRole, *, by_operator: bool = False
 ) -> Invited:
+    """A member whom the operator adds also gets a token, and alerts from the start."""
     if (email := _address(typed_email)) is None:
         raise BadArgument("email", "is not an email address")
     async with core.locked(caller.owner_id) as work:
@@ -43,13 +44,15 @@ async def invite(
             raise conflict(f"{email} is already a member. Reset their sign-in to get a new link.")
         if len(members) >= MAX_MEMBERS:
             raise conflict(f"An account can have at most {MAX_MEMBERS} members.")
-        member = Member(work.new_id(), caller.owner_id, email, Role(role), work.now)
+        member = Member(
+            work.new_id(), caller.owner_id, email, Role(role), work.now, needs_sign_in=not by_operator
+        )
         work.tx.add(member)
         work.tx.emit(Event(caller.owner_id, EventType.PEOPLE, {}))
         work.audit(caller, "member.added", member.id, f"{email} as {role}")
         key = (
             issue(work, CredentialKind.MEMBER, name="first token", member_id=member.id)
-            if with_token
+            if by_operator
             else None
         )
         return Invited(member, _link(work, caller, member), key.token if key else None)

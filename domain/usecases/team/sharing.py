@@ -9,7 +9,7 @@ from mailward.domain.errors import BadArgument
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.team.assignments import Assignment, Presence
 from mailward.domain.usecases.shared.core import Core, found, inbox_of
-from mailward.domain.usecases.shared.people import people_of
+from mailward.domain.usecases.shared.people import assignee_of, people_of
 from mailward.ports.events import Events
 from mailward.ports.mail_index import Listed, MailIndex, Selection
 from mailward.ports.store import Not, StoreReader, by_key, newest, where
@@ -41,11 +41,8 @@ async def assign(
 
 async def assignee(core: Core, owner_id: UUID, agent_id: UUID, thread_key: UUID) -> Person | None:
     async with core.store.read() as reader:
-        asked = reader.get(Assignment, thread_key)
         await _newest_mail(reader, owner_id, agent_id, thread_key)
-        if (assignment := await asked) is None:
-            return None
-        return by_key(await people_of(reader, owner_id)).get(assignment.person_id)
+        return await assignee_of(reader, owner_id, thread_key)
 
 
 async def related(

@@ -7,7 +7,7 @@ import pytest
 from attrs import evolve
 
 from mailward.adapters.mail.compose import compose as as_mime
-from mailward.domain.accounts.people import Member, Role
+from mailward.domain.accounts.people import Member, MemberRole, Role
 from mailward.domain.alerts.recipients import Frequency
 from mailward.domain.errors import Refusal
 from mailward.domain.inboxes.inbound import Status
@@ -17,9 +17,11 @@ from mailward.domain.money.ledger import Entry
 from mailward.domain.outgoing import Outcome, SendResult
 from mailward.domain.replies.reply import ReplySlot
 from mailward.domain.shared.wire import from_wire
+from mailward.domain.usecases.accounts import sign_in
 from mailward.domain.usecases.alerts import choices
 from mailward.domain.usecases.intake.second_tries import admit_again
 from mailward.domain.usecases.replies.escalation import take_over
+from mailward.domain.usecases.team import members
 from mailward.domain.usecases.workflows.definitions import NewWorkflow
 from mailward.domain.workflows.workflow import WorkflowRun
 from mailward.entrypoints.views.alerts import alert_status
@@ -154,7 +156,10 @@ async def test_a_backlog_is_news_when_it_forms_or_grows(world):
     await world.run_jobs()
 
     (first,) = await told_within(world, seconds=15)
-    assert first.subject.endswith("Mail is held up") and "2 mails wait for a reply limit." in first.text
+    assert (
+        first.subject.endswith("Mail is held up by a reply limit")
+        and "2 mails wait for a reply limit." in first.text
+    )
     assert await told_within(world, minutes=16) == []
 
     await from_many(world, desk, 1)
@@ -329,3 +334,53 @@ async def test_a_channel_works_without_the_relay_and_names_no_other_owner(databa
     assert "In other owners' inboxes\n- 2 mails: A draft waits" in taken["message"].replace("\r", "")
     assert theirs.inbox.slug not in taken["message"] and str(theirs.inbox.id) not in taken["message"]
     assert "URL 1 (json) failed" in caplog.text and "hunter2" not in caplog.text
+
+
+async def test_a_new_kind_of_backlog_skips_the_gap_once(world):
+    desk = await reviewed(world)
+    drafts = [(await hosted_reply(world, desk))[1] for _ in range(3)]
+    assert len(await told_within(world, seconds=15)) == 1
+
+    async def relay_fails(draft):
+        world.transport.results.append(BUSY)
+        await approve(world, desk, draft)
+
+    world.advance(minutes=4)
+    await relay_fails(drafts[0])
+    (alert,) = await told_within(world, seconds=15)
+    assert alert.subject.endswith("mail is held up by the mail relay")
+
+    await world.run_jobs()
+    assert await told_within(world, minutes=1) == []
+    await relay_fails(drafts[1])
+    assert await told_within(world, minutes=13) == []
+    assert len(await told_within(world, minutes=1)) == 1
+
+
+async def test_a_backlog_that_clears_at_once_lets_no_other_news_skip_the_gap(world):
+    desk = await reviewed(world)
+    _, draft = await hosted_reply(world, desk)
+    await told_within(world, seconds=15)
+    await hosted_reply(world, desk)
+    world.transport.results.append(BUSY)
+    await approve(world, desk, draft)
+    await sweep(world)
+    world.advance(seconds=10)
+    await world.run_jobs()
+
+    assert await told_within(world, minutes=1) == []
+    assert len(await told_within(world, minutes=14)) == 1
+
+
+async def test_an_invited_address_gets_no_alerts_until_somebody_signs_in_as_it(world):
+    desk = await reviewed(world)
+    invited = await members.invite(world.core, desk.owner, "invited@shop.example", MemberRole.REVIEWER)
+    await members.invite(world.core, desk.owner, "added@shop.example", MemberRole.REVIEWER, by_operator=True)
+    await hosted_reply(world, desk)
+
+    told = {each.recipient for each in await told_within(world, seconds=15)}
+    assert "added@shop.example" in told and "invited@shop.example" not in told
+    assert "signed in" in (await status(world, evolve(desk.owner, member=invited.member.person))).problem
+
+    await sign_in.by_link(world.core, invited.link.token, sign_in.Visitor("127.0.0.1"))
+    assert "invited@shop.example" in {each.recipient for each in await told_within(world, minutes=15)}

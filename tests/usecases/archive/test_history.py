@@ -281,7 +281,7 @@ async def test_the_first_discussion_makes_the_session_and_exactly_one_anchor(wor
 
     async def readable():
         ids = (desk.owner.owner_id, desk.agent.id, before.thread_key)
-        _, page = await world.services.reading.thread(*ids, PageRequest())
+        page = (await world.services.reading.thread(*ids, PageRequest())).page
         return [(each.mail.header_id, [reply.text for reply in each.replies]) for each in page.items]
 
     evidence = [("<q@example.com>", ["It left on Friday."]), ("<t@example.com>", [])]

@@ -222,8 +222,8 @@ async def test_a_page_of_a_thread_ends_early_when_its_text_is_large(world, monke
     mails += [await world.receive(desk, after=mails[0], text="word " * 200) for _ in range(2)]
     thread = (desk.owner.owner_id, desk.agent.id, mails[0].thread_key)
 
-    _, newer = await world.services.reading.thread(*thread, PageRequest())
-    _, older = await world.services.reading.thread(*thread, PageRequest(newer.next_cursor))
+    newer = (await world.services.reading.thread(*thread, PageRequest())).page
+    older = (await world.services.reading.thread(*thread, PageRequest(newer.next_cursor))).page
 
     assert [[each.mail for each in part.items] for part in (older, newer)] == [mails[:1], mails[1:]]
     assert older.next_cursor is None

@@ -11,19 +11,32 @@ from mailward.domain.accounts.people import Member, Role
 from mailward.domain.inboxes.inbound import Answerer, InboundEmail, Status
 from mailward.domain.inboxes.inbox import Forwarder, ForwarderKind, ReplyPolicy
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.money.ledger import Entry
 from mailward.domain.replies.answers import PersonAnswer, mailto_link
 from mailward.domain.replies.reply import Reply
-from mailward.domain.replies.reply_states import ReplyState
+from mailward.domain.replies.reply_states import ReplyState, actions_for
+from mailward.domain.usecases.intake.colleagues import MAX_OUTSIDERS_COPIES
 from mailward.domain.usecases.mailbox.deletion import erase_correspondent
 from mailward.domain.usecases.operations import housekeeping
-from mailward.domain.usecases.replies.escalation import take_over
+from mailward.domain.usecases.replies.escalation import resolve, take_over
 from tests.support.agents import reason_of, refused, release
 from tests.support.decisions import approve, hosted_reply, needing_a_person
 from tests.support.forwarded import GROUP, from_group
 from tests.support.mails import CUSTOMER, compose
 from tests.support.money import balance, only, pass_time, start_run
-from tests.support.people import ANSWER, answer, by_bcc, escalated, fields_of, in_sent, owners_address, step
+from tests.support.people import (
+    ANSWER,
+    answer,
+    by_bcc,
+    escalated,
+    fields_of,
+    in_sent,
+    owners_address,
+    shown,
+    step,
+)
 from tests.support.world import calls
+from tests.usecases.replies.test_bounces import mail_report
 
 
 async def member(world, desk, email):
@@ -91,7 +104,7 @@ async def test_an_answer_ends_the_run_and_withdraws_the_draft(world):
     first, draft = await hosted_reply(world, desk)
     second = await world.receive(desk, after=first)
     running = await start_run(world)
-    await by_bcc(world, desk, await answer(world, desk, first))
+    await by_bcc(world, desk, await answer(world, desk, second))
     await running.finish(calls("arinova_email_reply", inboundId=second.id, text="Too late."))
 
     assert {each.reason for each in await world.all(InboundEmail)} == {Reason.ANSWERED_BY_PERSON}
@@ -147,9 +160,11 @@ async def test_an_unproved_answer_closes_nothing_until_a_person_vouches_for_it(w
     assert (held.status, held.reason) == (Status.QUARANTINED, Reason.UNVERIFIED_ANSWER)
     assert await needing_a_person(world, desk) == {mail.id, held.id}
     assert await world.all(Reply) == []
+    assert [each.id for each in (await shown(world, desk, mail)).held_answers] == [held.id]
 
     await release(world, desk, held)
     await world.run_jobs()
+    assert (await shown(world, desk, mail)).held_answers == ()
     assert await reason_of(world, mail) is Reason.ANSWERED_BY_PERSON
     assert (await needing_a_person(world, desk), world.transport.attempts) == (set(), [])
 
@@ -223,9 +238,11 @@ async def test_an_answer_that_is_read_before_its_mail_keeps_the_agent_off_it(wor
     await in_sent(world, desk, raw, filed_at)
     before = [
         await fetched(world, desk, start, Message_ID="<1@x>"),
+        await fetched(world, desk, start, Message_ID="<between@x>", References="<1@x>"),
         await fetched(world, desk, start, Message_ID="<2@x>", References="<1@x>"),
-        await fetched(world, desk, start, Message_ID="<3@x>", References="<1@x>"),
     ]
+    unseen = await fetched(world, desk, start, Message_ID="<3@x>", References="<1@x>")
+    assert unseen.reason is Reason.QUEUED
     unrelated = await fetched(world, desk, start)
     since = await fetched(world, desk, filed_at, References="<1@x> <2@x> <a@x>")
     await world.run_jobs()
@@ -270,3 +287,112 @@ async def test_a_mail_that_began_a_conversation_does_not_answer_the_reply_to_it(
     await in_sent(world, desk, opening, filed_at)
 
     assert await reason_of(world, mail) is Reason.AWAITING_AGENT
+
+
+async def citing(world, desk, mail, cites, **parts):
+    ways = {
+        "In-Reply-To": {"In_Reply_To": mail.header_id},
+        "the tag": {"subject": fields_of(mailto_link(mail, desk.address))["subject"]},
+        "the subject": {"subject": f"Re: {mail.subject}"},
+    }
+    return await answer(world, desk, **ways[cites], **parts)
+
+
+CITES = pytest.mark.parametrize("cites", ["In-Reply-To", "the tag", "the subject"])
+
+
+@CITES
+@pytest.mark.parametrize("way", [by_bcc, in_sent])
+async def test_mail_that_arrives_while_a_person_writes_stays_before_them(world, cites, way):
+    desk = await world.desk()
+    first = await world.receive(desk)
+    await step(take_over, world, desk, first)
+    world.advance(minutes=1)
+    second = await world.receive(desk, after=first, text="Wait, do NOT ship it")
+    raw = await citing(world, desk, first, cites)
+    for each in (way, by_bcc, in_sent):
+        await each(world, desk, raw)
+
+    assert await reason_of(world, first) is Reason.ANSWERED_BY_PERSON
+    assert (await needing_a_person(world, desk), world.model.prompts) == ({second.id}, [])
+    await way(world, desk, await citing(world, desk, second, cites, text="It stays here."))
+    assert await reason_of(world, second) is Reason.ANSWERED_BY_PERSON
+
+
+@pytest.mark.parametrize("remedy", ["answer again", "resolve"])
+async def test_an_answer_that_bounces_needs_a_person_again(world, remedy):
+    desk = await world.desk()
+    mail = await escalated(world, desk, "A colleague will write.")
+    note = await only(world, Reply)
+    raw = await answer(world, desk, mail, Message_ID="<a@x>")
+    await by_bcc(world, desk, raw)
+    ledger = await world.all(Entry)
+    await mail_report(world, desk, "<guessed@x>")
+    await mail_report(world, desk, "<a@x>", recipient="other@example.com")
+    assert await needing_a_person(world, desk) == set()
+
+    await mail_report(world, desk, "<a@x>", references=[note.header_id])
+    await in_sent(world, desk, raw)
+    await pass_time(world, hours=1)
+    reopened, (said,) = await world.fresh(mail), await world.all(Reply, header_id="<a@x>")
+    assert (reopened.reason, reopened.answered_by) == (Reason.DELIVERY_FAILED, None)
+    assert (said.state, actions_for(said, blocked=False)) == (ReplyState.PERMANENT_ERROR, ())
+    assert (await world.fresh(note)).state is ReplyState.SENT
+    assert (await world.all(Entry), len(world.transport.attempts)) == (ledger, 1)
+
+    if remedy == "resolve":
+        await step(resolve, world, desk, mail)
+    else:
+        await by_bcc(world, desk, await answer(world, desk, mail))
+    assert await reason_of(world, mail) is (
+        Reason.RESOLVED if remedy == "resolve" else Reason.ANSWERED_BY_PERSON
+    )
+
+
+async def test_held_mail_is_unanswered_again_once_its_answer_bounces(world):
+    desk = await world.desk()
+    await world.change(desk, paused=True)
+    mail = await world.receive(desk)
+    await in_sent(world, desk, await answer(world, desk, mail, Message_ID="<a@x>"))
+    assert (await world.fresh(mail)).answered
+    await mail_report(world, desk, "<a@x>", status="5.2.2")
+
+    assert not (await world.fresh(mail)).answered
+
+
+async def test_a_members_plus_tag_is_that_member(world):
+    desk = await world.desk()
+    mail = await escalated(world, desk)
+    await member(world, desk, "colleague@shop.example")
+    await by_bcc(world, desk, await answer(world, desk, mail, sender="colleague+shop@shop.example"))
+
+    assert (await reason_of(world, mail), world.transport.attempts) == (Reason.ANSWERED_BY_PERSON, [])
+
+
+@CITES
+async def test_an_answer_from_a_private_address_is_held_and_closes_nothing(world, cites):
+    desk = await world.desk()
+    mail = await escalated(world, desk)
+    held = await by_bcc(world, desk, await citing(world, desk, mail, cites, sender="private@example.com"))
+
+    assert (held.reason, world.transport.attempts) == (Reason.UNMATCHED_ANSWER, [])
+    assert await needing_a_person(world, desk) == {mail.id, held.id}
+    assert [each.id for each in (await shown(world, desk, mail)).held_answers] == [held.id]
+
+
+async def test_somebody_who_joins_a_customers_thread_openly_is_a_customer(world):
+    desk = await world.desk("mcp")
+    mail = await world.receive(desk)
+    raw = await answer(world, desk, mail, sender="friend@example.com", Cc=desk.address)
+
+    assert (await by_bcc(world, desk, raw)).reason is Reason.AWAITING_AGENT
+
+
+async def test_a_stranger_cannot_fill_needs_you_with_copies(world):
+    desk = await world.desk("mcp")
+    for at in range(MAX_OUTSIDERS_COPIES + 2):
+        mail = await world.receive(desk, f"own{at}@example.com")
+        for sender in ("x@forged.example", "x@example.com", "y@example.com"):
+            held = await by_bcc(world, desk, await answer(world, desk, mail, to=mail.sender, sender=sender))
+            assert held.status is Status.QUARANTINED
+        assert len(await needing_a_person(world, desk)) == min(at + 1, MAX_OUTSIDERS_COPIES)

@@ -14,7 +14,7 @@ from mailward.domain.usecases.reports.reporting import ReportRequest
 from tests.support.decisions import approve, hosted_reply, reject
 from tests.support.mails import compose
 from tests.support.money import only, reply
-from tests.support.people import answer, by_bcc
+from tests.support.people import answer, by_bcc, escalated
 from tests.support.world import FORGED, calls, says, selected_id
 
 # Every run below makes one call of 100 tokens in and 20 out, at $3 and $15 a million.
@@ -105,6 +105,16 @@ async def test_the_figures_match_a_history_worked_out_by_hand(world):
     elsewhere = await stats(world, desk, "1970-01-01", "2200-12-31")
     assert [(day.day.day, day.received) for day in elsewhere.days] == [(30, 5), (31, 3)]
     assert (elsewhere.median_seconds_to_answer, elsewhere.cost) == (30, 8 * RUN)
+
+
+async def test_an_approved_escalation_note_is_no_draft(world):
+    desk = await world.desk(reply_policy=ReplyPolicy.REVIEW)
+    mail = await escalated(world, desk, "A colleague will write.")
+    await approve(world, desk, await draft_of(world, mail))
+
+    report = await stats(world, desk)
+
+    assert (len(world.transport.sent), report.drafts_approved_unchanged, report.drafts_decided) == (1, 0, 0)
 
 
 async def test_a_persons_answer_counts_for_them_and_the_withdrawn_draft_for_nobody(world):

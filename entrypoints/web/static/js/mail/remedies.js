@@ -8,6 +8,7 @@ import { button, linkButton, notice } from "../lib/widgets.js";
 import { mailChanged, settingsUrl } from "../shell/inboxes.js";
 import { canManage, reachable } from "../team/role.js";
 import { reasonOf } from "./reasons.js";
+import { stepIn } from "./stepping-in.js";
 
 const GLYPHS = { bad: "alert", warn: "alert", info: "clock", "": "info" };
 
@@ -20,7 +21,7 @@ export function reasonNotice(mail, { inbox, discuss }) {
   const forOperator =
     remedies.includes("limits") && !boot.me.isOperator && " The operator can raise the limit.";
   const text = [
-    mail.status === "discarded" && "You discarded this mail. ",
+    mail.status === "discarded" && "This mail was discarded. ",
     mail.explanation,
     mail.dueAt && ` Next try: ${fullTime(mail.dueAt)}.`,
     inbox.paused && mail.reason !== "paused" && " Nothing can go on while the inbox is paused.",
@@ -73,7 +74,7 @@ function offers(mail, inbox, discuss) {
       canManage && inbox.paused && act("Resume the inbox", "Resumed", () => api.patch(base, { paused: false })),
     stop: () => can("stop") && act("Stop", "Stopped", () => api.post(`${threadPath}/agent-cancel`)),
     handBack: () =>
-      can("hand_back") && act("Hand back to the agent", "Handed back", () => api.post(`${threadPath}/hand-back`)),
+      can("hand_back") && act("Hand back to the agent", "Handed back", () => stepIn(`${threadPath}/hand-back`, "Hand back")),
     discuss: () => discuss && mail.status === "dispatched" && button("Tell the agent", discuss),
     original: () => linkButton("Download the original", `${mailPath}/raw`),
     points: () => linkButton(boot.me.isOperator ? "Add points" : "See your points", "/spending#points"),

@@ -20,7 +20,7 @@ const HOLDS = {
   private_notes: "This thread has your private notes.",
   overtaken: "The agent wrote this before the last mail came, and nothing after it.",
   imported_history: "This thread has imported history, which may hold private remarks.",
-  redraft: "You asked for this draft.",
+  redraft: "A person asked for this draft.",
 };
 const RISKS = {
   stale: ["Send an older draft?", "The thread has had newer mail or another reply since."],
@@ -69,7 +69,9 @@ function details(reply, explanation, told) {
     reply.approvedBy && `Approved by ${reply.approvedBy}.`,
     reply.rejectedBy && `${state === "rejected" ? "Rejected" : "Left"} by ${reply.rejectedBy}.`,
     reply.writtenBy && "They sent this from their own mail program.",
+    reply.writtenBy && state === "permanent_error" && !reply.withdrawn && "Answer again, or resolve the thread.",
     reply.withdrawn &&
+      !reply.writtenBy &&
       (["sending", "sent", "unresolved"].includes(state)
         ? "It was already on its way when a person stepped in."
         : "It goes no further, since a person stepped in."),
@@ -78,6 +80,7 @@ function details(reply, explanation, told) {
     state === "pending_approval" && HOLDS[reply.hold],
     reply.risk === "stale" && reply.hold !== "overtaken" && "The thread has had newer mail or another reply since.",
     state === "permanent_error" &&
+      !reply.writtenBy &&
       (reply.refunded ? "Its points were refunded." : "Its points were not refunded."),
     state === "insufficient_credit" && "It has not been charged.",
     reply.replaced && "A later reply took its place.",

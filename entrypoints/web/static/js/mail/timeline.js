@@ -11,7 +11,7 @@ import { mailCard } from "./mail-card.js";
 import { reasonNotice } from "./remedies.js";
 import { replyCard } from "./reply-card.js";
 import { replyBehind } from "./reply-states.js";
-import { steppingIn } from "./stepping-in.js";
+import { heldAnswers, steppingIn } from "./stepping-in.js";
 
 export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = () => {} }) {
   const element = h(".timeline");
@@ -58,7 +58,7 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
       (other) => other.reason === mail.reason && other.replies.some(({ id }) => id === mail.answeredWith),
     );
     // The thread's foot, or the person's answer itself, says these.
-    const plain = mail.reason === "taken_over" ? thread.takenOverBy : mail.reason === "answered_by_person" && byPerson(mail);
+    const plain = mail.reason === "taken_over" ? thread.takenOver : mail.reason === "answered_by_person" && byPerson(mail);
     const why = mail.reason &&
       !plain &&
       !explained &&
@@ -77,7 +77,7 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
 
   // An escalation outlasts its mail's own reason, which a waiting draft can take over.
   function escalation() {
-    const isShown = thread.takenOverBy || thread.items.some((mail) => mail.reason === "escalated");
+    const isShown = thread.takenOver || thread.items.some((mail) => mail.reason === "escalated");
     if (thread.escalationReason == null || isShown) return null;
     const explanation = `The agent handed this thread to you. ${thread.escalationReason}`;
     const mail = { threadKey, status: "dispatched", reason: "escalated", explanation, actions: thread.actions };
@@ -86,7 +86,7 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
 
   function draw() {
     const more = thread.nextCursor && ["earlier", 0, () => button("Show earlier mail", earlier)];
-    patch(element, [more, ...thread.items.flatMap(entries), escalation(), steppingIn(thread, inbox)]);
+    patch(element, [more, ...thread.items.flatMap(entries), escalation(), ...heldAnswers(thread), steppingIn(thread, inbox)]);
     onThread(thread);
   }
 
