@@ -58,6 +58,7 @@ class Reason(StrEnum):
 
     WORKFLOW_RUNNING = "workflow_running"
     WORKFLOW_FINISHED = "workflow_finished"
+    WORKFLOW_UNMATCHED = "workflow_unmatched"
     WORKFLOW_FAILED = "workflow_failed"
     WORKFLOW_INACTIVE = "workflow_inactive"
     WORKFLOW_MISSING = "workflow_missing"
@@ -72,7 +73,7 @@ EXPLANATIONS = {
     Reason.AUTOMATIC: "This is automatic mail, which is never answered.",
     Reason.UNAUTHENTICATED: "Nothing proves that this mail comes from its From address.",
     Reason.NO_WRITER: "A forwarder sent this, and it names no one writer whom a reply could go to.",
-    Reason.NOT_ALLOWLISTED: "The sender is not on the allowlist.",
+    Reason.NOT_ALLOWLISTED: "The sender is not one of the allowed senders.",
     Reason.NOW_ALLOWED: "This came before its sender was allowed, and waits for you to release it.",
     Reason.PAUSED: "The inbox is paused.",
     Reason.INSUFFICIENT_CREDIT: "There are not enough points. It goes on after a top-up.",
@@ -122,6 +123,7 @@ EXPLANATIONS = {
     Reason.NOT_DELIVERED: "The reply was not delivered: MAILWARD_TRANSPORT was not set.",
     Reason.WORKFLOW_RUNNING: "The workflow is running.",
     Reason.WORKFLOW_FINISHED: "The workflow finished without a reply.",
+    Reason.WORKFLOW_UNMATCHED: "The workflow stopped before the agent saw this, so nobody has answered it.",
     Reason.WORKFLOW_FAILED: "The workflow failed.",
     Reason.WORKFLOW_INACTIVE: "The workflow was skipped because it was not active.",
     Reason.WORKFLOW_MISSING: "The workflow was skipped because it no longer exists.",

@@ -47,9 +47,23 @@ class Comparison(StrEnum):
     ENDS_WITH = "ends_with"
 
 
+class Otherwise(StrEnum):
+    PERSON = "person"
+    CLOSE = "close"
+
+
 _MAIL_FIELDS = ("sender", "subject", "attachmentNames", "matchedPattern", "inboxId")
 _TRIGGER_FIELDS = ("inboxId", "source", "reason")
 CONDITION_FIELDS = tuple(dict.fromkeys((*_MAIL_FIELDS, *_TRIGGER_FIELDS)))
+_FIELD_WORDS: Mapping[str | None, str] = {
+    "attachmentNames": "attachment name",
+    "matchedPattern": "matched pattern",
+    "inboxId": "inbox ID",
+}
+_NEGATIONS: Mapping[Comparison | None, str] = {
+    Comparison.NOT_EQUALS: "does not equal",
+    Comparison.NOT_CONTAINS: "does not contain",
+}
 
 
 @frozen
@@ -62,6 +76,10 @@ class Step:
     field_: str | None = field(default=None, metadata=spec("For a condition: a field of the payload."))
     operator: Comparison | None = None
     value: str | None = field(default=None, metadata=spec(most=1_000))
+    otherwise: Otherwise | None = field(
+        default=None,
+        metadata=spec("For a condition that stops mail which no agent has seen. By default, `person`."),
+    )
 
 
 @frozen
@@ -136,6 +154,8 @@ def checked_steps(typed: Sequence[Step], triggers: Sequence[Trigger]) -> tuple[S
         given = {name for name, value in values.items() if value is not None}
         if step.instructions is not None and step.type is not StepType.AGENT:
             given.add("instructions")
+        if step.otherwise is not None and step.type is not StepType.CONDITION:
+            given.add("otherwise")
         for name in sorted(given ^ _NEEDED[step.type]):
             problem = "does not belong in" if name in given else "is required in"
             raise invalid(f"steps[{at}].{name}", f"{problem} a step of type {step.type}")
@@ -175,6 +195,32 @@ def holds(step: Step, payload: Mapping[str, object]) -> bool:
         case _:
             matched = any(text.endswith(wanted) for text in texts)
     return matched != (step.operator in (Comparison.NOT_EQUALS, Comparison.NOT_CONTAINS))
+
+
+def condition_in_words(step: Step) -> str:
+    """Such as: subject contains "order"."""
+    test = _NEGATIONS.get(step.operator) or str(step.operator).replace("_", " ")
+    return f'{_FIELD_WORDS.get(step.field_, step.field_)} {test} "{step.value}"'
+
+
+def reason_after(run: WorkflowRun) -> Reason:
+    """What its mail shows after a step, unless that has a reply or is with a person."""
+    if run.state is WorkflowState.RUNNING:
+        return Reason.WORKFLOW_RUNNING
+    if run.state is WorkflowState.FAILED:
+        return Reason.WORKFLOW_FAILED
+    taken = run.steps[: len(run.results)]
+    unseen = run.state is WorkflowState.STOPPED and all(step.type is not StepType.AGENT for step in taken)
+    needs_person = unseen and taken[-1].otherwise is not Otherwise.CLOSE
+    return Reason.WORKFLOW_UNMATCHED if needs_person else Reason.WORKFLOW_FINISHED
+
+
+def webhook_trouble(run: WorkflowRun) -> str | None:
+    if run.state is WorkflowState.RUNNING and run.last_error:
+        return f"A workflow's webhook failed for this mail, and will be called again. {run.last_error}"
+    if run.state is WorkflowState.FAILED and run.steps[len(run.results) - 1].type is StepType.WEBHOOK:
+        return f"A workflow's webhook failed for this mail, and is no longer called. {run.results[-1].detail}"
+    return None
 
 
 def resumed(run: WorkflowRun, workflow: Workflow) -> WorkflowRun:

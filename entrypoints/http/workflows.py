@@ -13,6 +13,7 @@ from mailward.domain.workflows.workflow import (
     Step,
     StepResult,
     Trigger,
+    Workflow,
     WorkflowRun,
     WorkflowState,
     next_try_at,
@@ -36,6 +37,8 @@ class WorkflowView:
     steps: tuple[Step, ...]
     secret: str
     created_at: datetime
+    failing_runs: int = field(metadata=spec("Runs whose webhook has failed, and will be called again."))
+    failed_runs: int = field(metadata=spec("Of the runs that began in the last 7 days."))
 
 
 @frozen
@@ -55,6 +58,10 @@ class WorkflowRunView:
     actions: tuple[RunAction, ...] = field(metadata=spec("What may be done to it now."))
 
 
+async def _shown(workflows: Workflows, workflow: Workflow) -> WorkflowView:
+    return view(WorkflowView, workflow, (await workflows.failures([workflow]))[workflow.id])
+
+
 def _run_view(run: WorkflowRun) -> WorkflowRunView:
     return view(WorkflowRunView, run, next_try_at=next_try_at(run), actions=run_actions(run))
 
@@ -62,19 +69,21 @@ def _run_view(run: WorkflowRun) -> WorkflowRunView:
 @route("POST", "/api/workflows", status=201)
 async def create_workflow(workflows: Workflows, caller: Admin, body: NewWorkflow) -> WorkflowView:
     """Create a workflow."""
-    return view(WorkflowView, await workflows.create(caller, body))
+    return await _shown(workflows, await workflows.create(caller, body))
 
 
 @route("GET", "/api/workflows")
 async def list_workflows(workflows: Workflows, caller: Admin, query: PageRequest) -> Page[WorkflowView]:
     """The owner's workflows, newest first."""
-    return page_of(await workflows.page(caller.owner_id, query), lambda each: view(WorkflowView, each))
+    page = await workflows.page(caller.owner_id, query)
+    failures = await workflows.failures(page.items)
+    return page_of(page, lambda each: view(WorkflowView, each, failures[each.id]))
 
 
 @route("GET", WORKFLOW)
 async def get_workflow(workflows: Workflows, caller: Admin, workflow_id: UUID) -> WorkflowView:
     """One workflow."""
-    return view(WorkflowView, await workflows.get(caller.owner_id, workflow_id))
+    return await _shown(workflows, await workflows.get(caller.owner_id, workflow_id))
 
 
 @route("PATCH", WORKFLOW)
@@ -82,7 +91,7 @@ async def change_workflow(
     workflows: Workflows, caller: Admin, workflow_id: UUID, body: WorkflowChanges
 ) -> WorkflowView:
     """Change, activate or deactivate a workflow. Runs under way take only a corrected URL."""
-    return view(WorkflowView, await workflows.change(caller, workflow_id, body))
+    return await _shown(workflows, await workflows.change(caller, workflow_id, body))
 
 
 @route("DELETE", WORKFLOW)

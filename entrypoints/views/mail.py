@@ -25,6 +25,7 @@ from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.mailbox.mail_lists import Found, FoundPage
 from mailward.domain.usecases.mailbox.reading import Reading, WholeMail, blocked_replies
 from mailward.domain.usecases.shared.core import Core
+from mailward.domain.workflows.workflow import ActorType, webhook_trouble
 from mailward.entrypoints.views.projection import view
 
 _LOOKS_LIKE = {ForwarderKind.FORM: "the contact form", ForwarderKind.GROUP: "the group"}
@@ -141,6 +142,9 @@ class MailDetail(MailSummary):
     has_html: bool
     attachments: tuple[Attachment, ...]
     replies: tuple[ReplyView, ...]
+    workflow_problems: tuple[str, ...] = field(
+        metadata=spec("Failures of workflows' webhooks for it, where `explanation` does not tell of them.")
+    )
 
 
 def explanation(reason: Reason | None, detail: str | None) -> str | None:
@@ -213,7 +217,14 @@ def mail_detail(whole: WholeMail, folded_text: str | None = None) -> MailDetail:
         new_text=new_text(whole.content.text),
         folded_text=folded_text,
         replies=tuple(reply_view(reply, blocked) for reply in whole.replies),
+        workflow_problems=_workflow_problems(whole),
     )
+
+
+def _workflow_problems(whole: WholeMail) -> tuple[str, ...]:
+    told = whole.mail.reason in (Reason.WORKFLOW_RUNNING, Reason.WORKFLOW_FAILED)
+    untold = (run for run in whole.workflow_runs if not (told and run.actor_type is ActorType.EMAIL))
+    return tuple(dict.fromkeys(filter(None, map(webhook_trouble, untold))))
 
 
 def reply_view(reply: Reply, blocked: bool) -> ReplyView:

@@ -109,3 +109,37 @@ def test_coaching_says_when_it_was_not_sent_and_when_it_brought_nothing_new(page
     expect(page.get_by_role("alert")).to_contain_text("The connection is back")
     page.keyboard.press("Enter")
     expect(page.locator(".action-card strong")).to_have_text(["Wrote a reply", "Repeated its earlier reply"])
+
+
+def test_a_condition_offers_its_choice_and_stopped_mail_can_be_given_to_the_agent(page, product):
+    owner = product.owner()
+    order = {"type": "condition", "field": "subject", "operator": "contains", "value": "order"}
+    body = {"name": "Orders", "active": True, "steps": [order, {"type": "agent"}]}
+    flow = owner.ok("POST", "/api/workflows", body)
+    desk = product.desk(api=owner, workflowId=flow["id"])
+    visit(page, desk, product.send(desk, subject="Refund please"), tab="needs_you")
+    expect(page.locator(".timeline .notice")).to_contain_text('condition: subject contains "order".')
+    expect(page.get_by_role("list", name="Threads")).to_contain_text("Condition not met")
+    press(page, "Give it to the agent")
+    expect(page.locator(".timeline .reply")).to_be_visible()
+
+    settings(page, desk, "workflows")
+    press(page, "Edit Orders")
+    expect(page.get_by_label("If not")).to_have_value("person")
+    page.get_by_label("If not").select_option("close")
+    press(page, "Save workflow")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert owner.ok("GET", f"/api/workflows/{flow['id']}")["steps"][0]["otherwise"] == "close"
+
+
+def test_a_broken_webhook_shows_on_its_workflow_and_under_the_reply(page, product):
+    owner = product.owner()
+    steps = [{"type": "agent"}, {"type": "webhook", "url": f"{product.url}/nothing-here"}]
+    flow = owner.ok("POST", "/api/workflows", {"name": "Orders", "active": True, "steps": steps})
+    desk = product.desk(api=owner, workflowId=flow["id"])
+    settings(page, desk, "workflows")
+    expect(page.get_by_role("row", name="Orders")).to_contain_text("Active")
+    mail = product.send(desk)
+    expect(page.get_by_role("row", name="Orders")).to_contain_text(re.compile("1 run failing.*Failing"))
+    visit(page, desk, mail)
+    expect(page.locator(".timeline .notice")).to_contain_text(re.compile("webhook failed.*HTTP 404"))

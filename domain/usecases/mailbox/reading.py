@@ -15,6 +15,7 @@ from mailward.domain.replies.reply import Reply, Suppression, suppression_id
 from mailward.domain.usecases.shared.core import Core, found, inbox_of
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.domain.usecases.shared.people import assignee_of
+from mailward.domain.workflows.workflow import WorkflowRun
 from mailward.ports.mail import MailReader
 from mailward.ports.store import OneOf, StoreReader, by_key, newest, place_in_time, until, where
 
@@ -32,6 +33,7 @@ class WholeMail:
     sender_suppressed: bool = False
     # In a thread: the address that it came to, unless that has been retired since.
     inbox_address: str = ""
+    workflow_runs: tuple[WorkflowRun, ...] = ()
 
 
 @frozen
@@ -129,11 +131,12 @@ async def _as_many_as_fit(
 
 async def _whole(store: StoreReader, inbox: Inbox, mails: Sequence[InboundEmail]) -> tuple[WholeMail, ...]:
     ids = OneOf([mail.id for mail in mails])
-    asked = store.find(Reply, inbound_id=ids)
+    asked, asked_flows = store.find(Reply, inbound_id=ids), store.find(WorkflowRun, inbound_id=ids)
     keys = OneOf({suppression_id(mail.owner_id, mail.sender) for mail in mails})
     suppressions = store.find(Suppression, id=keys)
     contents = by_key(await store.find(MailContent, mail_id=ids))
     replies = sorted(await asked, key=place_in_time)
+    flows = sorted(await asked_flows, key=place_in_time)
     suppressed = {each.address for each in await suppressions}
     return tuple(
         WholeMail(
@@ -142,6 +145,7 @@ async def _whole(store: StoreReader, inbox: Inbox, mails: Sequence[InboundEmail]
             tuple(reply for reply in replies if reply.inbound_id == mail.id),
             inbox.paused,
             mail.sender in suppressed,
+            workflow_runs=tuple(flow for flow in flows if flow.inbound_id == mail.id),
         )
         for mail in mails
         if mail.id in contents

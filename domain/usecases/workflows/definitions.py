@@ -1,5 +1,7 @@
 """Creating, changing and deleting workflows."""
 
+from collections.abc import Sequence
+from datetime import timedelta
 from uuid import UUID
 
 from attrs import evolve, field, frozen
@@ -32,7 +34,10 @@ from mailward.domain.workflows.workflow import (
     with_corrected_urls,
 )
 from mailward.ports.callbacks import Callbacks
-from mailward.ports.store import OneOf, where
+from mailward.ports.store import Not, OneOf, after, where
+
+# A failure that nobody retries would otherwise mark its workflow for good.
+_FAILURES_COUNT_FOR = timedelta(days=7)
 
 
 @frozen
@@ -49,6 +54,12 @@ class WorkflowChanges(Edit):
     steps: tuple[Step, ...] | None = field(default=None, metadata=spec(least=1, most=MAX_STEPS))
     triggers: tuple[Trigger, ...] | None = field(default=None, metadata=spec(most=len(Trigger)))
     active: bool | None = None
+
+
+@frozen
+class Failures:
+    failing_runs: int
+    failed_runs: int
 
 
 @frozen
@@ -123,6 +134,17 @@ class Workflows:
     async def page(self, owner_id: UUID, request: PageRequest) -> Page[Workflow]:
         async with self.core.store.read() as reader:
             return await newest_page(reader, where(Workflow, owner_id=owner_id), request)
+
+    async def failures(self, workflows: Sequence[Workflow]) -> dict[UUID, Failures]:
+        lately = after(self.core.clock.now() - _FAILURES_COUNT_FOR)
+        failing = where(WorkflowRun, state=WorkflowState.RUNNING, last_error=Not(None))
+        failed = where(WorkflowRun, state=WorkflowState.FAILED, created_at=lately)
+        async with self.core.store.read() as reader:
+            counts = {
+                each.id: [reader.count(runs, workflow_id=each.id) for runs in (failing, failed)]
+                for each in workflows
+            }
+            return {key: Failures(await now, await ended) for key, (now, ended) in counts.items()}
 
     async def runs(self, owner_id: UUID, workflow_id: UUID, request: PageRequest) -> Page[WorkflowRun]:
         await self.get(owner_id, workflow_id)

@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from mailward.domain.accounts.identities import Agent, Runtime
 from mailward.domain.agents.callbacks import ABANDONED_AFTER, CallResult, WebhookType, retry_delay, webhook
 from mailward.domain.agents.conversations import ThreadSession, reason_on_hand_over
+from mailward.domain.agents.events import EventType, Subject, settings_event
 from mailward.domain.agents.run import LIVE, Run
 from mailward.domain.inboxes.inbound import InboundEmail
 from mailward.domain.inboxes.inbox import Inbox
@@ -24,8 +25,11 @@ from mailward.domain.workflows.workflow import (
     Workflow,
     WorkflowRun,
     WorkflowState,
+    condition_in_words,
     holds,
+    reason_after,
     resumed,
+    webhook_trouble,
     with_corrected_urls,
 )
 from mailward.ports.callbacks import Callbacks
@@ -67,6 +71,7 @@ async def resume_failed(work: Work, failed: WorkflowRun) -> WorkflowRun:
     run = resumed(failed, await work.owned(Workflow, failed.workflow_id, "workflow"))
     work.tx.save(run)
     work.enqueue(JobKind.WORKFLOW, run.id)
+    _announce_trouble(work, failed, run)
     if run.actor_type is ActorType.EMAIL:
         for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=Reason.WORKFLOW_FAILED):
             work.save_mail(set_state(mail, Reason.WORKFLOW_RUNNING))
@@ -101,9 +106,10 @@ async def _until_webhook(work: Work, run: WorkflowRun) -> WorkflowRun | None:
                 return None
             run = after
         elif holds(run.step, run.payload):
-            run = await _finish_step(work, run, "The condition holds.")
+            run = await _finish_step(work, run, f"It meets the condition: {condition_in_words(run.step)}.")
         else:
-            run = await _finish_step(work, run, "The condition does not hold.", WorkflowState.STOPPED)
+            detail = f"It does not meet the condition: {condition_in_words(run.step)}."
+            run = await _finish_step(work, run, detail, WorkflowState.STOPPED)
     return None
 
 
@@ -116,7 +122,8 @@ async def _after_webhook(work: Work, run: WorkflowRun, result: CallResult) -> Wo
     if result.ok:
         return await _until_webhook(work, await _finish_step(work, run, result.summary))
     if delay := retry_delay(result, run.attempts):
-        run = _wait(work, evolve(run, last_error=result.summary, calling=False), delay)
+        waiting = _wait(work, evolve(run, last_error=result.summary, calling=False), delay)
+        _announce_trouble(work, run, waiting)
         if run.actor_type is ActorType.EMAIL:
             detail = f"Its webhook failed, and will be called again. {result.summary}"
             for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=Reason.WORKFLOW_RUNNING):
@@ -160,6 +167,14 @@ async def _hand_to_agent(work: Work, session: ThreadSession, mail: InboundEmail)
     return mail
 
 
+def _announce_trouble(work: Work, before: WorkflowRun, after: WorkflowRun) -> None:
+    """The workflow's row and the mail's thread show a failure, though neither record changes with it."""
+    has_failed = WorkflowState.FAILED in (before.state, after.state)
+    if has_failed or webhook_trouble(before) != webhook_trouble(after):
+        work.tx.emit(settings_event(after.owner_id, Subject.WORKFLOWS))
+        work.announce(EventType.MAILBOX_CHANGED, UUID(str(after.payload["inboxId"])))
+
+
 def _is_due(work: Work, run: WorkflowRun) -> bool:
     return run.due_at is None or work.is_due(JobKind.WORKFLOW, run.id, run.due_at)
 
@@ -180,16 +195,14 @@ async def _finish_step(
 ) -> WorkflowRun:
     results = (*run.results, StepResult(work.now, detail))
     state = end or (WorkflowState.SUCCEEDED if len(results) == len(run.steps) else WorkflowState.RUNNING)
+    before = run
     run = evolve(run, results=results, state=state, attempts=0, due_at=None, last_error=None, calling=False)
     work.tx.save(run)
+    _announce_trouble(work, before, run)
     if run.actor_type is ActorType.EMAIL:
         for mail in await work.tx.find(InboundEmail, id=run.inbound_id, reason=OneOf(_UNHANDLED)):
             if mail.reason is Reason.AGENT_SILENT and state is not WorkflowState.FAILED:
                 continue  # it still needs a person, unless a later step deals with it
-            if state is WorkflowState.RUNNING:
-                work.save_mail(set_state(mail, Reason.WORKFLOW_RUNNING))
-            else:
-                failed = state is WorkflowState.FAILED
-                reason = Reason.WORKFLOW_FAILED if failed else Reason.WORKFLOW_FINISHED
-                work.save_mail(set_state(mail, reason, detail))
+            shown = None if state is WorkflowState.RUNNING else detail
+            work.save_mail(set_state(mail, reason_after(run), shown))
     return run

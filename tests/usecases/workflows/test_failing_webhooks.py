@@ -7,11 +7,13 @@ from mailward.domain.agents.callbacks import CallResult
 from mailward.domain.inboxes.inbox import DeliveryMode
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.workflows.workflow import Trigger, WorkflowRun, next_try_at, run_actions
+from mailward.entrypoints.views.mail import shown_mail
 from tests.support.agents import reason_of, refused
 from tests.usecases.workflows.test_workflows import (
     ABOUT_INVOICE,
     AGENT,
     DOWN,
+    GONE,
     called,
     change,
     create,
@@ -129,3 +131,32 @@ async def test_a_condition_on_a_field_that_never_comes_is_refused_but_an_old_one
         work.tx.save(evolve(flow, triggers=(Trigger.RELEASED,)))
     await change(world, desk, flow, active=False)
     assert not (await world.fresh(flow)).active
+
+
+async def troubles(world, desk, flow, mail):
+    counts = (await world.services.workflows.failures([flow]))[flow.id]
+    shown = await shown_mail(world.services.reading, desk.owner, desk.agent.id, mail.id)
+    return counts.failing_runs, counts.failed_runs, " ".join(shown.workflow_problems)
+
+
+async def test_a_webhook_that_fails_after_the_reply_shows_on_the_workflow_and_the_mail(world):
+    desk, flow, mail = await failing(world, AGENT, hook("a"))
+    failing_runs, failed_runs, line = await troubles(world, desk, flow, mail)
+    assert (await world.fresh(mail)).answered and (failing_runs, failed_runs) == (1, 0)
+    assert line.endswith("will be called again. It answered HTTP 503.")
+
+    world.callbacks.results.append(GONE)
+    await let_pass(world, seconds=2)
+    failing_runs, failed_runs, line = await troubles(world, desk, flow, mail)
+    assert (failing_runs, failed_runs) == (0, 1) and line.endswith("no longer called. It answered HTTP 410.")
+
+    await world.services.workflows.retry_run(desk.owner, flow.id, (await only_run(world)).id)
+    await world.run_jobs()
+    assert await troubles(world, desk, flow, mail) == (0, 0, "")
+
+
+async def test_a_failure_is_told_once_on_its_mail_and_counts_for_a_week(world):
+    desk, flow, mail = await failing(world, hook("a"), result=GONE)
+    assert await troubles(world, desk, flow, mail) == (0, 1, "")
+    world.advance(days=7)
+    assert await troubles(world, desk, flow, mail) == (0, 0, "")

@@ -157,7 +157,7 @@ async def test_steps_run_in_order_and_a_condition_stops_them(world):
     assert "step-words" in world.model.prompts[0].system
     assert "body-words" in world.model.prompts[1].turns[-1].text
     assert (await reason_of(world, other), await reason_of(world, invoice)) == (
-        Reason.WORKFLOW_FINISHED,
+        Reason.WORKFLOW_UNMATCHED,
         None,
     )
     assert await debits(world) == [EntryKind.INBOUND] * 2
@@ -349,11 +349,11 @@ async def test_a_workflow_runs_ten_times_an_hour_unless_the_operator_allows_more
     for mail in skipped:
         await retry(world, desk, mail)
     reasons = [await reason_of(world, mail) for mail in skipped]
-    assert reasons == [Reason.WORKFLOW_FINISHED, Reason.WORKFLOW_RATE_LIMITED]
+    assert reasons == [Reason.WORKFLOW_UNMATCHED, Reason.WORKFLOW_RATE_LIMITED]
 
     world.advance(hours=1)
     await retry(world, desk, skipped[1])
-    assert await reason_of(world, skipped[1]) is Reason.WORKFLOW_FINISHED
+    assert await reason_of(world, skipped[1]) is Reason.WORKFLOW_UNMATCHED
 
 
 def test_the_hourly_limit_has_a_setting_of_its_own_name():

@@ -101,9 +101,13 @@ function fit(element, page) {
   return needed < 1;
 }
 
-/** A fixed column cuts off or overlaps what is too wide for it, and the mail then seems to fit. */
+/** A fixed column cuts off or overlaps what is too wide for it, and the mail then seems to fit. Those side by side are stacked. */
 function freeColumns(body) {
   const cramped = (each) => each.clientWidth && each.clientHeight && each.scrollWidth > each.clientWidth + 1;
+  const isColumn = (each) => getComputedStyle(each).display === "inline-block";
+  for (const { parentElement } of [...body.querySelectorAll("div")].filter(isColumn).filter(cramped))
+    for (const column of [...parentElement.children].filter(isColumn))
+      column.style.cssText += ";width: 100% !important; max-width: 100% !important";
   const fixed = [...body.querySelectorAll("table")].filter((table) => getComputedStyle(table).tableLayout === "fixed");
   for (const table of fixed) if ([...table.querySelectorAll("td, th, div")].some(cramped)) table.style.tableLayout = "auto";
 }

@@ -6,7 +6,7 @@ import { searchBox } from "../lib/search-box.js";
 import { button } from "../lib/widgets.js";
 import { isTeam, watchPeople } from "../team/people.js";
 import { go, NO_FILTERS, place } from "./place.js";
-import { REASONS } from "./reasons.js";
+import { REASON_GROUPS } from "./reasons.js";
 
 // While a year is being typed, the box holds 0002, 0020 and 0202.
 const WHOLE_DAY = /^[1-9]\d{3}-\d\d-\d\d$/;
@@ -60,11 +60,14 @@ export function filters() {
     }),
   };
 
-  const labels = Object.entries(REASONS).map(([name, [label]]) => [name, label]);
-  const reason = select("reason", [["", "Any reason"], ...labels.sort((a, b) => a[1].localeCompare(b[1]))], "", {
+  const reason = select("reason", [["", "Any reason"]], "", {
     "aria-label": "Reason",
     onchange: ({ target }) => go({ reason: target.value }),
   });
+  for (const [label, group] of Object.entries(REASON_GROUPS)) {
+    const options = Object.entries(group).map(([value, [text]]) => h("option", { value }, text));
+    reason.append(h("optgroup", { label }, options.sort((a, b) => a.text.localeCompare(b.text))));
+  }
 
   function show(now) {
     search.show(now.q);

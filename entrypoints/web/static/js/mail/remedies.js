@@ -30,6 +30,10 @@ export function reasonNotice(mail, { inbox, discuss }) {
   return notice(tone, mail.status === "quarantined" ? "shield" : GLYPHS[tone], text, buttons);
 }
 
+export function workflowNotice(problem, inbox) {
+  return notice("warn", "alert", problem, reachable([linkButton("Open workflows", settingsUrl("workflows", inbox))]));
+}
+
 export function confirmUnverified(count) {
   const text =
     "The From address may be forged. The agent will read the mail, and its reply would go to that address.";
@@ -68,6 +72,7 @@ function offers(mail, inbox, discuss) {
     discard: () => can("discard") && act("Discard", "Discarded", () => api.post(`${mailPath}/discard`), restore),
     restore: () => can("restore") && act("Restore", "Restored", restore),
     retry: () => can("retry") && act("Try again", "Trying again", () => api.post(`${mailPath}/retry`)),
+    toAgent: () => can("retry") && act("Give it to the agent", "Given to the agent", () => api.post(`${mailPath}/retry`)),
     goOn: () => can("retry") && act("Go on", "Going on", () => api.post(`${mailPath}/retry`)),
     dismiss: () => can("dismiss") && act("Dismiss", "Dismissed", () => api.post(`${mailPath}/dismiss`)),
     resume: () =>

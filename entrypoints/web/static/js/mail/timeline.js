@@ -8,7 +8,7 @@ import { onMailbox } from "../shell/events.js";
 import { concerns } from "../shell/inboxes.js";
 import { forwarderNotice, isNamed } from "./forwarder-notice.js";
 import { mailCard } from "./mail-card.js";
-import { reasonNotice } from "./remedies.js";
+import { reasonNotice, workflowNotice } from "./remedies.js";
 import { replyCard } from "./reply-card.js";
 import { replyBehind } from "./reply-states.js";
 import { heldAnswers, steppingIn } from "./stepping-in.js";
@@ -70,7 +70,8 @@ export function timeline({ inbox, mailId, threadKey, first, discuss, onThread = 
         [mail.suggestedForwarder, mail.answered, isNamed(mail, inbox)],
         () => forwarderNotice(mail, inbox),
       ];
-    return mail.status === "dispatched" ? [looks, card, ...replies, why] : [looks, why, card];
+    const problems = mail.workflowProblems.map((text) => [`${mail.id} ${text}`, 0, () => workflowNotice(text, inbox)]);
+    return [looks, ...(mail.status === "dispatched" ? [card, ...replies, why] : [why, card]), ...problems];
   }
 
   const byPerson = (mail) => mail.replies.some((reply) => reply.writtenBy);

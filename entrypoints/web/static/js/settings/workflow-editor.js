@@ -16,13 +16,24 @@ const TRIGGERS = {
 const NEGATIONS = { not_equals: "Does not equal", not_contains: "Does not contain" };
 const worded = (codes) => codes.map((code) => [code, NEGATIONS[code] ?? fieldName(code)]);
 
+const OTHERWISE = [
+  ["person", "Put the mail in Needs you"],
+  ["close", "Close the mail without an answer"],
+];
+
 const STEP_FIELDS = {
-  condition: (step) =>
+  condition: (step) => [
     h(".side-by-side", [
       field("Go on if", select("field", worded(boot.conditions.fields), step.field)),
       field("Test", select("operator", worded(boot.conditions.operators), step.operator ?? "contains")),
       field("Value", input("value", { value: step.value, maxlength: 1000 })),
     ]),
+    field(
+      "If not, stop and",
+      select("otherwise", OTHERWISE, step.otherwise ?? "person"),
+      "This is for an inbox's mail that no agent step above has seen. A trigger's run just stops.",
+    ),
+  ],
   agent: (step) =>
     field(
       "Instructions for this step",

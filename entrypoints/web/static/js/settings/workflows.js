@@ -1,13 +1,27 @@
 import { api } from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { words } from "../lib/format.js";
+import { counted, words } from "../lib/format.js";
 import { liveTable } from "../lib/tables.js";
 import { badge, button, iconButton } from "../lib/widgets.js";
 import { onSettings } from "../shell/events.js";
 import { card } from "../shell/shell.js";
 import { editWorkflow, usedBy } from "./workflow-editor.js";
 import { showRuns } from "./workflow-runs.js";
+
+function failures({ failingRuns, failedRuns }) {
+  const parts = [
+    failingRuns && `${counted(failingRuns, "run")} failing`,
+    failedRuns && `${counted(failedRuns, "run")} failed in 7 days`,
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+function stateBadge({ active, failingRuns, failedRuns }) {
+  if (!active) return badge("Off");
+  if (failingRuns) return badge("Failing", "bad");
+  return failedRuns ? badge("Has failures", "warn") : badge("Active", "good");
+}
 
 export async function workflows() {
   const reload = () => list.refresh();
@@ -23,9 +37,13 @@ export async function workflows() {
   const columns = [
     [
       "Workflow",
-      ({ name, steps }) => [h("strong", name), h("small", steps.map((step) => words(step.type)).join(" → "))],
+      (each) => [
+        h("strong", each.name),
+        h("small", each.steps.map((step) => words(step.type)).join(" → ")),
+        failures(each) && button(failures(each), () => void showRuns(each), { kind: "link" }),
+      ],
     ],
-    ["State", ({ active }) => (active ? badge("Active", "good") : badge("Off"))],
+    ["State", stateBadge],
     [
       "Actions",
       (each) => [
