@@ -6,11 +6,8 @@ import dkim
 import pytest
 
 from tests.support.forwarded import FORM, GROUP, GROUP_RETURN_PATH, from_form, from_group
-from tests.support.product import Product, replies_to_the_mail, wait_for
+from tests.support.product import wait_for, with_servers
 from tests.support.seals import GOOGLE, KEY_PEM, KEY_RECORD, as_google_saw, sealed
-from tests.support.servers.dns import DnsServer
-from tests.support.servers.model_server import ModelServer
-from tests.support.servers.relay import Relay
 
 REWRITTEN = b"""\
 From: "'Gil Ortiz' via Support" <support@shop.example.com>
@@ -36,20 +33,10 @@ My parcel G-3090 has not arrived. Where is it?
 
 @pytest.fixture(scope="module")
 def product(tmp_path_factory, new_database):
-    with DnsServer() as dns, Relay() as relay, ModelServer(replies_to_the_mail) as model:
+    settings = {"database_url": new_database(), "trusted_sealers": " Google.com, "}
+    with with_servers(tmp_path_factory.mktemp("product"), **settings) as served:
         for name in (f"arc._domainkey.{GOOGLE}", "s._domainkey.signs.example"):
-            dns.set(name, "TXT", KEY_RECORD)
-        served = Product(
-            tmp_path_factory.mktemp("product"),
-            database_url=new_database(),
-            dns_server=dns.address,
-            transport=relay.url,
-            model="openai:test",
-            model_url=model.url,
-            model_price="3,15",
-            trusted_sealers=" Google.com, ",
-        )
-        served.relay = relay
+            served.dns.set(name, "TXT", KEY_RECORD)
         with served:
             yield served
 

@@ -15,10 +15,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from mailward.entrypoints.telemetry.logs import configure_logging
 from tests.support.mails import compose
 from tests.support.postgres import sql
-from tests.support.product import SPOOFED, Api, Product, replies_to_the_mail, wait_for
-from tests.support.servers.dns import DnsServer
-from tests.support.servers.model_server import Answer, ModelServer
-from tests.support.servers.relay import Relay
+from tests.support.product import SPOOFED, Api, wait_for, with_servers
+from tests.support.servers.model_server import Answer
 
 # In everything that must stay out of the log.
 MARK = "zebra"
@@ -27,23 +25,15 @@ TOKEN = f"{MARK}-metrics-token"
 
 @pytest.fixture(scope="module")
 def product(tmp_path_factory, new_database):
-    with DnsServer() as dns, Relay() as relay, ModelServer(replies_to_the_mail) as model:
-        served = Product(
-            tmp_path_factory.mktemp("observed"),
-            database_url=new_database(),
-            dns_server=dns.address,
-            transport=relay.url,
-            sources=f"postmark://hook:{MARK}-secret",
-            model="openai:test",
-            model_url=model.url,
-            model_key=f"{MARK}-key",
-            model_price="3,15",
-            metrics_token=TOKEN,
-            log_level="debug",
-        )
-        served.model = model
-        with served:
-            yield served
+    settings = {
+        "database_url": new_database(),
+        "sources": f"postmark://hook:{MARK}-secret",
+        "model_key": f"{MARK}-key",
+        "metrics_token": TOKEN,
+        "log_level": "debug",
+    }
+    with with_servers(tmp_path_factory.mktemp("observed"), **settings) as served, served:
+        yield served
 
 
 def scrape(product):

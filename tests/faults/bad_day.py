@@ -14,10 +14,8 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from tests.support.mails import compose
-from tests.support.product import Product, replies_to_the_mail, wait_for
-from tests.support.servers.dns import DnsServer
+from tests.support.product import replies_to_the_mail, wait_for, with_servers
 from tests.support.servers.model_server import Answer, ModelServer
-from tests.support.servers.relay import Relay
 
 REFUSED_SHARE = 0.08
 # In millionths of a dollar: $5 for 300 mails.
@@ -49,11 +47,9 @@ class Day:
 
 def bad_day(folder, mails, outage_seconds, seed, **settings):
     customers = [f"customer{number}@example.com" for number in range(mails)]
-    with DnsServer() as dns, Relay() as relay, MoodyModel(seed) as model:
-        outside = {"dns_server": dns.address, "transport": relay.url, "model_url": model.url}
-        with Product(
-            folder / "data", model="openai:test", model_price="3,15", **outside, **settings
-        ) as product:
+    model = MoodyModel(seed)
+    with with_servers(folder / "data", model, **settings) as product:
+        with product:
             desk = product.desk(api=product.operator)
             for number, customer in enumerate(customers):
                 if number == mails // 3:
@@ -72,7 +68,7 @@ def bad_day(folder, mails, outage_seconds, seed, **settings):
             with suppress(AssertionError):  # The figures tell what is missing.
                 wait_for(lambda: counts()["sent"] == mails, 120 + 2 * outage_seconds)
             final, spending = counts(), desk.api.ok("GET", "/api/budget")["month"]
-        got = Counter(recipient for mail in relay.received for recipient in mail.recipients)
+        got = Counter(recipient for mail in product.relay.received for recipient in mail.recipients)
     return Day(Counter(got[each] for each in customers), before, final, spending, model.refused)
 
 

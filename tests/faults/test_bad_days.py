@@ -1,35 +1,20 @@
 """Days on which the model, the relay or the machine lets the served product down."""
 
 import re
-from contextlib import ExitStack
 
 import pytest
 
 from tests.e2e.test_observing import TOKEN, logged, scrape
 from tests.faults.bad_day import MOST_ESTIMATED_A_MAIL, bad_day
-from tests.support.product import Api, Desk, Product, limits, replies_to_the_mail, wait_for
-from tests.support.servers.dns import DnsServer
-from tests.support.servers.model_server import Answer, Fault, ModelServer
-from tests.support.servers.relay import STALL, Relay
+from tests.support.product import Api, Desk, Product, limits, replies_to_the_mail, wait_for, with_servers
+from tests.support.servers.model_server import Answer, Fault
+from tests.support.servers.relay import STALL
 
 
 @pytest.fixture
 def product(tmp_path, new_database):
-    with ExitStack() as stack:
-        dns, relay = stack.enter_context(DnsServer()), stack.enter_context(Relay())
-        model = stack.enter_context(ModelServer(replies_to_the_mail))
-        served = Product(
-            tmp_path / "data",
-            database_url=new_database(),
-            dns_server=dns.address,
-            transport=relay.url,
-            model="openai:test",
-            model_url=model.url,
-            model_price="3,15",
-            metrics_token=TOKEN,
-        )
-        served.relay, served.model = relay, model
-        yield stack.enter_context(served)
+    with with_servers(tmp_path / "data", database_url=new_database(), metrics_token=TOKEN) as served, served:
+        yield served
 
 
 def from_many(product, desk, count):

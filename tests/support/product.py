@@ -186,23 +186,22 @@ class Product:
         return desk.mails(limit=1)[0]
 
 
+@contextmanager
+def with_servers(data_dir, model=None, **settings):
+    """A product that is not started yet, with its `.dns`, `.relay` and `.model` running on loopback."""
+    with DnsServer() as dns, Relay() as relay, model or ModelServer(replies_to_the_mail) as answering:
+        outside = {"dns_server": dns.address, "transport": relay.url, "model_url": answering.url}
+        made = Product(data_dir, model="openai:test", model_price="3,15", **outside, **settings)
+        made.dns, made.relay, made.model = dns, relay, answering
+        yield made
+
+
 @pytest.fixture(scope="module")
 def product(tmp_path_factory, new_database):
-    """One for a module, with `.dns`, `.relay` and `.model` on loopback. Tests add their own owners."""
-    with DnsServer() as dns, Relay() as relay, ModelServer(replies_to_the_mail) as model:
-        served = Product(
-            tmp_path_factory.mktemp("product"),
-            database_url=new_database(),
-            dns_server=dns.address,
-            transport=relay.url,
-            model="openai:test",
-            model_url=model.url,
-            model_price="3,15",
-            allowed_networks="127.0.0.1",
-        )
-        served.dns, served.relay, served.model = dns, relay, model
-        with served:
-            yield served
+    """One for a module. Tests add their own owners."""
+    settings = {"database_url": new_database(), "allowed_networks": "127.0.0.1"}
+    with with_servers(tmp_path_factory.mktemp("product"), **settings) as served, served:
+        yield served
 
 
 @contextmanager

@@ -5,11 +5,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.product import SPOOFED, Product, replies_to_the_mail, wait_for
-from tests.support.servers.dns import DnsServer
-from tests.support.servers.model_server import ModelServer
+from tests.support.product import SPOOFED, wait_for, with_servers
 from tests.support.servers.outside import Endpoint
-from tests.support.servers.relay import Relay
 from tests.web import test_mailbox
 from tests.web.browser import PASSWORD, PHONE, serious_violations, sign_in
 from tests.web.test_mailbox import press, settled
@@ -19,21 +16,13 @@ browser, page = test_mailbox.browser, test_mailbox.page
 
 def test_an_owner_gives_a_real_address_and_follows_an_alert_to_the_draft(browser, tmp_path, new_database):
     with (
-        DnsServer() as dns,
-        Relay() as relay,
-        ModelServer(replies_to_the_mail) as model,
         Endpoint() as channel,
-    ):
-        product = Product(
+        with_servers(
             tmp_path / "data",
             database_url=new_database(),
-            dns_server=dns.address,
-            transport=relay.url,
-            model="openai:test",
-            model_url=model.url,
-            model_price="3,15",
             alert_urls=channel.url.replace("http", "json") + "/hunter2",
-        )
+        ) as product,
+    ):
         with product, browser.new_context(base_url=product.url, locale="en-US") as context:
             desk, page = product.desk(api=product.operator, replyPolicy="review"), context.new_page()
             sign_in(context, desk.api)
@@ -50,7 +39,7 @@ def test_an_owner_gives_a_real_address_and_follows_an_alert_to_the_draft(browser
             assert serious_violations(page) == []
 
             product.send(desk, subject="A zebra")
-            (alert,) = wait_for(lambda: channel.requests and relay.alerts, 60)
+            (alert,) = wait_for(lambda: channel.requests and product.relay.alerts, 60)
             assert alert.recipients == ("boss@shop.example",) and b"zebra" not in alert.raw
             assert b"1 mail needs a person" in channel.requests[0][0]
             page.goto(re.search(r"http\S+", alert.message.get_content())[0])

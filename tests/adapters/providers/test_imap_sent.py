@@ -8,11 +8,8 @@ from mailward.domain.errors import TryLater
 from tests.adapters.providers.test_imap import FAST, LAST_YEAR, first_start, mail, read_up_to, subjects
 from tests.support.mails import CUSTOMER, compose
 from tests.support.polling import running, until
-from tests.support.product import Product, replies_to_the_mail, wait_for
-from tests.support.servers.dns import DnsServer
+from tests.support.product import wait_for, with_servers
 from tests.support.servers.dovecot import Dovecot
-from tests.support.servers.model_server import ModelServer
-from tests.support.servers.relay import Relay
 
 MARKED = "namespace inbox {\n inbox = yes\n mailbox Gesendet {\n  special_use = \\Sent\n }\n}"
 SUPPORT = "support@example.com"
@@ -102,17 +99,9 @@ def test_the_agent_answers_only_what_no_person_has(server, tmp_path, database_ur
         return {each["subject"]: each["reason"] for each in desk.mails()}
 
     mailbox = with_folder(server, "Gesendet")
-    with DnsServer() as dns, Relay() as relay, ModelServer(replies_to_the_mail) as model:
-        settings = {
-            "database_url": database_url,
-            "sources": mailbox.url("trust=mx.example&poll=0.1"),
-            "dns_server": dns.address,
-            "transport": relay.url,
-            "model": "openai:test",
-            "model_url": model.url,
-            "model_price": "3,15",
-        }
-        with Product(tmp_path / "data", **settings) as product:
+    sources = mailbox.url("trust=mx.example&poll=0.1")
+    with with_servers(tmp_path / "data", database_url=database_url, sources=sources) as product:
+        with product:
             desk = product.desk(api=product.operator, replyPolicy="review")
             desk.api.ok("POST", "/api/admin/aliases", {"agentId": desk.agent_id, "address": SUPPORT})
             mailbox.add(question(1))
@@ -123,11 +112,10 @@ def test_the_agent_answers_only_what_no_person_has(server, tmp_path, database_ur
 
         mailbox.add(question(2), question(3), answer(1))
         mailbox.add(answer(2), folder="Gesendet")
-        with Product(tmp_path / "data", **settings) as product:
-            desk.api.base_url = product.url
+        with product:
             closed = {"Order 1": "answered_by_person", "Order 2": "answered_by_person", "Order 3": None}
             wait_for(lambda: reasons() == closed)
-            mailbox.add(relay.received[0].raw, folder="Gesendet")
+            mailbox.add(product.relay.received[0].raw, folder="Gesendet")
             mailbox.add(question(4, In_Reply_To="<answer2@example.com>"))
             wait_for(lambda: reasons() == closed | {"Order 4": None})
 
@@ -135,4 +123,4 @@ def test_the_agent_answers_only_what_no_person_has(server, tmp_path, database_ur
             third = desk.mail(by_subject["Order 3"]["id"])
             assert [each["writtenBy"] for each in third["replies"]] == [None]
             assert by_subject["Order 4"]["threadKey"] == by_subject["Order 2"]["threadKey"]
-            assert len(relay.received) == 2
+            assert len(product.relay.received) == 2
