@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from itertools import islice
+from math import inf
 from time import monotonic
 from typing import Any
 from uuid import UUID
@@ -23,7 +24,7 @@ from mailward.ports.store import Where
 
 log = logging.getLogger(__name__)
 
-# After this long a group takes no more turns, so that its first is not kept waiting.
+# This long after its first turn a group takes no more, so that the first is not kept waiting.
 _OPEN_SECONDS = 0.05
 _MOST_TURNS = 24
 _APART_SECONDS = 30
@@ -85,11 +86,12 @@ class GroupCommits:
         try:
             async with self._begin() as transaction:
                 transaction.after_lock = [each for turn in islice(line, most) for each in turn.ahead]
-                closes_at = monotonic() + _OPEN_SECONDS
+                closes_at = inf
                 # Names are locked in one sorted step, which a later turn could not join.
                 while len(group) < most and monotonic() < closes_at and not transaction.holds_names:
                     group.append(line.popleft())
                     await _take(group[-1], transaction)
+                    closes_at = min(closes_at, monotonic() + _OPEN_SECONDS)
             failure = None
         except Exception as error:
             # With no connection, all who wait have failed.

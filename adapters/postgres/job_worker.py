@@ -26,7 +26,7 @@ from mailward.adapters.postgres.database import (
     configure,
     new_pool,
 )
-from mailward.adapters.postgres.unsent import JOB_QUEUE
+from mailward.adapters.postgres.unsent import URGENT_QUEUE
 from mailward.domain.errors import TryLater
 from mailward.domain.shared.jobs import JobKind
 from mailward.ports.jobs import JobHandler
@@ -40,6 +40,8 @@ _STALLED_SECONDS = 15
 # For jobs that were put off or put back, which nothing announces.
 _POLL_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 600
+# Beyond the usual places, for urgent jobs alone.
+_SPARE_PLACES = 4
 
 
 class JobWorker:
@@ -54,9 +56,10 @@ class JobWorker:
         self._jobs: dict[asyncio.Task[bool], Job] = {}
         self._news = asyncio.Event()
         self._draining = self._drained = False
+        self._next_urgent_look = 0.0
 
     async def run(self) -> None:
-        (channel,) = get_channel_for_queues([JOB_QUEUE])
+        (channel,) = get_channel_for_queues()
         listening = asyncio.create_task(self._database.listen(channel, lambda _: self._news.set()))
         working = asyncio.create_task(self._work())
         try:
@@ -120,13 +123,22 @@ class JobWorker:
                 await _unless_gone(self._queue.retry_job(job))
 
     async def _start_jobs(self, worker_id: int) -> None:
-        for _ in range(self._concurrency - len(self._running())):
-            if self._draining or (job := await self._queue.fetch_job(None, worker_id)) is None:
-                return
+        if not await self._fill(self._concurrency, None, worker_id) or monotonic() < self._next_urgent_look:
+            return
+        # This look passes over the whole backlog, so one that finds too few is not soon repeated.
+        if not await self._fill(self._concurrency + _SPARE_PLACES, [URGENT_QUEUE], worker_id):
+            self._next_urgent_look = monotonic() + _POLL_SECONDS
+
+    async def _fill(self, places: int, queues: list[str] | None, worker_id: int) -> bool:
+        """Whether there were jobs enough for all of them."""
+        for _ in range(places - len(self._running())):
+            if self._draining or (job := await self._queue.fetch_job(queues, worker_id)) is None:
+                return False
             if not self._draining:  # or else it goes back when we leave
                 task = asyncio.create_task(self._succeeds(job))
                 task.add_done_callback(lambda _: self._news.set())
                 self._jobs[task] = job
+        return True
 
     async def _succeeds(self, job: Job) -> bool:
         try:

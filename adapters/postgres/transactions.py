@@ -95,12 +95,10 @@ class PostgresTransaction(PostgresReader):
         # Reads asked for earlier ride along, and see the time before the wait. Later ones see what it let in.
         self._locking = locking = self._ask(Shape.ALL, Owner, {"id": OneOf(ids)})
         owners: list[Owner] = await locking
-        for kind in [kind for kind in self._seen if kind is Owner or TABLES[kind].belongs_to]:
-            del self._seen[kind]
+        self._seen.clear()
         self._seen[Owner].learn(locking, owners)
         self._locked.update(owner.id for owner in owners)
         self.read_ahead(*self.after_lock)
-        await self.run_outstanding()
         return owners
 
     def read_ahead(self, *wanted: Where[Any]) -> None:

@@ -9,10 +9,10 @@ from mailward.adapters.postgres.database import statement
 from mailward.adapters.postgres.events import notifications
 from mailward.adapters.postgres.records import Parameters, insertion, json_parameter
 from mailward.domain.agents.events import Event
-from mailward.domain.shared.jobs import Job
+from mailward.domain.shared.jobs import URGENT_KINDS, Job
 from mailward.ports.store import key_of
 
-JOB_QUEUE = "mailward"
+JOB_QUEUE, URGENT_QUEUE = "mailward", "mailward_urgent"
 
 
 @define
@@ -85,7 +85,7 @@ def _raw_insertion(mails: dict[UUID, bytes], bind: Parameters) -> str:
 
 def _job_row(job: Job) -> dict[str, object]:
     return {
-        "queue_name": JOB_QUEUE,
+        "queue_name": URGENT_QUEUE if job.kind in URGENT_KINDS else JOB_QUEUE,
         "task_name": job.kind,
         "priority": job.priority,
         "args": {"owner_id": job.owner_id, "subject_id": job.subject_id},

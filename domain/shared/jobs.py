@@ -20,6 +20,10 @@ class JobKind(StrEnum):
     RECHECK = "recheck"  # something that kept an owner's mail waiting may have gone
 
 
+# These must not wait for a place behind runs, each of which can hold one for minutes.
+URGENT_KINDS = (JobKind.SEND, JobKind.RECHECK)
+
+
 @frozen
 class Job:
     kind: JobKind

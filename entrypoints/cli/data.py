@@ -1,13 +1,14 @@
 """Copying the whole database out and in, and erasing one person from it."""
 
 from pathlib import Path
+from uuid import UUID
 
 import click
 
 from mailward.domain.shared.text import quantity, storable
 from mailward.domain.usecases.mailbox.deletion import erase_correspondent
 from mailward.domain.usecases.operations import directory
-from mailward.domain.usecases.operations.restores import count_restored
+from mailward.domain.usecases.operations.restores import count_restored, inboxes_with_restored
 from mailward.domain.usecases.shared.core import Core
 from mailward.entrypoints.cli.lookup import acting_as
 from mailward.entrypoints.cli.running import (
@@ -24,9 +25,9 @@ from mailward.entrypoints.wiring import database
 
 _STILL_OPEN = (
     "The backup had {} open, which may have been answered since. Such mail is in Needs you, and "
-    "nothing is sent for it until you say so. Dismiss what was answered, then run "
-    "`mailward mail bulk retry --reason restored`."
+    "nothing is sent for it until you say so. Dismiss what was answered, then run:"
 )
+_GO_ON = "  mailward mail bulk retry --reason restored --inbox {}"
 _CAME_BACK = (
     "Keys and tokens that were revoked since the backup work again, and mail that was erased or deleted "
     "since is back. Revoke and erase them again."
@@ -54,9 +55,10 @@ async def restore(file: Path, as_json: bool) -> None:
     settings = load_settings().database_only
     with database.database_url(settings):  # keeps an embedded one running between the two steps
         rows = database.restore(settings, file)
-        waiting = await call_wired(settings, count_restored)
+        waiting, inbox_ids = await call_wired(settings, _still_open)
     summary = _summary("Restored", rows, f"from {file}")
-    lines = [summary.text, _STILL_OPEN.format(quantity(waiting, "mail")) if waiting else "", _CAME_BACK]
+    still_open = _STILL_OPEN.format(quantity(waiting, "mail")) if waiting else ""
+    lines = [summary.text, still_open, *map(_GO_ON.format, inbox_ids), _CAME_BACK]
     Answer({**_counts(rows), "waiting": waiting}, "\n".join(filter(None, lines))).show(as_json)
 
 
@@ -73,6 +75,10 @@ async def erase(core: Core, address: str, owner: str | None, yes: bool) -> Answe
     for each in owners:
         mails += await erase_correspondent(core, acting_as(each.id), storable(address))
     return Answer({"mails": mails}, f"Erased {quantity(mails, 'mail')}.")
+
+
+async def _still_open(core: Core) -> tuple[int, list[UUID]]:
+    return await count_restored(core), await inboxes_with_restored(core)
 
 
 def _counts(rows: dict[str, int]) -> dict[str, int]:

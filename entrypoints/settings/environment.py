@@ -160,7 +160,10 @@ class Settings:
 
     worker_concurrency: int = field(
         default=16,
-        metadata=_about("Jobs at once in this process. With 0, `serve` runs none.", whole_number(0, 1_000)),
+        metadata=_about(
+            "Jobs at once in this process, with 4 more kept for sending. With 0, `serve` runs none.",
+            whole_number(0, 1_000),
+        ),
     )
     metrics_token: str | None = field(
         default=None, metadata=_about("A bearer token that opens `/metrics` and nothing else.", read_token)

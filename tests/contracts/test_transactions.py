@@ -213,3 +213,15 @@ async def test_two_processes_still_take_turns_on_one_owner(world, owner_id):
         for _ in range(5):
             await asyncio.gather(*(together(each, owner_id, *[spend] * 4) for each in (world, other)))
     assert (await world.get(Owner, owner_id)).paid_points == 960
+
+
+async def test_limits_that_changed_during_the_wait_for_the_lock_hold(world, owner_id):
+    async def price(work):
+        return work.limits.inbound_price
+
+    async with world.core.store.transaction() as holder:
+        await holder.lock_owners([owner_id])
+        waiting = asyncio.create_task(together(world, owner_id, price))
+        await until(lambda: sql(world.database_url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+        sql(world.database_url, "INSERT INTO settings VALUES ('inbound_price', 7)")
+    assert await waiting == [7]

@@ -29,8 +29,8 @@ class Queue:
         self.started, self.finished, self.errors = [], [], []
         self.gates = defaultdict(asyncio.Event)
 
-    async def add(self, **details):
-        job = Job(JobKind.WAKE, uuid4(), uuid4(), **details)
+    async def add(self, kind=JobKind.WAKE, **details):
+        job = Job(kind, uuid4(), uuid4(), **details)
         async with PostgresStore(self.database).transaction() as tx:
             tx.enqueue(job)
         return job.subject_id
@@ -52,7 +52,7 @@ class Queue:
         self.finished.append(subject_id)
 
     def run(self, concurrency=4):
-        return jobs.PostgresJobs(self.database, concurrency).run({JobKind.WAKE: self.handle})
+        return jobs.PostgresJobs(self.database, concurrency).run(dict.fromkeys(JobKind, self.handle))
 
     @asynccontextmanager
     async def working(self, concurrency=4):
@@ -98,6 +98,18 @@ async def test_due_jobs_start_by_priority_and_no_more_at_once_than_allowed(queue
         queue.gates[second].set()
         await until(lambda: low in queue.started)
     assert queue.states == ["todo"]
+
+
+async def test_a_send_does_not_wait_for_runs_that_hold_every_place(queue):
+    first, _ = await queue.add(), await queue.add()
+    async with queue.working(concurrency=1):
+        await until(lambda: queue.started)
+        send = await queue.add(JobKind.SEND)
+        await until(lambda: send in queue.started)
+        assert queue.started == [first, send]
+        for subject_id in queue.started:
+            queue.gates[subject_id].set()
+        await until(lambda: len(queue.started) == 3)
 
 
 async def test_a_running_job_outlives_the_connection_and_is_not_run_again(queue):

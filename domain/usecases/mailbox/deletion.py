@@ -6,7 +6,7 @@ from uuid import UUID
 from attrs import evolve
 
 from mailward.domain.accounts.identities import Agent, OwnerCaller
-from mailward.domain.addresses.spelling import normal_address
+from mailward.domain.addresses.spelling import normal_address, without_tag
 from mailward.domain.agents.conversations import Conversation, Message, Subtype
 from mailward.domain.agents.events import EventType, Subject, settings_event
 from mailward.domain.agents.run import Run
@@ -22,7 +22,7 @@ from mailward.domain.team.assignments import Assignment
 from mailward.domain.usecases.inboxes.held_names import hold_names
 from mailward.domain.usecases.runs.recovery import reconcile
 from mailward.domain.usecases.shared.core import Core, Work
-from mailward.ports.store import Not, OneOf
+from mailward.ports.store import Containing, Not, OneOf
 
 
 async def delete_thread(core: Core, caller: OwnerCaller, agent_id: UUID, thread_key: UUID) -> None:
@@ -35,19 +35,22 @@ async def delete_thread(core: Core, caller: OwnerCaller, agent_id: UUID, thread_
 
 
 async def erase_correspondent(core: Core, caller: OwnerCaller, typed_address: str) -> int:
-    """From every inbox of the owner. Returns how many mails went."""
+    """From every inbox of the owner, under any plus tag too. Returns how many mails went."""
     if (address := normal_address(typed_address)) is None:
         raise invalid("address", "is not an email address")
+    with_a_tag = Containing(address.rpartition("@")[0] + "+")
     async with core.locked(caller.owner_id) as work:
         erased = 0
         for inbox in await work.tx.find(Inbox, owner_id=caller.owner_id):
-            if keys := await work.tx.ids(InboundEmail, "thread_key", inbox_id=inbox.id, sender=address):
+            tagged = await work.tx.find(InboundEmail, inbox_id=inbox.id, sender=with_a_tag)
+            seen = (*(mail.sender for mail in tagged), *inbox.allowlist)
+            spellings = OneOf({address, *(each for each in seen if without_tag(each) == address)})
+            if keys := await work.tx.ids(InboundEmail, "thread_key", inbox_id=inbox.id, sender=spellings):
                 erased += await remove_threads(work, inbox, keys)
-            await work.tx.delete(PersonAnswer, inbox_id=inbox.id, recipient=address)
-            if address in inbox.allowlist:
-                work.tx.save(
-                    evolve(inbox, allowlist=tuple(each for each in inbox.allowlist if each != address))
-                )
+            await work.tx.delete(PersonAnswer, inbox_id=inbox.id, recipient=spellings)
+            allowed = tuple(each for each in inbox.allowlist if each not in spellings.values)
+            if allowed != inbox.allowlist:
+                work.tx.save(evolve(inbox, allowlist=allowed))
         await work.tx.delete(Suppression, id=suppression_id(caller.owner_id, address))
         work.audit(caller, "correspondent.erased", None, quantity(erased, "mail"))
         return erased

@@ -1,5 +1,7 @@
 """After a restore, whatever was open in the backup may have been dealt with since. A person decides on it."""
 
+from uuid import UUID
+
 from attrs import evolve
 
 from mailward.domain.accounts.identities import Owner
@@ -17,7 +19,7 @@ from mailward.domain.usecases.replies.reply_records import save_reply
 from mailward.domain.usecases.runs.progress import end_run
 from mailward.domain.usecases.shared.core import Core, Work
 from mailward.domain.workflows.workflow import StepResult, WorkflowRun, WorkflowState
-from mailward.ports.store import Not, OneOf
+from mailward.ports.store import Not, OneOf, where
 
 # These wait for a person already, and only a person's own choice can send anything for them.
 _STAYS = (
@@ -29,6 +31,7 @@ _STAYS = (
     Reason.RESTORED,
 )
 _STOPPED = OneOf([reason for reason in OPEN if reason not in _STAYS])
+_RESTORED = where(InboundEmail, reason=Reason.RESTORED, status=Not(Status.DISCARDED))
 _CUT_SHORT = "A backup was restored while it was under way."
 
 
@@ -49,7 +52,12 @@ async def hold_open_work(core: Core) -> None:
 
 async def count_restored(core: Core) -> int:
     async with core.store.read() as reader:
-        return await reader.count(InboundEmail, reason=Reason.RESTORED, status=Not(Status.DISCARDED))
+        return await reader.count(_RESTORED)
+
+
+async def inboxes_with_restored(core: Core) -> list[UUID]:
+    async with core.store.read() as reader:
+        return await reader.ids(_RESTORED, "inbox_id")
 
 
 async def _hold(work: Work) -> None:

@@ -45,10 +45,9 @@ class Core:
             yield found((await self.lock(tx, [owner_id])).get(owner_id), "owner")
 
     async def lock(self, tx: Transaction, owner_ids: Collection[UUID]) -> dict[UUID, "Work"]:
-        settings = tx.find(Setting)
         owners = await tx.lock_owners(owner_ids)
-        # Read after the wait, so that an owner's records commit in the order of their times.
-        now, limits = self.clock.now(), with_overrides(self.defaults, await settings)
+        # Both are read after the wait, so that an owner's records commit in the order of their times.
+        limits, now = await self.limits(tx), self.clock.now()
         return {owner.id: Work(self, tx, owner, now, limits) for owner in owners}
 
     async def limits(self, reader: StoreReader) -> Limits:

@@ -176,3 +176,15 @@ async def test_the_audit_trail_says_who_released_approved_or_changed_what(world)
     assert trail[0].detail == "instructions, paused"
     (only,) = (await owners.audit_trail(world.core, stranger.owner_id, PageRequest())).items
     assert (only.action, only.subject_id) == ("owner.added", stranger.owner_id)
+
+
+async def test_erasing_a_correspondent_takes_their_plus_tags_and_no_neighbour(world):
+    desk = await world.desk("mcp", allowlist=["example.com", "bob+vip@example.com"])
+    others = ["jimbob+shop@example.com", "bob+shop@other.example", "bobby@example.com"]
+    for sender in ("bob@example.com", "Bob+Shop@example.com", *others):
+        await world.receive(desk, sender)
+
+    assert await deletion.erase_correspondent(world.core, desk.owner, "bob@example.com") == 2
+
+    assert [mail.sender for mail in await world.all(InboundEmail)] == others
+    assert (await world.fresh(desk.inbox)).allowlist == ("*@example.com",)

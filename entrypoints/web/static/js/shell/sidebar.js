@@ -34,7 +34,7 @@ export function mountSidebar() {
 }
 
 function draw() {
-  patch(card, [inbox && ["card", [inbox.name, inbox.address, inbox.paused], inboxCard]]);
+  patch(card, [inbox && ["card", [inbox.name, published(), inbox.paused], inboxCard]]);
   patch(
     folders,
     inbox ? Object.entries(FOLDERS).map(folder) : [entry("start", "Get started", "agent", "/start")],
@@ -60,11 +60,16 @@ function entry(name, title, glyph, href, count, urgent) {
   return [name, [attributes, count], () => h("a", attributes, icon(glyph), h("span", title), " ", counter)];
 }
 
+/** An inbox that has been given support@ is known by that. */
+function published() {
+  return inbox.aliases?.[0] ?? inbox.address;
+}
+
 function inboxCard() {
   const names = Map.groupBy(boot.inboxes, ({ name }) => name);
   const label = ({ name, address }) => (names.get(name).length > 1 ? `${name} (${address.split("@")[0]})` : name);
   const options = boot.inboxes.map((each) => [each.id, label(each)]);
-  const [localPart, domain] = inbox.address.split("@");
+  const [localPart, domain] = published().split("@");
   const onchange = ({ target }) => location.assign(location.pathname + queryOf({ inbox: target.value }));
   const name =
     options.length > 1
@@ -76,7 +81,7 @@ function inboxCard() {
     h(
       ".inbox-address",
       h("span", localPart, h("wbr"), `@${domain}`),
-      copyButton(inbox.address, "the inbox's address"),
+      copyButton(published(), "the inbox's address"),
     ),
   );
 }
