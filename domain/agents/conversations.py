@@ -102,16 +102,21 @@ def surface_of(conversation: Conversation | None) -> Surface:
     return Surface.CHAT if is_chat else Surface.EMAIL
 
 
+def reason_with_person(session: ThreadSession | None) -> Reason | None:
+    """Why the thread's mail waits for a person, or None if the agent has the thread."""
+    if session and session.taken_over:
+        return Reason.TAKEN_OVER
+    return Reason.ESCALATED if session and session.escalated_mail_id else None
+
+
 def is_with_person(session: ThreadSession) -> bool:
-    return session.taken_over or session.escalated_mail_id is not None
+    return reason_with_person(session) is not None
 
 
 def reason_on_hand_over(session: ThreadSession | None, *, agent_polls: bool, automatic: bool) -> Reason:
     """What a mail shows once it is the agent's. Only a queued one needs a wakeup."""
-    if session and session.taken_over:
-        return Reason.AUTOMATIC if automatic else Reason.TAKEN_OVER
-    if session and session.escalated_mail_id:
-        return Reason.ESCALATED
+    if reason := reason_with_person(session):
+        return Reason.AUTOMATIC if automatic and reason is Reason.TAKEN_OVER else reason
     if agent_polls:
         return Reason.AUTOMATIC if automatic else Reason.AWAITING_AGENT
     return Reason.QUEUED

@@ -205,7 +205,7 @@ def new_mail(
         preview=_preview(parsed),
         header_id=parsed.header_id,
         size=len(arrival.delivery.raw),
-        attachment_count=sum(not each.inline for each in parsed.attachments),
+        attachment_count=_attachment_count(parsed),
         automatic=parsed.automatic,
         authenticated=arrival.authentication.proof is not None,
         forwarding=arrival.forwarding,
@@ -221,7 +221,7 @@ def read_again(
         mail,
         subject=parsed.subject,
         preview=_preview(parsed),
-        attachment_count=sum(not each.inline for each in parsed.attachments),
+        attachment_count=_attachment_count(parsed),
         encrypted=parsed.encrypted,
     )
     return shown, evolve(
@@ -231,6 +231,10 @@ def read_again(
         attachments=parsed.attachments,
         outlook_thread=parsed.outlook_thread,
     )
+
+
+def _attachment_count(parsed: ParsedMail) -> int:
+    return sum(not each.inline for each in parsed.attachments)
 
 
 def _preview(parsed: ParsedMail) -> str:

@@ -64,9 +64,11 @@ class Discovery:
 
     async def instructions(self, caller: AgentCaller) -> str:
         """The owner's, for a key. A run has them in its system prompt."""
+        if caller.run_id:
+            return ""
         async with self.core.store.read() as store:
             inbox = await store.first(Inbox, agent_id=caller.agent_id)
-        return inbox.instructions if inbox and caller.run_id is None else ""
+        return inbox.instructions if inbox else ""
 
     async def get_inbound(self, caller: AgentCaller, request: GetInbound) -> MailPage:
         async with self.core.store.read() as store:

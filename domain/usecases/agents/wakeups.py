@@ -15,6 +15,7 @@ from mailward.domain.agents.conversations import (
     Message,
     Surface,
     ThreadSession,
+    reason_with_person,
     surface_of,
 )
 from mailward.domain.agents.run import LIVE, Run, RunState
@@ -240,10 +241,8 @@ async def _agent_and_inbox(work: Work, agent_id: UUID) -> tuple[Agent, Inbox | N
 
 
 async def _mail_obstacle(work: Work, place: _Place, mail: InboundEmail) -> Obstacle | None:
-    if place.session and place.session.taken_over:
-        return Obstacle(Reason.TAKEN_OVER)
-    if place.session and place.session.escalated_mail_id:
-        return Obstacle(Reason.ESCALATED)
+    if reason := reason_with_person(place.session):
+        return Obstacle(reason)
     # The cap is on what a stranger can start, and a redraft is the owner's own request.
     redraft_of = place.session.redraft_of if place.session else None
     draft = await work.tx.get(Reply, redraft_of) if redraft_of else None
@@ -272,10 +271,8 @@ async def _new_run(work: Work, place: _Place, subjects: Sequence[Subject]) -> Ru
     mail_id = message.inbound_id if message else selected.id if selected else None
     seen_seq, withheld = 0, 0
     if inbox and mail_id:
-        library, has_workflows = (
-            work.tx.get(Library, inbox.id),
-            work.tx.first(Workflow, owner_id=work.owner.id),
-        )
+        library = work.tx.get(Library, inbox.id)
+        has_workflows = work.tx.first(Workflow, owner_id=work.owner.id)
         by_dispatch = ordered_by(InboundEmail, "dispatch_seq", limit=1, descending=True)
         latest = work.tx.first(InboundEmail, by_dispatch, thread_key=conversation_id, dispatch_seq=Not(None))
         previous = work.tx.first(Run, newest(1), conversation_id=conversation_id)

@@ -5,10 +5,9 @@ from uuid import UUID
 
 from attrs import evolve
 
-from mailward.domain.agents.conversations import ThreadSession, is_with_person
+from mailward.domain.agents.conversations import ThreadSession, reason_with_person
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.mail_states import OPEN, Condition, condition_of, set_state
-from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import answers_to, can_be_stopped, counts_as_answer, withdraw
 from mailward.domain.usecases.replies.reply_records import refresh_mail_states, replies_to, save_reply
@@ -50,9 +49,9 @@ async def carry_on(
     if session.escalated_mail_id in closed:
         session = evolve(session, escalated_mail_id=newer[0].id) if newer else without_escalation(session)
     work.tx.save(session)
-    if is_with_person(session):
+    if reason := reason_with_person(session):
         for mail in newer:
-            work.save_mail(set_state(mail, Reason.TAKEN_OVER if session.taken_over else Reason.ESCALATED))
+            work.save_mail(set_state(mail, reason))
     else:  # what the stop has just left without its run or its reply
         await give_to_agent(work, [mail for mail in newer if condition_of(mail) is Condition.CLOSED])
 

@@ -9,6 +9,7 @@ import { toast } from "../lib/toasts.js";
 import { badge, loaded } from "../lib/widgets.js";
 import { ADDRESS_USE, ownAddressForm } from "../settings/account.js";
 import { card, showPage, startShell } from "../shell/shell.js";
+import { canManage } from "../team/role.js";
 
 const FREQUENCIES = {
   at_once: ["At once", "Within a minute, and then at most every 15 minutes while there is news."],
@@ -55,7 +56,7 @@ async function draw(reload) {
     "Slack, Teams, ntfy and others, set in MAILWARD_ALERT_URLS. They work while the mail relay is down.";
   const [status, ...lists] = await Promise.all([
     api.get("/api/me/alerts"),
-    me.role !== "reviewer" && others("Who is told", "Each person makes their own choice.", "/api/alerts"),
+    canManage && others("Who is told", "Each person makes their own choice.", "/api/alerts"),
     me.isOperator && others("The operator's channels", channels, "/api/admin/alert-channels", "None are set."),
   ]);
   return [own(status, reload), me.role === "owner" && card("Your address", ADDRESS_USE, ownAddressForm(reload)), lists];
