@@ -111,7 +111,7 @@ def test_first_run_says_what_to_set_and_works_over_mcp_without_a_model(page, tmp
         expect(page.locator(".notice")).to_contain_text("MAILWARD_MODEL")
 
         press(page, "Create agent")
-        expect(page.locator(".notice")).to_contain_text("MAILWARD_TRANSPORT")
+        expect(page.locator(".notice", has_text="MAILWARD_TRANSPORT")).to_be_visible()
         press(page, "Create a key for MCP")
         expect(page.get_by_text("claude mcp add")).to_contain_text("Bearer mw_agent_")
         press(page, "Send a test mail")

@@ -93,7 +93,9 @@ async def test_the_outlook_says_when_the_budget_is_used_up_and_estimates_are_lis
     await world.receive(desk)
     await world.run_jobs()
     (task,) = (await api.ok("GET", "/api/budget/tasks", estimated="true"))["items"]
-    assert await api.ok("GET", "/api/budget/outlook") == {"usedUp": False, "waitingMails": 0, "roomAt": None}
+    outlook = await api.ok("GET", "/api/budget/outlook")
+    assert (outlook["usedUp"], outlook["waitingMails"], outlook["roomAt"]) == (False, 0, None)
+    assert outlook["needed"] == outlook["usualReservation"] > 0
 
     world.model.respond = answers_the_mail
     await world.set_limits(desk, budget_day=task["budgetCharge"] + 1_000)
