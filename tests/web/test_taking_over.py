@@ -33,9 +33,13 @@ def test_answering_it_yourself_withdraws_the_draft_and_records_the_answer(page, 
 
     later = product.send(desk, In_Reply_To=mail["messageId"])
     assert later["reason"] == "taken_over"
+    expect(page.get_by_role("article", name=f"Mail from {CUSTOMER}")).to_have_count(2)
     press(page, "Resolve")
     expect(page.get_by_text(f"This was marked as resolved. By {me}.")).to_be_visible()
     assert [each for each in product.relay.received if each.sender == desk.address] == []
+
+    visit(page, desk, mail, view="agent")
+    expect(page.get_by_text("Reply: withdrawn")).to_be_visible()
 
 
 def test_a_colleagues_thread_asks_first_and_resolve_names_the_last_mail_shown(page, product):

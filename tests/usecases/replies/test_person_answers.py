@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 
 from mailward.adapters.mail.compose import compose as as_sent
+from mailward.adapters.staged_reads import Read
 from mailward.domain.accounts.people import Member, Role
 from mailward.domain.inboxes.inbound import Answerer, InboundEmail, Status
 from mailward.domain.inboxes.inbox import Forwarder, ForwarderKind, ReplyPolicy
@@ -396,3 +397,19 @@ async def test_a_stranger_cannot_fill_needs_you_with_copies(world):
             held = await by_bcc(world, desk, await answer(world, desk, mail, to=mail.sender, sender=sender))
             assert held.status is Status.QUARANTINED
         assert len(await needing_a_person(world, desk)) == min(at + 1, MAX_OUTSIDERS_COPIES)
+
+
+async def test_a_follow_up_through_a_forwarding_address_takes_no_more_reads(world, monkeypatch):
+    desk = await world.desk("mcp")
+    first, kinds, ask = await world.receive(desk), [], Read.__init__
+
+    def noting(read, *arguments, **named):
+        ask(read, *arguments, **named)
+        kinds[-1].append(read.kind)
+
+    monkeypatch.setattr(Read, "__init__", noting)
+    for to in (desk.address, "help@shop.example"):
+        kinds.append([])
+        await world.deliver(await answer(world, desk, first, sender=CUSTOMER, to=to), desk.address)
+
+    assert InboundEmail in kinds[0] and kinds[1] == kinds[0]

@@ -28,7 +28,7 @@ export function entry(message, agentName) {
     case "action_event":
       return actionCard(message);
     case "email_reply": {
-      const { label, glyph } = replyState({ state: message.replyState });
+      const { label, glyph } = replyState({ state: message.replyState, withdrawn: message.withdrawn });
       return marker(glyph, `Reply: ${label.toLowerCase()}${message.refunded ? ", refunded" : ""}`, message);
     }
     default:
