@@ -10,11 +10,11 @@ from tests.web.browser import serious_violations, sign_in
 from tests.web.test_mailbox import browser, page, press, relayed, visit  # noqa: F401 (fixtures)
 
 
-def test_the_five_steps_lead_to_a_signed_answer_and_limits_that_fit(page, product, tmp_path):  # noqa: F811
+def test_the_steps_lead_to_a_signed_answer_and_limits_that_fit(page, product, tmp_path):  # noqa: F811
     sign_in(page.context, product.operator)
     page.goto("/start")
     expect(page.locator(".step h2")).to_have_text(
-        ["Create an agent", "Allow senders", "Add knowledge", "Rehearse", "Go live"]
+        ["Create an agent", "Allow senders", "Add knowledge", "Rehearse", "Stay in reach", "Go live"]
     )
     press(page, "Create agent")
     page.get_by_label("Signature").fill("The Lamp Shop")
