@@ -18,6 +18,7 @@ class Reason(StrEnum):
     RATE_LIMITED = "rate_limited"
     UNVERIFIED_ANSWER = "unverified_answer"
     UNMATCHED_ANSWER = "unmatched_answer"
+    STRAY_COPY = "stray_copy"
 
     QUEUED = "queued"
     RUNNING = "running"
@@ -78,6 +79,7 @@ EXPLANATIONS = {
     Reason.PAUSED: "The inbox is paused.",
     Reason.INSUFFICIENT_CREDIT: "There are not enough points. It goes on after a top-up.",
     Reason.RATE_LIMITED: "This mail arrived over a rate limit.",
+    Reason.STRAY_COPY: "This reads as a copy of an answer to somebody else. Others like it are in Needs you.",
     Reason.UNVERIFIED_ANSWER: (
         "This reads as an answer from one of your people, but nothing proves that they sent it, "
         "so it has closed nothing."

@@ -201,9 +201,16 @@ def line_up(reply: Reply, now: datetime) -> Reply:
     return _move(reply, ReplyState.SENDING, handed_over=False, due_at=now, detail=None)
 
 
+# Replies written this close together have no order worth a wait, unless the first is delayed.
+_SAME_MOMENT = timedelta(seconds=2)
+
+
 def is_ahead_of(other: Reply, reply: Reply) -> bool:
     """Whether it was written earlier in their thread, and is on its way without a person."""
     under_way = other.state in (ReplyState.SENDING, ReplyState.TRANSIENT_ERROR) and other.due_at is not None
+    is_leaving = other.state is ReplyState.SENDING and other.attempts == 1
+    if is_leaving and reply.created_at - other.created_at < _SAME_MOMENT:
+        return False
     return under_way and (other.created_at, other.id) < (reply.created_at, reply.id)
 
 

@@ -45,7 +45,6 @@ class HeldCopy:
     cited_thread_key: UUID | None = None
     # Its writer is not one of the account's people, so the sender checks come first.
     by_outsider: bool = False
-    detail: str | None = None
 
 
 def names_others(parsed: ParsedMail, came_to: str) -> bool:
@@ -125,10 +124,8 @@ async def outsiders_copy(
     if not (matches := await _matches(work, answers_in(mail, content, others, work.now))):
         return None
     thread_key = matches[0].lead.thread_key
-    if await _has_room_for(work, inbox, thread_key, in_batch):
-        return HeldCopy(Reason.UNMATCHED_ANSWER, thread_key, by_outsider=True)
-    detail = "It reads as a copy of an answer to somebody else, and others like it are in Needs you already."
-    return HeldCopy(Reason.RATE_LIMITED, thread_key, by_outsider=True, detail=detail)
+    has_room = await _has_room_for(work, inbox, thread_key, in_batch)
+    return HeldCopy(Reason.UNMATCHED_ANSWER if has_room else Reason.STRAY_COPY, thread_key, by_outsider=True)
 
 
 async def _has_room_for(work: Work, inbox: Inbox, thread_key: UUID, in_batch: Collection[HeldCopy]) -> bool:

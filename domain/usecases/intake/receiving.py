@@ -287,7 +287,7 @@ class _Batch:
         if answer_hold := self._answer_holds.get(mail.delivery_key):
             mail = evolve(mail, cited_thread_key=answer_hold.cited_thread_key)
             if not answer_hold.by_outsider or reason in (None, *mail_states.TRUSTED_BUT_HELD):
-                reason, detail = answer_hold.reason, answer_hold.detail
+                reason, detail = answer_hold.reason, None
         if reason:
             mail, tallies = mail_states.hold(mail, reason, detail), self._dispatcher.tallies
             if (fuller := quarantine.holding(tallies[inbox.id], mail, work.limits)) is None:

@@ -397,6 +397,7 @@ async def test_a_stranger_cannot_fill_needs_you_with_copies(world):
             held = await by_bcc(world, desk, await answer(world, desk, mail, to=mail.sender, sender=sender))
             assert held.status is Status.QUARANTINED
         assert len(await needing_a_person(world, desk)) == min(at + 1, MAX_OUTSIDERS_COPIES)
+    assert held.reason is Reason.STRAY_COPY
 
 
 async def test_a_follow_up_through_a_forwarding_address_takes_no_more_reads(world, monkeypatch):
