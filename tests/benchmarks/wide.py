@@ -140,10 +140,12 @@ def reads(product, desk):
     thread, key = f"{desk.path}/threads/{mail['threadKey']}", caller_of(product, desk.key())
 
     def claim_over_http():
-        claimed = key.json("/api/actions/claim", {"waitSeconds": 0})
+        claimed = key.json("/api/actions/arinova.email.claim", {"waitSeconds": 0})
         holder = Caller(product.settings["http_port"], claimed["token"])
         holder.fetch("/api/run")
-        holder.fetch("/api/actions/no_reply", {"inboundId": claimed["inboundId"], "reason": "Timed."})
+        holder.fetch(
+            "/api/actions/arinova.email.no_reply", {"inboundId": claimed["inboundId"], "reason": "Timed."}
+        )
 
     def take_over_and_hand_back():
         for step in ("take-over", "hand-back"):

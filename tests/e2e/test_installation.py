@@ -60,7 +60,7 @@ def test_the_manuals_agent_passes_the_manuals_test(python, tmp_path):
         text=True,
         timeout=120,
     )
-    assert "3 passed" in done.stdout, done.stdout + done.stderr
+    assert "4 passed" in done.stdout, done.stdout + done.stderr
 
 
 def test_the_demo_runs_from_the_wheel_and_leaves_the_users_data_alone(python, tmp_path):

@@ -40,6 +40,14 @@ def _reused_database(new_database):
 @pytest.fixture
 def database_url(_reused_database):
     """Migrated and without rows. Emptying one is much quicker than making one."""
-    tables = ("owners", "settings", "memos", "model_health", "unindexed_mails", "procrastinate_jobs")
+    tables = (
+        "owners",
+        "settings",
+        "memos",
+        "model_health",
+        "alert_recipients",
+        "unindexed_mails",
+        "procrastinate_jobs",
+    )
     sql(_reused_database, "; ".join(f"DELETE FROM {table}" for table in tables))
     return _reused_database

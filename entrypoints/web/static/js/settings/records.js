@@ -67,7 +67,7 @@ export async function audit() {
   const names = new Map((await api.get("/api/tokens")).items.map((each) => [each.id, each.name]));
   function actor(entry) {
     const [kind, id] = entry.actor.split(":");
-    const known = id === boot.sessionId ? "This browser" : names.get(id);
+    const known = kind === "cli" ? "Command line" : id === boot.sessionId ? "This browser" : names.get(id);
     return h(
       "span",
       { title: entry.actor },
