@@ -23,10 +23,14 @@ class MimeReader:
         # Two queues, so that everyday mail never waits behind a huge one or a PDF.
         self._quick = Workers(2, environment)
         self._slow = Workers(2, environment)
+        self._on_the_spot = asyncio.Lock()
 
     async def parse(self, raw: bytes, return_path: str | None) -> ParsedMail:
-        if mail := parsing.parse_if_light(raw, return_path):
-            return mail
+        # One for each turn of the event loop, so that a burst does not keep the database waiting.
+        async with self._on_the_spot:
+            await asyncio.sleep(0)
+            if mail := parsing.parse_if_light(raw, return_path):
+                return mail
         return await self._in_child(MAIL_SECONDS, parsing.parse, raw, return_path)
 
     async def attachment(self, raw: bytes, attachment_id: str) -> bytes | None:
