@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from enum import Enum
 from functools import cache, lru_cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
@@ -28,24 +28,35 @@ def _row_reader(kind: type[R]) -> Callable[[dict[str, Any], object], R]:
     """A row has every field and no other, so only the values that JSON cannot hold need any work."""
     kinds = {each.name: without_none(each.type) for each in fields(cast(type[AttrsInstance], kind))}
     hooks = [
-        (name, inner, _converter.get_structure_hook(inner))
-        for name, inner in kinds.items()
+        (at, inner, _converter.get_structure_hook(inner))
+        for at, inner in enumerate(kinds.values())
         if inner not in _AS_THEY_COME
     ]
+    in_order = itemgetter(*kinds)
 
     def read(row: dict[str, Any], _: object) -> R:
-        for name, inner, hook in hooks:
-            if (value := row[name]) is not None:
-                row[name] = hook(value, inner)
-        return kind(**row)
+        # By position, since matching 40 keywords that came from JSON takes longer than all the rest.
+        values = list(in_order(row))
+        for at, inner, hook in hooks:
+            if (value := values[at]) is not None:
+                values[at] = hook(value, inner)
+        return kind(*values)
 
     return read
+
+
+def _member_finder(kind: type[Enum]) -> Callable[[object, object], Enum]:
+    members = {each.value: each for each in kind}
+    return lambda value, _: members[value]
 
 
 _converter = Converter(detailed_validation=False)
 _converter.register_structure_hook(UUID, lambda text, _: _uuid(text))
 _converter.register_structure_hook(datetime, lambda text, _: datetime.fromisoformat(text))
 _converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
+_converter.register_structure_hook_factory(
+    lambda kind: isinstance(kind, type) and issubclass(kind, Enum), _member_finder
+)
 _converter.register_structure_hook_factory(TABLES.__contains__, _row_reader)
 
 

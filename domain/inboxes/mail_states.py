@@ -6,6 +6,7 @@ A stored mail has a status and a reason. Together they put it in one state, and 
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from enum import StrEnum
+from functools import cache
 
 from attrs import evolve
 
@@ -277,19 +278,26 @@ def worst(reasons: Collection[Reason | None]) -> Reason | None:
 
 def actions_for(mail: InboundEmail, *, paused: bool) -> tuple[MailAction, ...]:
     """What its owner can do with it now. A paused inbox starts no work."""
-    state = state_of(mail)
+    allowable = mail.status is not Status.DISPATCHED and can_be_allowed(mail.sender)
+    return _actions(state_of(mail), mail.status, mail.reason, paused, allowable)
+
+
+@cache
+def _actions(
+    state: MailState, status: Status, reason: Reason | None, paused: bool, allowable: bool
+) -> tuple[MailAction, ...]:
     is_discarded = state is MailState.DISCARDED
-    was_held = is_discarded and mail.reason is not Reason.UNREADABLE
+    was_held = is_discarded and reason is not Reason.UNREADABLE
     releasable = (state is MailState.HELD or was_held) and not paused
     allowed = {
         MailAction.RELEASE: releasable,
-        MailAction.ALLOW_SENDER: releasable and can_be_allowed(mail.sender),
+        MailAction.ALLOW_SENDER: releasable and allowable,
         MailAction.DISCARD: state in (MailState.HELD, MailState.UNREADABLE),
         MailAction.RESTORE: is_discarded,
-        MailAction.RETRY: not is_discarded and mail.reason in CAN_RETRY and not paused,
+        MailAction.RETRY: not is_discarded and reason in CAN_RETRY and not paused,
         MailAction.STOP: state is MailState.RUNNING,
         MailAction.HAND_BACK: state is MailState.ESCALATED,
-        MailAction.DISMISS: mail.status is Status.DISPATCHED and mail.reason in _DISMISSIBLE,
+        MailAction.DISMISS: status is Status.DISPATCHED and reason in _DISMISSIBLE,
     }
     return tuple(action for action, is_allowed in allowed.items() if is_allowed)
 
