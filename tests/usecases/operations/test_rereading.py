@@ -3,6 +3,7 @@ from attrs import evolve
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent
 from mailward.domain.usecases.mailbox.mail_lists import MailQuery
 from mailward.domain.usecases.operations.rereading import reread_outdated
+from tests.contracts.test_mail_index import indexed
 from tests.support.documents import signed
 from tests.support.raw_mail import FROM, attached, multipart, plain
 
@@ -18,8 +19,7 @@ async def test_stored_mail_gains_its_words_and_files_and_keeps_its_original(worl
         work.tx.save(evolve(content, text="", attachments=content.attachments[:1], outdated=True))
 
     async def found():
-        while await services.mail_index.index():
-            pass
+        await indexed(world)
         return len((await services.lists.page(mail.owner_id, desk.inbox.agent_id, MailQuery(q="c-77"))).items)
 
     assert await found() == 0
