@@ -14,7 +14,6 @@ from mailward.domain.usecases.mailbox import deletion
 from mailward.ports.mail_index import Selection
 from mailward.ports.store import Between, Not, OneOf, where
 from tests.support.mails import compose
-from tests.support.postgres import sql
 from tests.support.world import FORGED
 
 
@@ -23,10 +22,7 @@ def place(mail):
 
 
 async def indexed(world):
-    def queued():
-        return world.database_url and sql(world.database_url, "SELECT 1 FROM unindexed_mails LIMIT 1")
-
-    while await world.services.mail_index.index() or queued():
+    while await world.services.mail_index.index():
         pass
     return world.services.mail_index
 

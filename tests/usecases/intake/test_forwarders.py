@@ -19,7 +19,7 @@ from mailward.domain.usecases.operations.bulk import BulkAction, BulkRequest
 from tests.support.forwarded import FORM, GROUP, from_form, from_group
 from tests.support.mails import CUSTOMER
 from tests.support.postgres import sql
-from tests.support.world import FORGED, answers_the_mail
+from tests.support.world import FORGED, World, answers_the_mail
 
 AS_FORM, AS_GROUP = Forwarder(FORM, ForwarderKind.FORM), Forwarder(GROUP, ForwarderKind.GROUP)
 OTHER = "other@example.net"
@@ -261,8 +261,15 @@ async def test_a_released_mail_with_no_writer_is_not_answered_to_the_form_unaske
     assert ([each.hold for each in await world.all(Reply)], recipients(world)) == ([Hold.REPLY_TO], [])
 
 
-async def test_waiting_mail_from_before_forwarders_existed_reaches_its_writers(postgres_world):
-    world = postgres_world
+@pytest.fixture
+async def world_apart(new_database):
+    """For a test that changes the schema, which the other tests share."""
+    async with World(new_database()).open() as opened:
+        yield opened
+
+
+async def test_waiting_mail_from_before_forwarders_existed_reaches_its_writers(world_apart):
+    world = world_apart
     desk = await world.desk(allowlist=("*",), reply_policy=ReplyPolicy.AUTO)
     for raw in (from_form(desk.address, CUSTOMER), from_group(OTHER, rewritten=True)):
         await arrive(world, desk, raw)

@@ -17,6 +17,7 @@ from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.intake import receiving, triage
 from mailward.domain.usecases.money import points
 from tests.support.mails import CUSTOMER, compose
+from tests.support.polling import until
 from tests.support.postgres import sql
 from tests.support.raw_mail import FROM, multipart, plain
 from tests.support.world import FORGED
@@ -308,11 +309,16 @@ async def test_one_bad_mail_does_not_fail_those_that_share_its_transaction(world
 async def test_mail_that_waits_together_shares_a_transaction(postgres_world):
     world, desk = postgres_world, await postgres_world.desk()
     await world.services.intake.hosts(desk.address)
-    await asyncio.gather(*(world.receive(desk) for _ in range(20)))
+    async with world.core.locked(desk.owner.owner_id):
+        first = asyncio.create_task(world.receive(desk))
+        await until(lambda: sql(world.database_url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+        others = asyncio.gather(*(world.receive(desk) for _ in range(20)))
+        for _ in range(500):  # each mail is read in a turn of the event loop of its own
+            await asyncio.sleep(0)
+    await asyncio.gather(first, others)
 
-    assert sql(world.database_url, "SELECT count(DISTINCT xmin::text), count(*) FROM inbound_emails") == [
-        (1, 20)
-    ]
+    by_transaction = "SELECT count(*) FROM inbound_emails GROUP BY xmin::text ORDER BY 1"
+    assert sql(world.database_url, by_transaction) == [(1,), (20,)]
 
 
 @pytest.mark.parametrize("limit", [{"quarantineMails": 2}, {"quarantineBytes": 700}])
