@@ -1,6 +1,6 @@
 """Mail as we keep it."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from enum import StrEnum
 from hashlib import sha256
 from uuid import UUID
@@ -23,8 +23,6 @@ from mailward.domain.mail.quoting import new_text
 from mailward.domain.shared.text import one_line
 
 PREVIEW_LENGTH = 160
-# A server that missed our answer to a mail sends it again within this time.
-RETRY_HOURS = timedelta(hours=6)
 # As a `noticed_at`, it is before every alert.
 NEVER_NEWS = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -94,6 +92,8 @@ class InboundEmail:
     answered_by: Answerer | None = None
     # Of mail that is held as a possible answer: the thread of its recipient's that it cites.
     cited_thread_key: UUID | None = None
+    # A digest of the source's own id for it, where the source has one.
+    provider_key: UUID | None = None
 
 
 @frozen
@@ -146,34 +146,6 @@ def digest(*parts: str) -> UUID:
     return UUID(bytes=sha256("\x00".join(parts).encode()).digest()[:16])
 
 
-def delivery_keys(inbox_id: UUID, arrival: Arrival) -> tuple[UUID, ...]:
-    """The key to store it under, and then any other under which a copy may be stored.
-
-    Never the Message-ID alone: the sender chooses it, and may repeat it or leave it out.
-    """
-    delivery, parsed = arrival.delivery, arrival.parsed
-    if delivery.provider_id:
-        return (digest(inbox_id.hex, delivery.source, delivery.provider_id),)
-    # With the verdict in the key, a forged copy that arrives first cannot displace the real mail.
-    by_group = arrival.forwarding is not None and arrival.forwarding.group_proved
-    proved = "proved" if arrival.authentication.proof or by_group else ""
-    return (
-        digest(inbox_id.hex, proved, parsed.content_digest.hex()),
-        digest(inbox_id.hex, delivery.return_path or "", proved, parsed.first_schema_digest.hex()),
-    )
-
-
-def is_repeat(arrival: Arrival, earlier: InboundEmail, now: datetime) -> bool:
-    """Of mail stored under the same key. With no id and no date, only time tells a retry from a new mail."""
-    named = arrival.delivery.provider_id or arrival.parsed.header_id or arrival.parsed.sent_at
-    return bool(named) or now - earlier.created_at < RETRY_HOURS
-
-
-def without_its_key(mail: InboundEmail) -> InboundEmail:
-    """Frees the delivery key for a later mail that reads the same."""
-    return evolve(mail, delivery_key=digest("asked again", mail.id.hex))
-
-
 def new_mail(
     arrival: Arrival,
     *,
@@ -184,6 +156,7 @@ def new_mail(
     key: UUID,
     recipient: str,
     now: datetime,
+    provider_key: UUID | None = None,
 ) -> InboundEmail:
     """Held, until admission says otherwise."""
     parsed = arrival.parsed
@@ -210,6 +183,7 @@ def new_mail(
         authenticated=arrival.authentication.proof is not None,
         forwarding=arrival.forwarding,
         encrypted=parsed.encrypted,
+        provider_key=provider_key,
     )
 
 

@@ -11,19 +11,17 @@ from mailward.domain.accounts.people import Member
 from mailward.domain.addresses.allowlist import matching_pattern
 from mailward.domain.alerts.marks import is_about_alert
 from mailward.domain.errors import QuarantineFull, TryLater
-from mailward.domain.inboxes import admission, mail_states, quarantine, threads
+from mailward.domain.inboxes import admission, duplicates, mail_states, quarantine, threads
+from mailward.domain.inboxes.duplicates import Keys
 from mailward.domain.inboxes.forwarders import forwarded, taken_from
 from mailward.domain.inboxes.inbound import (
     Arrival,
     InboundEmail,
     Status,
     content_of,
-    delivery_keys,
-    is_repeat,
     new_mail,
     sole_author,
     unreadable,
-    without_its_key,
 )
 from mailward.domain.inboxes.inbox import Alias, Inbox
 from mailward.domain.inboxes.threads import ThreadLink
@@ -52,7 +50,7 @@ class _Parcel:
     arrival: Arrival
     route: Route
     envelope_recipient: str
-    keys: tuple[UUID, ...]
+    keys: Keys
     links: tuple[UUID, ...]
     recipients_links: tuple[UUID, ...]
 
@@ -88,7 +86,7 @@ class Intake:
                     arrival,
                     route,
                     to,
-                    delivery_keys(inbox_id, arrival),
+                    duplicates.keys_of(inbox_id, arrival),
                     threads.link_ids(inbox_id, sender, chain),
                     colleagues.recipients_links(inbox_id, arrival.parsed, route.address),
                 ),
@@ -135,7 +133,10 @@ class Intake:
                 Alias, address=OneOf({route.address for route in routes if route.is_alias})
             )
             seen = tx.find(
-                InboundEmail, delivery_key=OneOf([key for parcel in parcels for key in parcel.keys])
+                InboundEmail, delivery_key=OneOf([key for parcel in parcels for key in parcel.keys.all])
+            )
+            replayed = tx.find(
+                InboundEmail, provider_key=OneOf([p.keys.provider for p in parcels if p.keys.provider])
             )
             links = tx.find(
                 ThreadLink,
@@ -151,6 +152,7 @@ class Intake:
             known = {link.id: link.thread_key for link in await links}
             proved_threads = await _load_writers_threads(tx, inboxes, parcels, known)
             stored = _without_old_lookalikes(works, parcels, await seen)
+            stored.update((mail.provider_key, mail) for mail in await replayed if mail.provider_key)
             moved = {route for route in routes if not route.holds(inboxes, aliases, self._core.domain)}
             if moved:
                 self.routes.forget()
@@ -160,9 +162,9 @@ class Intake:
                 work, inbox = works[parcel.route.owner_id], inboxes[parcel.route.inbox_id]
                 verdict = await _as_copy(work, inbox, parcel, await members, stored, known, answer_holds)
                 if isinstance(verdict, HeldCopy):
-                    answer_holds[parcel.keys[0]] = verdict
+                    answer_holds[parcel.keys.own] = verdict
                 elif verdict:
-                    stored[parcel.keys[0]] = verdict
+                    stored[parcel.keys.own] = verdict
             dispatcher = await Dispatcher.load(tx, works, inboxes.values(), set(known.values()))
             restored_at = datetime.fromisoformat(memo.value) if (memo := await restore) else None
             batch = _Batch(dispatcher, stored, known, proved_threads, restored_at, answer_holds)
@@ -193,7 +195,7 @@ async def _as_copy(
     if (
         parcel.route.stands_in
         or parcel.arrival.unreadable_because
-        or any(key in stored for key in parcel.keys)
+        or any(key in stored for key in parcel.keys.same)
     ):
         return None
     joins = threads.joined_thread(parcel.links, known) is not None
@@ -229,10 +231,11 @@ def _without_old_lookalikes(
     """The stored mail that these repeat, by key. One that only reads like a new mail gives up its key."""
     stored = {mail.delivery_key: mail for mail in seen}
     for parcel in parcels if stored else ():
-        for earlier in filter(None, map(stored.get, parcel.keys)):
+        for earlier in filter(None, map(stored.get, parcel.keys.same)):
             work = works[earlier.owner_id]
-            if not is_repeat(parcel.arrival, earlier, work.now):
-                work.tx.save(without_its_key(stored.pop(earlier.delivery_key)))
+            by_id = earlier.delivery_key == parcel.keys.provider
+            if not (by_id or duplicates.is_repeat(parcel.arrival, earlier, work.now)):
+                work.tx.save(duplicates.without_its_key(stored.pop(earlier.delivery_key)))
     return stored
 
 
@@ -249,7 +252,7 @@ class _Batch:
     _answer_holds: Mapping[UUID, HeldCopy]
 
     def take(self, work: Work, inbox: Inbox, parcel: _Parcel) -> InboundEmail | TryLater:
-        for key in parcel.keys:
+        for key in parcel.keys.same:
             if earlier := self._by_delivery_key.get(key):
                 return earlier
         arrival = parcel.arrival
@@ -259,7 +262,8 @@ class _Batch:
             owner_id=inbox.owner_id,
             inbox_id=inbox.id,
             thread_key=threads.joined_thread(parcel.links, self._thread_by_link) or work.new_id(),
-            key=parcel.keys[0],
+            key=parcel.keys.own,
+            provider_key=parcel.keys.provider,
             recipient=parcel.route.address,
             now=work.now,
         )
@@ -269,6 +273,11 @@ class _Batch:
             joined = threads.joined_thread(links, self._thread_by_link)
             may_join = mail.authenticated or joined not in self._proved_threads
             mail = evolve(mail, thread_key=joined if joined and may_join else work.new_id())
+        unproved = self._by_delivery_key.get(parcel.keys.unproved) if parcel.keys.unproved else None
+        if unproved and not duplicates.is_repeat(arrival, unproved, work.now):
+            unproved = None
+        if unproved and duplicates.is_vouched_for(unproved, mail):
+            return unproved
         pattern = matching_pattern(inbox.allowlist, mail.sender) if mail.sender else None
         mail = evolve(mail, matched_pattern=pattern, size=mail.size + len(arrival.delivery.trace))
         arrived_at = arrival.delivery.arrived_at
@@ -306,5 +315,9 @@ class _Batch:
                 if link not in self._thread_by_link:
                     self._thread_by_link[link] = mail.thread_key
                     work.tx.add(ThreadLink(link, inbox.id, mail.thread_key))
+        if unproved and unproved.status is Status.QUARANTINED:
+            work.save_mail(duplicates.replaced(unproved, work.now))
         self._by_delivery_key[mail.delivery_key] = mail
+        if mail.provider_key:
+            self._by_delivery_key[mail.provider_key] = mail
         return mail

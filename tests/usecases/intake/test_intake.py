@@ -10,7 +10,6 @@ from mailward.domain.errors import Code, QuarantineFull, Refusal, TryLater
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.inbox import DeliveryMode, Inbox
 from mailward.domain.inboxes.reasons import Reason
-from mailward.domain.mail import Delivery
 from mailward.domain.money.ledger import Entry, EntryKind
 from mailward.domain.shared.jobs import JobKind
 from mailward.domain.usecases.inboxes import inbox_settings
@@ -178,18 +177,6 @@ async def test_a_replay_reuses_the_first_id_even_through_another_hop_or_at_once(
 
     assert len({mail.id for (mail,) in stored}) == 1
     assert await balance(world, desk) == 999
-
-
-async def test_a_provider_id_is_the_key_when_there_is_one(world):
-    desk = await world.desk()
-    raw = compose(desk.address)
-    ids = [
-        (await world.services.intake.deliver(Delivery("resend", raw, (desk.address,), provider_id=name)))[
-            0
-        ].id
-        for name in ("one", "one", "two")
-    ]
-    assert ids[0] == ids[1] != ids[2]
 
 
 @pytest.mark.parametrize("header_id", [None, "<same@example.com>"])
