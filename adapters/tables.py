@@ -1,7 +1,8 @@
 """Where each kind of record is kept, what is unique in it, and which records take it along when deleted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
+from graphlib import TopologicalSorter
 
 from attrs import field, fields, frozen
 
@@ -46,6 +47,8 @@ class Table:
     belongs_to: Mapping[str, type] = field(factory=dict)
     # Besides the key.
     unique: tuple[Unique, ...] = ()
+    # Kinds that it names, and outlives.
+    refers_to: tuple[type, ...] = ()
     # The kind of record from which the database works this one out.
     counted_from: type | None = None
     # One record can take megabytes, so none is kept once it has been used.
@@ -69,7 +72,12 @@ TABLES: Mapping[type, Table] = {
         (Unique(("token_hash",)),),
     ),
     ActionCall: Table("action_calls", {"agent_id": Agent}),
-    Inbox: Table("agent_email_inboxes", {"agent_id": Agent}, (Unique(("agent_id",)), Unique(("slug",)))),
+    Inbox: Table(
+        "agent_email_inboxes",
+        {"agent_id": Agent},
+        (Unique(("agent_id",)), Unique(("slug",))),
+        refers_to=(Workflow,),
+    ),
     Alias: Table("inbox_aliases", _IN_INBOX),
     RetiredAddress: Table("retired_addresses", _IN_INBOX),
     AddressRight: Table("address_rights", _IN_INBOX),
@@ -117,6 +125,12 @@ TABLES: Mapping[type, Table] = {
 
 
 @cache
+def parents_first() -> tuple[type, ...]:
+    parents = {kind: (*table.belongs_to.values(), *table.refers_to) for kind, table in TABLES.items()}
+    return tuple(TopologicalSorter(parents).static_order())
+
+
+@cache
 def columns(kind: type) -> tuple[str, ...]:
     return tuple(each.name for each in fields(kind))
 
@@ -125,7 +139,11 @@ def key_name(kind: type) -> str:
     return columns(kind)[0]
 
 
-def check_fields(kind: type, names: Iterable[str]) -> None:
-    for name in names:
-        if name not in columns(kind):
-            raise TypeError(f"{kind.__name__} has no field {name}")
+@cache
+def _fields(kind: type) -> frozenset[str]:
+    return frozenset(columns(kind))
+
+
+def check_fields(kind: type, names: Collection[str]) -> None:
+    if not _fields(kind).issuperset(names):
+        raise TypeError(f"{kind.__name__} has no field {min(set(names) - _fields(kind))}")

@@ -141,8 +141,11 @@ class StoreReader(Protocol):
 
 
 class Transaction(StoreReader, Protocol):
-    async def lock_owners(self, ids: Collection[UUID]) -> list[Owner]:
-        """Everything that belongs to an owner is written under this lock. Take it first, and once."""
+    def lock_owners(self, ids: Collection[UUID]) -> Awaitable[list[Owner]]:
+        """Everything that belongs to an owner is written under this lock. Take it first, and once.
+
+        It is asked for like a read. Reads that are asked for after it are made after the wait.
+        """
 
     async def lock_names(self, names: Collection[str]) -> None:
         """For what no one owner holds, such as an address. Take these after the owners, and once."""

@@ -1,7 +1,7 @@
 """The store in dictionaries. A transaction works on a copy, which replaces the original at commit."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 from uuid import UUID
@@ -104,8 +104,8 @@ class MemoryTransaction(MemoryReader):
                     raise ValueError(f"{kind.__name__} with this {', '.join(unique.fields)} already exists")
         return self._draft
 
-    async def lock_owners(self, ids: Collection[UUID]) -> list[Owner]:
-        return await self.find(Owner, id=OneOf(ids))
+    def lock_owners(self, ids: Collection[UUID]) -> Awaitable[list[Owner]]:
+        return self.find(Owner, id=OneOf(ids))
 
     async def lock_names(self, names: Collection[str]) -> None:
         """Transactions here already run one at a time."""

@@ -8,17 +8,14 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import orjson
 import psycopg
 from psycopg import sql
-from psycopg.types.json import set_json_loads
 from psycopg_pool import AsyncConnectionPool
 
+from mailward.adapters.postgres.sessions import Session
 from mailward.domain.errors import TryLater
 
 log = logging.getLogger(__name__)
-
-Connection = psycopg.AsyncConnection[Any]
 
 CONNECT_SECONDS = 5
 RECONNECT_SECONDS = 0.5
@@ -32,7 +29,6 @@ CONNECTION_OPTIONS: dict[str, Any] = {
     "tcp_user_timeout": 25_000,
     "fallback_application_name": "mailward",
 }
-_SESSION_OPTIONS = {**CONNECTION_OPTIONS, "cursor_factory": psycopg.AsyncRawCursor, "prepare_threshold": 1}
 # PostgreSQL's class of errors for a value that is too large or too complex. Waiting would not help.
 _PAST_A_LIMIT = "54"
 
@@ -48,11 +44,12 @@ def cause_of(error: BaseException) -> str:
 
 
 def new_pool(
-    url: str, size: int, prepare: Callable[[Connection], Awaitable[None]]
-) -> AsyncConnectionPool[Connection]:
+    url: str, size: int, prepare: Callable[[Session], Awaitable[None]]
+) -> AsyncConnectionPool[Session]:
     return AsyncConnectionPool(
         url,
-        kwargs=_SESSION_OPTIONS,
+        connection_class=Session,
+        kwargs=CONNECTION_OPTIONS,
         configure=prepare,
         min_size=1,
         max_size=size,
@@ -76,7 +73,7 @@ class Database:
         await self._pool.close()
 
     @asynccontextmanager
-    async def connection(self) -> AsyncIterator[Connection]:
+    async def connection(self) -> AsyncIterator[Session]:
         try:
             connection = await self._pool.getconn()
             if not _is_alive(connection):
@@ -93,9 +90,9 @@ class Database:
             log.warning("the database did not answer: %s", cause_of(error))
             raise TryLater("The database is not available.") from error
 
-    async def connect(self) -> Connection:
+    async def connect(self) -> Session:
         """A connection outside the pool, which the caller closes. Raises psycopg's own errors."""
-        connection = await psycopg.AsyncConnection.connect(self.url, **_SESSION_OPTIONS)
+        connection = await Session.connect(self.url, **CONNECTION_OPTIONS)
         try:
             await configure(connection)
         except BaseException:
@@ -120,14 +117,13 @@ class Database:
             await asyncio.sleep(RECONNECT_SECONDS)
 
 
-async def configure(connection: Connection) -> None:
+async def configure(connection: Session) -> None:
     await connection.set_autocommit(True)
-    connection.prepared_max = 500
-    set_json_loads(orjson.loads, connection)
-    await connection.execute(statement("session"), prepare=False)
+    connection.prepare_threshold = None
+    await connection.execute(statement("session"))
 
 
-def _is_alive(connection: Connection) -> bool:
+def _is_alive(connection: Session) -> bool:
     """Costs no round trip: a server that closed the connection has left a farewell and then EOF."""
     try:
         connection.pgconn.consume_input()

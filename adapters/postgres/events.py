@@ -9,7 +9,8 @@ import orjson
 
 from mailward.adapters.listeners import Listeners
 from mailward.adapters.postgres.database import Database
-from mailward.adapters.postgres.records import Parameters, to_json
+from mailward.adapters.postgres.records import json_parameter
+from mailward.adapters.postgres.sessions import Statement
 from mailward.domain.agents.events import Event, EventType
 
 log = logging.getLogger(__name__)
@@ -17,9 +18,11 @@ log = logging.getLogger(__name__)
 _CHANNEL = "mailward_events"
 
 
-def notifications(events: Sequence[Event], bind: Parameters) -> str:
-    payloads = list(dict.fromkeys(to_json(event).decode() for event in events))
-    return f"SELECT count(pg_notify('{_CHANNEL}', payload)) FROM unnest({bind(payloads)}::text[]) AS payload"
+def notifications(events: Sequence[Event]) -> Statement:
+    return Statement(
+        f"SELECT count(pg_notify('{_CHANNEL}', event::text)) FROM json_array_elements($1) AS event",
+        [json_parameter(events)],
+    )
 
 
 class PostgresEvents(Listeners):
@@ -29,9 +32,8 @@ class PostgresEvents(Listeners):
         self.listening = asyncio.Event()
 
     async def publish(self, event: Event) -> None:
-        bind = Parameters()
         async with self._database.connection() as connection:
-            await connection.execute(notifications([event], bind), bind.values)
+            await connection.run(notifications([event]))
 
     async def listen(self) -> None:
         """Until cancelled."""

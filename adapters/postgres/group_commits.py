@@ -14,7 +14,6 @@ from time import monotonic
 from typing import Any
 from uuid import UUID
 
-import psycopg
 from attrs import Factory, define
 
 from mailward.adapters.postgres.database import cause_of
@@ -113,7 +112,7 @@ async def _take(turn: _Turn, transaction: PostgresTransaction) -> None:
     turn.transaction = transaction
     turn.has_come.set()
     await turn.is_over.wait()
-    if isinstance(turn.own_error, psycopg.Error):
+    if isinstance(turn.own_error, Exception) and not transaction.is_intact:
         raise turn.own_error
     if turn.own_error:
         await transaction.undo()

@@ -4,8 +4,9 @@ from typing import Any
 
 import psycopg
 
-from mailward.adapters.postgres.database import Connection, Database, statement
+from mailward.adapters.postgres.database import Database, statement
 from mailward.adapters.postgres.periods import periods_of
+from mailward.adapters.postgres.sessions import Session
 from mailward.domain.mail.search import (
     ADDED_CHARACTERS,
     INDEXED_CHARACTERS,
@@ -37,19 +38,18 @@ class Indexer:
             except (psycopg.errors.ForeignKeyViolation, psycopg.errors.LockNotAvailable):
                 return True  # one of them was deleted meanwhile
 
-    async def _take_batch(self, connection: Connection) -> bool:
-        cursor = await connection.execute(statement("take_unindexed"), [_BATCH])
-        taken, mail_ids, *_ = await cursor.fetchone() or (0, None)
+    async def _take_batch(self, connection: Session) -> bool:
+        ((taken, mail_ids, *_),) = await connection.rows(statement("take_unindexed"), [_BATCH])
         if mail_ids:
             query = statement("texts_to_index").format(added=ADDED_TEXT, characters=INDEXED_CHARACTERS)
-            mails = await (await connection.execute(query, [mail_ids], binary=True)).fetchall()
+            mails = await connection.rows(query, [mail_ids])
             if mails:
                 columns = zip(*map(_entry, mails), strict=True)
-                await connection.execute(statement("index_mails"), ["\n".join(each) for each in columns])
+                await connection.rows(statement("index_mails"), ["\n".join(each) for each in columns])
             self._unmerged += len(mails)
         if not taken and self._unmerged >= _WORTH_MERGING:
             self._unmerged = 0
-            await connection.execute(statement("merge_pending"))
+            await connection.rows(statement("merge_pending"))
         return bool(taken == _BATCH)
 
 

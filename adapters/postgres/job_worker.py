@@ -20,12 +20,12 @@ from procrastinate.manager import JobManager, get_channel_for_queues
 
 from mailward.adapters.postgres.database import (
     RECONNECT_SECONDS,
-    Connection,
     Database,
     cause_of,
     configure,
     new_pool,
 )
+from mailward.adapters.postgres.sessions import Session
 from mailward.adapters.postgres.unsent import URGENT_QUEUE
 from mailward.domain.errors import TryLater
 from mailward.domain.shared.jobs import JobKind
@@ -180,9 +180,9 @@ class JobWorker:
         return [task for task in self._jobs if not task.done()]
 
 
-async def _configure(connection: Connection) -> None:
+async def _configure(connection: Session) -> None:
     await configure(connection)
-    connection.cursor_factory = psycopg.AsyncCursor
+    connection.prepare_threshold = 1
     # A lost change only runs a job again, so none need wait for the disk.
     await connection.execute("SET synchronous_commit = off")
 

@@ -23,5 +23,5 @@ class PostgresJobs:
 
     async def oldest_wait_seconds(self) -> float:
         async with self._database.connection() as connection:
-            row = await (await connection.execute(statement("oldest_wait"))).fetchone()
-        return float(row[0] or 0) if row else 0.0
+            rows = await connection.rows(statement("oldest_wait"))
+        return float(rows[0][0] or 0) if rows else 0.0

@@ -7,7 +7,7 @@ from attrs import evolve
 from mailward.adapters.postgres.database import Database, statement
 from mailward.adapters.postgres.indexing import ADDED_TEXT, Indexer
 from mailward.adapters.postgres.matching import Search
-from mailward.adapters.postgres.records import Parameters, conditions, from_rows
+from mailward.adapters.postgres.records import Parameters, conditions, from_json
 from mailward.adapters.postgres.selections import compared, selected
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail
 from mailward.domain.mail.search import INDEXED_CHARACTERS, Query
@@ -41,7 +41,7 @@ class PostgresMailIndex:
                 SELECT * FROM inbound_emails t WHERE {wanted}
                 ORDER BY created_at DESC, id DESC LIMIT {limit:d})
             SELECT {statement("listed")} ORDER BY t.created_at DESC, t.id DESC"""
-        return from_rows(Listed, [listed for (listed,) in await self._rows(query, bind)])
+        return [from_json(Listed, listed) for (listed,) in await self._rows(query, bind)]
 
     async def sent(self, selection: Selection, span: Between, limit: int) -> list[Sent]:
         bind = Parameters()
@@ -60,7 +60,7 @@ class PostgresMailIndex:
             limit=limit,
             listed=statement("listed"),
         )
-        return from_rows(Sent, [sent for (sent,) in await self._rows(query, bind)])
+        return [from_json(Sent, sent) for (sent,) in await self._rows(query, bind)]
 
     async def matches(self, selection: Selection, query: Query, limit: int) -> list[Match]:
         async with self._database.connection() as connection:
@@ -75,16 +75,15 @@ class PostgresMailIndex:
                 SELECT concat_ws(E'\\n', left(c.text, {INDEXED_CHARACTERS}), {ADDED_TEXT})
                 FROM mail_contents c WHERE c.mail_id = t.id
             ), {statement("listed")}"""
-        rows = await self._rows(query, bind)
-        return list(zip(from_rows(Listed, [row[1] for row in rows]), (row[0] for row in rows), strict=True))
+        return [(from_json(Listed, listed), text) for text, listed in await self._rows(query, bind)]
 
     async def is_behind(self, inbox_id: UUID) -> bool:
         async with self._database.connection() as connection:
-            return await (await connection.execute(statement("is_behind"), [inbox_id])).fetchone() == (True,)
+            return await connection.rows(statement("is_behind"), [inbox_id]) == [(True,)]
 
     async def index(self) -> bool:
         return await self._indexer.take_batch()
 
     async def _rows(self, query: str, bind: Parameters) -> list[Any]:
         async with self._database.connection() as connection:
-            return await (await connection.execute(query, bind.values)).fetchall()
+            return await connection.rows(query, bind.values)

@@ -12,10 +12,11 @@ from typing import Any
 
 from attrs import frozen
 
-from mailward.adapters.postgres.database import Connection, statement
+from mailward.adapters.postgres.database import statement
 from mailward.adapters.postgres.periods import periods_covering
 from mailward.adapters.postgres.records import Parameters
 from mailward.adapters.postgres.selections import compared, selected
+from mailward.adapters.postgres.sessions import Session
 from mailward.domain.inboxes.inbound import Status
 from mailward.domain.mail.search import Phrase, Query, Term
 from mailward.ports.mail_index import Match, Selection
@@ -40,7 +41,7 @@ class _Survey:
 
 
 class Search:
-    def __init__(self, connection: Connection, selection: Selection, query: Query) -> None:
+    def __init__(self, connection: Session, selection: Selection, query: Query) -> None:
         self._connection = connection
         self._selection = selection
         self._query = query
@@ -95,8 +96,8 @@ class Search:
         found: list[Match] = []
         end, length, covered = survey.end, _FIRST_SPAN, 0
         while len(found) < limit and end >= survey.start:
-            cursor = await self._connection.execute(statement("landmark"), [self._inbox_id, end, length - 1])
-            start = max(survey.start, *(await cursor.fetchone() or (survey.start,)))
+            landmarks = await self._connection.rows(statement("landmark"), [self._inbox_id, end, length - 1])
+            start = max([survey.start, *(moment for (moment,) in landmarks)])
             found += await self._in_span(survey, start, end, limit - len(found))
             covered += length
             growth = (limit - len(found)) * _MARGIN / len(found) if found else _MOST_GROWTH
@@ -150,7 +151,7 @@ class Search:
         return f"({' AND '.join(_is_met(term, term.phrases, bind) for term in self._query.terms)}) IS TRUE"
 
     async def _rows(self, query: str, bind: Parameters) -> list[Any]:
-        return await (await self._connection.execute(query, bind.values, binary=True)).fetchall()
+        return await self._connection.rows(query, bind.values)
 
 
 def _is_narrow(selection: Selection) -> bool:

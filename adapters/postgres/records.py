@@ -1,86 +1,37 @@
 """Records travel to and from PostgreSQL as JSON, so that any number of them fit in one statement."""
 
-from collections.abc import Callable, Collection, Mapping
-from datetime import datetime
+from collections.abc import Collection, Mapping
 from enum import Enum
-from functools import cache, lru_cache
-from operator import attrgetter, itemgetter
+from functools import cache
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
-import orjson
-from attrs import AttrsInstance, fields
-from cattrs import Converter
+from msgspec.json import Decoder, encode
 from psycopg.types.json import Json
 
 from mailward.adapters.tables import TABLES, check_fields, columns, key_name
-from mailward.domain.shared.wire import without_none
 from mailward.ports.store import Between, Containing, Not, OneOf, Order
 
 R = TypeVar("R")
 
-# The same few ids come back in row after row.
-_uuid = lru_cache(4_096)(UUID)
-_AS_THEY_COME = (str, int, bool)
+
+def from_json(kind: type[R], text: bytes) -> R:
+    record: R = _decoder(cast(type, kind)).decode(text)
+    return record
 
 
-def _row_reader(kind: type[R]) -> Callable[[dict[str, Any], object], R]:
-    """A row has every field and no other, so only the values that JSON cannot hold need any work."""
-    kinds = {each.name: without_none(each.type) for each in fields(cast(type[AttrsInstance], kind))}
-    hooks = [
-        (at, inner, _converter.get_structure_hook(inner))
-        for at, inner in enumerate(kinds.values())
-        if inner not in _AS_THEY_COME
-    ]
-    in_order = itemgetter(*kinds)
-
-    def read(row: dict[str, Any], _: object) -> R:
-        # By position, since matching 40 keywords that came from JSON takes longer than all the rest.
-        values = list(in_order(row))
-        for at, inner, hook in hooks:
-            if (value := values[at]) is not None:
-                values[at] = hook(value, inner)
-        return kind(*values)
-
-    return read
-
-
-def _member_finder(kind: type[Enum]) -> Callable[[object, object], Enum]:
-    members = {each.value: each for each in kind}
-    return lambda value, _: members[value]
-
-
-_converter = Converter(detailed_validation=False)
-_converter.register_structure_hook(UUID, lambda text, _: _uuid(text))
-_converter.register_structure_hook(datetime, lambda text, _: datetime.fromisoformat(text))
-_converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
-_converter.register_structure_hook_factory(
-    lambda kind: isinstance(kind, type) and issubclass(kind, Enum), _member_finder
-)
-_converter.register_structure_hook_factory(TABLES.__contains__, _row_reader)
-
-
-def from_rows(kind: type[R], rows: list[Any] | None) -> list[R]:
-    structure = _converter.get_structure_hook(kind)
-    return [structure(row, kind) for row in rows or ()]
-
-
-def to_json(value: object) -> bytes:
-    return orjson.dumps(value, default=_as_row)
-
-
-def json_parameter(value: object) -> Json:
-    return Json(value, dumps=to_json)
-
-
-def _as_row(record: object) -> dict[str, object]:
-    kind: type = type(record)
-    return dict(zip(columns(kind), _values(kind)(record), strict=True))
+def all_from_json(kind: type[R], text: bytes) -> list[R]:
+    records: list[R] = _decoder(cast(type, kind), many=True).decode(text)
+    return records
 
 
 @cache
-def _values(kind: type) -> Callable[[object], Any]:
-    return attrgetter(*columns(kind))
+def _decoder(kind: Any, *, many: bool = False) -> Decoder[Any]:
+    return Decoder(list[kind] if many else kind)
+
+
+def json_parameter(value: object) -> Json:
+    return Json(value, dumps=encode)
 
 
 class Parameters:
@@ -168,13 +119,10 @@ def selection(
 
 
 @cache
-def insertion(kind: type, placeholder: str, *, replacing: bool) -> str:
+def insertion(kind: type, *, replacing: bool) -> str:
     table = TABLES[kind].name
     key, *others = names = [column(kind, name) for name in columns(kind)]
     listed = ", ".join(names)
-    text = (
-        f"INSERT INTO {table} ({listed}) "
-        f"SELECT {listed} FROM json_populate_recordset(NULL::{table}, {placeholder}::json)"
-    )
+    text = f"INSERT INTO {table} ({listed}) SELECT {listed} FROM json_populate_recordset(NULL::{table}, $1)"
     changes = ", ".join(f"{name} = excluded.{name}" for name in others)
     return f"{text} ON CONFLICT ({key}) DO UPDATE SET {changes}" if replacing else text

@@ -8,6 +8,7 @@ from uuid import UUID
 import orjson
 
 from mailward.adapters.postgres.database import Database, statement
+from mailward.adapters.postgres.sessions import Statement
 from mailward.domain.inboxes.inbound import Answerer, Status
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply_states import ReplyState
@@ -36,9 +37,8 @@ class PostgresReportFacts:
 
     async def _rows(self, name: str, *values: object) -> list[Any]:
         async with self._database.connection() as connection:
-            # The best plan depends on how long the range is, so it is made anew each time.
-            cursor = await connection.execute(statement(name), values, prepare=False, binary=True)
-            return await cursor.fetchall()
+            # The best plan depends on how long the range is.
+            return (await connection.run(Statement(statement(name), values, is_planned_anew=True)))[0]
 
 
 @lru_cache(maxsize=1_000)

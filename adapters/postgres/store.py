@@ -10,9 +10,6 @@ from mailward.adapters.postgres.group_commits import GroupCommits
 from mailward.adapters.postgres.transactions import PostgresReader, PostgresTransaction
 from mailward.ports.store import Where
 
-# A shared commit's statements come in many shapes, and each would otherwise be planned six times.
-_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL plan_cache_mode = force_generic_plan"
-
 
 class PostgresStore:
     def __init__(self, database: Database) -> None:
@@ -33,7 +30,6 @@ class PostgresStore:
     async def _alone(self) -> AsyncIterator[PostgresTransaction]:
         async with self._database.connection() as connection:
             try:
-                await connection.execute(_BEGIN, prepare=False)
                 transaction = PostgresTransaction(connection)
                 yield transaction
                 await transaction.commit()

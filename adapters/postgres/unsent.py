@@ -1,5 +1,6 @@
-"""A transaction's writes, kept until its commit so that they travel as one statement."""
+"""A transaction's writes, kept until its commit so that they share its round trip."""
 
+from collections.abc import Iterator
 from itertools import accumulate
 from uuid import UUID
 
@@ -7,7 +8,9 @@ from attrs import Factory, define
 
 from mailward.adapters.postgres.database import statement
 from mailward.adapters.postgres.events import notifications
-from mailward.adapters.postgres.records import Parameters, insertion, json_parameter
+from mailward.adapters.postgres.records import insertion, json_parameter
+from mailward.adapters.postgres.sessions import Statement
+from mailward.adapters.tables import parents_first
 from mailward.domain.agents.events import Event
 from mailward.domain.shared.jobs import URGENT_KINDS, Job
 from mailward.ports.store import key_of
@@ -24,9 +27,6 @@ class Unsent:
     raw: dict[UUID, bytes] = Factory(dict)
     jobs: dict[Job, None] = Factory(dict)
     events: list[Event] = Factory(list)
-
-    def __bool__(self) -> bool:
-        return bool(self.records or self.raw or self.jobs or self.events)
 
     def copy(self) -> "Unsent":
         return Unsent(
@@ -46,24 +46,20 @@ class Unsent:
     def save(self, record: object) -> None:
         self.records.setdefault(type(record), {})[key_of(record)] = record
 
-    def query(self, bind: Parameters) -> str:
-        """Foreign keys are checked at its end, so the order of the tables does not matter."""
-        inserts = [
-            insertion(kind, bind(json_parameter(records)), replacing=replacing)
-            for kind in sorted(self.records, key=lambda kind: kind.__name__)
-            for replacing, records in zip((False, True), self._added_and_saved(kind), strict=True)
-            if records
-        ]
+    def statements(self) -> Iterator[Statement]:
+        """Saved records go before added ones, as they may give up a unique value."""
+        for kind in sorted(self.records, key=parents_first().index):
+            added, saved = self._added_and_saved(kind)
+            if saved:
+                yield Statement(insertion(kind, replacing=True), [json_parameter(saved)])
+            if added:
+                yield Statement(insertion(kind, replacing=False), [json_parameter(added)])
         if self.raw:
-            inserts.append(_raw_insertion(self.raw, bind))
-        calls = []
+            yield _raw_insertion(self.raw)
         if self.jobs:
-            jobs = json_parameter([_job_row(job) for job in self.jobs])
-            calls.append(statement("enqueue").format(jobs=bind(jobs)))
+            yield Statement(statement("enqueue"), [json_parameter([_job_row(job) for job in self.jobs])])
         if self.events:
-            calls.append(notifications(self.events, bind))
-        steps = ", ".join(f"step{at} AS ({text})" for at, text in enumerate(inserts))
-        return f"{'WITH ' if steps else ''}{steps} SELECT {', '.join(f'({call})' for call in calls)}"
+            yield notifications(self.events)
 
     def _added_and_saved(self, kind: type) -> tuple[list[object], list[object]]:
         records, new = self.records[kind], self._new.get(kind, set())
@@ -75,12 +71,10 @@ class Unsent:
         )
 
 
-def _raw_insertion(mails: dict[UUID, bytes], bind: Parameters) -> str:
+def _raw_insertion(mails: dict[UUID, bytes]) -> Statement:
     starts = accumulate(map(len, mails.values()), initial=0)
     places = [{"id": key, "start": next(starts), "length": len(raw)} for key, raw in mails.items()]
-    return statement("add_raw_mails").format(
-        bytes=bind(b"".join(mails.values())), places=bind(json_parameter(places))
-    )
+    return Statement(statement("add_raw_mails"), [b"".join(mails.values()), json_parameter(places)])
 
 
 def _job_row(job: Job) -> dict[str, object]:

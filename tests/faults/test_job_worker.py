@@ -226,4 +226,4 @@ async def test_the_oldest_wait_counts_from_when_a_job_became_due(queue):
 async def test_a_value_past_a_limit_of_postgresql_is_not_taken_for_an_outage(queue):
     with pytest.raises(psycopg.errors.ProgramLimitExceeded):
         async with queue.database.connection() as connection:
-            await connection.execute("SELECT array_fill(0, ARRAY[1, 1, 1, 1, 1, 1, 1])")
+            await connection.rows("SELECT array_fill(0, ARRAY[1, 1, 1, 1, 1, 1, 1])")

@@ -10,7 +10,7 @@ import pytest
 from attrs import evolve
 from playwright.sync_api import expect
 
-from mailward.adapters.postgres.records import from_rows
+from mailward.adapters.postgres.records import from_json
 from mailward.adapters.tables import TABLES, key_name
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
 from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
@@ -321,9 +321,9 @@ def test_delivery_states_can_be_told_apart_and_a_refund_shows(page, product):
 def stored(product, kind, mail_id):
     """The one record of its kind that belongs to the mail."""
     column = "inbound_id" if kind is Reply else key_name(kind)
-    query = f"SELECT to_json(t) FROM {TABLES[kind].name} t WHERE {column} = %s"
+    query = f"SELECT to_json(t)::text FROM {TABLES[kind].name} t WHERE {column} = %s"
     ((row,),) = sql(product.settings["database_url"], query, mail_id)
-    return from_rows(kind, [row])[0]
+    return from_json(kind, row.encode())
 
 
 def test_every_reason_shows_its_explanation_and_an_action(page, product):

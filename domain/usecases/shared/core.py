@@ -45,10 +45,10 @@ class Core:
             yield found((await self.lock(tx, [owner_id])).get(owner_id), "owner")
 
     async def lock(self, tx: Transaction, owner_ids: Collection[UUID]) -> dict[UUID, "Work"]:
-        owners = await tx.lock_owners(owner_ids)
+        owners = tx.lock_owners(owner_ids)
         # Both are read after the wait, so that an owner's records commit in the order of their times.
         limits, now = await self.limits(tx), self.clock.now()
-        return {owner.id: Work(self, tx, owner, now, limits) for owner in owners}
+        return {owner.id: Work(self, tx, owner, now, limits) for owner in await owners}
 
     async def limits(self, reader: StoreReader) -> Limits:
         return with_overrides(self.defaults, await reader.find(Setting))
