@@ -28,10 +28,12 @@ format: install
 bench: install
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
+# Where Python may not save bytecode itself, compiling would double the time of every start.
 install: $(INSTALLED)
+	@$(BIN)/python -m compileall -q $(FOLDERS)
 
 $(INSTALLED): pyproject.toml uv.lock | $(UV)
-	$(UV) sync --locked --python $(PYTHON)
+	$(UV) sync --locked --compile-bytecode --python $(PYTHON)
 	touch $@
 
 $(UV):

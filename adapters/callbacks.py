@@ -5,8 +5,8 @@ import socket
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from ipaddress import ip_address
+from typing import TYPE_CHECKING
 
-import aiohttp
 import orjson
 from yarl import URL
 
@@ -14,6 +14,10 @@ from mailward.adapters.network_errors import why_unanswered
 from mailward.domain.agents.callbacks import MAX_ANSWER_BYTES, TIMEOUT, CallResult
 from mailward.domain.agents.network_guard import Network, may_connect
 from mailward.domain.shared.text import storable
+
+# It takes a tenth of a second to load, and most commands make no request.
+if TYPE_CHECKING:
+    import aiohttp
 
 _NUMBER = re.compile("[0-9]*|0x[0-9a-f]*")
 _FORBIDDEN = "is not a public address; the operator can open its network with MAILWARD_ALLOWED_NETWORKS"
@@ -40,7 +44,7 @@ class HttpCallbacks:
             return "must have a host name, or an address in its usual form" if numeric else None
         return None if may_connect(address, self._allowed) else _FORBIDDEN
 
-    def guarded_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
+    def guarded_socket(self, target: "aiohttp.AddrInfoType") -> socket.socket:
         """Sees the very address that is about to be dialled, so no DNS answer can slip past it."""
         family, kind, protocol, _, address = target
         if not may_connect(ip_address(address[0]), self._allowed):
@@ -48,6 +52,7 @@ class HttpCallbacks:
         return socket.socket(family, kind, protocol)
 
     async def post(self, url: str, secret: str, webhook_id: str, payload: Mapping[str, object]) -> CallResult:
+        import aiohttp
         from standardwebhooks import Webhook
 
         body, now = orjson.dumps(payload), datetime.now(UTC)
@@ -75,7 +80,9 @@ class HttpCallbacks:
         if self._session:
             await self._session.close()
 
-    def _client(self) -> aiohttp.ClientSession:
+    def _client(self) -> "aiohttp.ClientSession":
+        import aiohttp
+
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(socket_factory=self.guarded_socket),

@@ -2,11 +2,11 @@
 
 import os
 
-import aiohttp
-
 
 def why_unanswered(error: Exception) -> str:
     """A clause about the other side."""
+    import aiohttp
+
     match error:
         case TimeoutError():
             return "it did not answer in time"

@@ -1,5 +1,7 @@
 """The command line. A command's module is imported only when it is called, so that help comes at once."""
 
+import atexit
+import gc
 import signal
 from functools import partial
 from importlib import import_module
@@ -54,6 +56,7 @@ COMMANDS = {
     },
 }
 _PLACES = {name: place for section in COMMANDS.values() for name, (place, _) in section.items()}
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class Commands(click.Group):
@@ -76,6 +79,10 @@ class Commands(click.Group):
                 formatter.write_dl([(name, purpose) for name, (_, purpose) in section.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        # By default, the collector runs hundreds of times during the imports, and several for each mail.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        # Taking the modules apart would hold up the exit by a tenth of a second.
+        atexit.register(gc.freeze)
         # Like Ctrl-C, so that a command that is stopped still cleans up and stops the embedded database.
         before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         ctx.call_on_close(partial(signal.signal, signal.SIGTERM, before))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-import aiohttp
 from attrs import frozen
 from yarl import URL
 
@@ -97,6 +96,8 @@ class HttpWeb:
         return page
 
     async def _get(self, url: str) -> _Answer | Moved:
+        import aiohttp
+
         if objection := self._guard.objection(url):
             raise PageUnavailable(f"Its address {objection}.")
         try:

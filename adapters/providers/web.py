@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-import aiohttp
 from attrs import field, frozen
 from yarl import URL
 
@@ -11,6 +11,9 @@ from mailward.adapters.network_errors import why_unanswered
 from mailward.adapters.providers.payloads import Json
 from mailward.domain.errors import TryLater, invalid
 from mailward.domain.mail import MAX_MAIL_BYTES
+
+if TYPE_CHECKING:
+    import aiohttp
 
 # Room for a mail of the largest size and the headers that a provider puts on top.
 _MAX_ANSWER_BYTES = MAX_MAIL_BYTES + 1024 * 1024
@@ -22,7 +25,7 @@ class Call:
     method: str
     url: str = field(repr=False)  # percent-encoded already
     headers: Mapping[str, str] = field(factory=dict, repr=False)
-    body: bytes | aiohttp.FormData | None = field(default=None, repr=False)
+    body: "bytes | aiohttp.FormData | None" = field(default=None, repr=False)
 
 
 @frozen
@@ -48,6 +51,8 @@ class NoAnswer(TryLater):
 
 async def exchange(call: Call, seconds: float) -> Answer:
     """Raises NoAnswer, or Refusal for an answer that is too large."""
+    import aiohttp
+
     url = URL(call.url, encoded=True)
     # Connecting gives up first, so that a timeout of the whole means that the request left.
     timeout = aiohttp.ClientTimeout(total=seconds, connect=seconds / 2, ceil_threshold=seconds + 1)

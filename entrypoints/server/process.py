@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import gc
 import os
 import resource
 import signal
@@ -27,7 +26,6 @@ from mailward.entrypoints.wiring.services import Services
 
 _DRAIN_SECONDS = 10
 _OPEN_FILES = 8_192
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 @asynccontextmanager
@@ -55,8 +53,6 @@ async def listening(services: Services) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def working(services: Services) -> AsyncIterator[None]:
-    # By default, the collector looks through young objects several times for each mail.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     await services.alerts.check_channels()
     async with in_background(*chores(metered(services)), *_database_watch(services)):
         yield

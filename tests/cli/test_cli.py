@@ -57,6 +57,17 @@ def test_help_loads_nothing_heavy():
     assert printed.endswith("set()\n")
 
 
+def test_a_command_loads_no_library_that_only_the_server_needs(product):
+    script = (
+        "import sys; from mailward.entrypoints.main import main\n"
+        "main(['owner', 'list'], standalone_mode=False)\n"
+        "print({'aiohttp', 'jinja2', 'mcp', 'numpy', 'openai', 'procrastinate'} & set(sys.modules))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], env=product.environment(), text=True)
+    assert f"owner@{DOMAIN}" in printed
+    assert printed.endswith("set()\n")
+
+
 def test_every_command_has_help_and_is_in_the_manual():
     manual, context = (DOCS / "cli.md").read_text(), click.Context(main)
     for name in main.list_commands(context):
