@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import IO
 from uuid import UUID
 
+from attrs import frozen
+
 from mailward.adapters.files import whole_file
 from mailward.adapters.mail.compose import Unsendable, compose
 from mailward.adapters.mail.reading import headers
 from mailward.domain.addresses.spelling import normal_address
+from mailward.domain.archive.folders import names_drafts, names_junk
 from mailward.domain.archive.history import Archived, Heading, Mark, Skipped
 from mailward.domain.errors import conflict
 from mailward.domain.inboxes.inbound import Status, sole_author
@@ -25,6 +28,7 @@ from mailward.domain.outgoing import OutgoingMail
 _BLOCK = 1024 * 1024
 _LOOKAHEAD = 1024
 _MOST_RECIPIENTS = 20
+_LABEL_CHARS = 2_000
 _FIELD = rb"[!-9;-~]{1,76}[ \t]*:"
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:From (?![ \t]*:)(?P<rest>[^\n]*)\n|[\w-]{1,76}[ \t]*:)")
 _BARE_CR = re.compile(rb"[\w-]{1,76}[: ][^\r\n]*\r[^\r\n]")
@@ -34,16 +38,26 @@ _NEEDS_QUOTING = re.compile(rb"^(?=>*From )", re.MULTILINE)
 _QUOTING = re.compile(rb"^>(?=>*From )", re.MULTILINE)
 _MARK = re.compile(r"mailward\.(\w+)\.(\w*)\.([0-9a-f]{32})\.([0-9a-f]{32}) ")
 _SENT = "sent"
-_DRAFT_NAMES = {"draft", "drafts"}
 # What mail programs keep beside mail.
 _INDEX_FILE = re.compile(
     r"\..*|dovecot.*|courier.*|maildir(folder|size)|subscriptions|table_of_contents|.*\.(msf|dat|plist|lock)"
 )
 
 
+@frozen
+class _Filing:
+    """What the names of a file and its folders say of its mail."""
+
+    is_draft: bool
+    is_junk: bool
+    # The user named this very mail, or a spam or trash folder that it is in.
+    is_asked_for: bool
+
+
 class FileArchives:
     def scan(self, paths: Iterable[str]) -> Iterator[Archived | Skipped]:
-        return (entry for path in find_files(map(Path, paths)) for entry in scan(path))
+        for named in map(Path, paths):
+            yield from (entry for path in find_files([named]) for entry in scan(path, named))
 
     def load(self, entry: Archived) -> bytes:
         return load(entry)
@@ -72,14 +86,14 @@ def find_files(paths: Iterable[Path]) -> Iterator[Path]:
         yield from (Path(error.filename) for error in unlisted)
 
 
-def scan(path: Path) -> Iterator[Archived | Skipped]:
-    """Where each mail in the file lies, and what its headers say."""
+def scan(path: Path, named: Path | None = None) -> Iterator[Archived | Skipped]:
+    """Where each mail in the file lies, and what its headers say. `named` is the folder that led to it."""
     try:
         if path.is_fifo():
             yield Skipped(str(path), "A pipe cannot be read twice. Save it as a file first.")
             return
         with path.open("rb") as file:
-            yield from _scan(path, file.fileno())
+            yield from _scan(path, named or path, file.fileno())
     except OSError as error:
         yield Skipped(str(path), f"{error.strerror}.")
 
@@ -104,23 +118,40 @@ def mbox_entry(mark: Mark, filed_at: datetime, raw: bytes) -> bytes:
     return b"".join((separator, quoted, b"\n" if raw.endswith(b"\n") else b"\n\n"))
 
 
-def _scan(path: Path, file: int) -> Iterator[Archived | Skipped]:
+def _scan(path: Path, named: Path, file: int) -> Iterator[Archived | Skipped]:
     start, facts = os.pread(file, _LOOKAHEAD, 0), os.fstat(file)
     opening = _OPENING.match(start)
     in_maildir = path.parent.name in ("cur", "new")
-    flags = path.name.rpartition("2,")[2] if in_maildir and "2," in path.name else ""
-    folder = path.parent.parent.name if in_maildir else path.name.removesuffix(".mbox")
-    is_draft = "D" in flags or folder.lower().rpartition(".")[2] in _DRAFT_NAMES
     if _BARE_CR.match(start):
         yield Skipped(str(path), "Its lines end in a bare CR. Convert them to LF or CRLF first.")
     elif opening and opening["rest"] is not None and not in_maildir and path.suffix.lower() != ".eml":
         spans = _spans(file, facts.st_size, opening["rest"], opening.end())
+        filing = _filing(path, named, is_mbox=True)
         for number, (envelope, begin, end) in enumerate(spans, 1):
-            yield _entry(path, file, begin, end, _filed_at(envelope), is_draft, number, _mark(envelope))
+            yield _entry(path, file, begin, end, _filed_at(envelope), filing, number, _mark(envelope))
     elif opening or in_maildir or path.suffix.lower() == ".eml":
-        yield _entry(path, file, 0, facts.st_size, datetime.fromtimestamp(facts.st_mtime, UTC), is_draft)
+        filing = _filing(path, named, in_maildir=in_maildir)
+        yield _entry(path, file, 0, facts.st_size, datetime.fromtimestamp(facts.st_mtime, UTC), filing)
     elif start.strip():
         yield Skipped(str(path), "This is no mbox and no mail. If it is compressed, unpack it first.")
+
+
+def _filing(path: Path, named: Path, *, is_mbox: bool = False, in_maildir: bool = False) -> _Filing:
+    """Only what lies below the named folder counts against a mail. An mbox is a folder too."""
+    flags = path.name.rpartition("2,")[2] if in_maildir and "2," in path.name else ""
+    parts = path.relative_to(named).parts
+    below, top = _levels(*(parts if is_mbox else parts[:-1])), _levels(named.absolute().name)
+    own_folder = _levels(path.parent.parent.name) if in_maildir else top if parts or is_mbox else []
+    return _Filing(
+        is_draft="D" in flags or names_drafts([*below, *own_folder]),
+        is_junk="T" in flags or names_junk(below),
+        is_asked_for=names_junk(top) or not (parts or is_mbox),
+    )
+
+
+def _levels(*names: str) -> list[str]:
+    """Dots set off the levels of `.INBOX.Junk`, and the endings of `Junk.mbox` and `Trash.sbd`."""
+    return [level for name in names for level in name.split(".")]
 
 
 def _spans(file: int, size: int, envelope: bytes, start: int) -> Iterator[tuple[bytes, int, int]]:
@@ -166,16 +197,16 @@ def _entry(
     start: int,
     end: int,
     filed_at: datetime | None,
-    is_draft: bool,
+    filing: _Filing,
     number: int | None = None,
     mark: Mark | None = None,
 ) -> Archived | Skipped:
-    heading, labels = Heading(), ""
+    heading, labels = Heading(), list[str]()
     with suppress(Exception):  # the reader names the cause when it gets to this mail
         top = os.pread(file, min(end - start, headers.MAX_HEADER_BYTES + _LOOKAHEAD), start)
         fields = headers.read_headers(headers.head_of(headers.without_preamble(top)))
-        heading, labels = _heading(fields), headers.first(fields, "x-gmail-labels")
-    is_draft = is_draft or not _DRAFT_NAMES.isdisjoint(labels.lower().split(","))
+        heading = _heading(fields)
+        labels = headers.readable(headers.first(fields, "x-gmail-labels"), _LABEL_CHARS).split(",")
     entry = Archived(
         path=str(path),
         start=start,
@@ -183,10 +214,11 @@ def _entry(
         heading=heading,
         filed_at=filed_at,
         number=number,
-        is_draft=is_draft and not mark,
+        is_draft=(filing.is_draft or names_drafts(labels)) and not mark,
+        is_junk=(filing.is_junk or names_junk(labels)) and not (mark or filing.is_asked_for),
         mark=mark,
     )
-    if entry.size > MAX_MAIL_BYTES:
+    if entry.size > MAX_MAIL_BYTES and not entry.is_junk:
         return Skipped(entry.place, f"The mail is larger than {MAX_MAIL_BYTES // 1024**2} MiB.")
     return entry
 

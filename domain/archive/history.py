@@ -64,6 +64,8 @@ class Archived:
     # Its place in an mbox, from 1. None for a mail that has a file to itself.
     number: int | None = None
     is_draft: bool = False
+    # It was filed as spam or trash, and the user did not ask for that.
+    is_junk: bool = False
     mark: Mark | None = None
 
     @property

@@ -60,7 +60,8 @@ async def import_mail(
 ) -> Answer:
     """Import mbox files, Maildirs, and .eml files or folders of them, as history.
 
-    It is free, wakes nobody, and is safe to run again.
+    It is free, wakes nobody, and is safe to run again. Drafts are left out, and so are spam and trash
+    unless you name their folder itself.
     """
     caller, agent_id = await at_inbox(core, inbox)
     with progress_bars() as progress:
@@ -147,6 +148,7 @@ def _told(summary: Summary) -> Iterator[str]:
         "Held when exported, and still held": summary.held,
         "Sent mails that answer no mail in this inbox, left out": summary.answered_nothing,
         "Drafts, left out": summary.drafts,
+        "Spam and trash, left out unless you name their folder itself": summary.spam_and_trash,
         "Older than retentionDays, so deleted soon unless their threads are newer": summary.past_retention,
         "Not imported": len(summary.skipped),
     }

@@ -106,6 +106,41 @@ def test_takeout_labels_tell_a_draft(tmp_path):
     assert [each.is_draft for each in scanned(write(tmp_path / "All mail.mbox", content))] == [False, True]
 
 
+def junk_in(*paths):
+    return [each.is_junk for each in archives.FileArchives().scan(map(str, paths))]
+
+
+@pytest.mark.parametrize(
+    ("folder", "file"),
+    [
+        (".Junk", "cur/1:2,S"),
+        (".INBOX.Spam", "new/1"),
+        (".Trash.2023", "cur/1:2,ST"),
+        ("Deleted Items", "Old/one.eml"),
+        ("Papierkorb.sbd", "Old"),
+        ("Junk E-mail.mbox", "mbox"),
+        ("Spam.mbox", ""),
+    ],
+)
+def test_a_spam_or_trash_folder_counts_as_such_unless_it_is_named_itself(tmp_path, folder, file):
+    write(tmp_path / folder / file, SEPARATOR + b"X-Gmail-Labels: Spam\n" + ONE)
+    assert junk_in(tmp_path / folder) == [False]
+
+    write(tmp_path / folder / file, SEPARATOR + ONE)
+    assert junk_in(tmp_path) == [True]
+
+
+def test_labels_and_flags_tell_junk_and_other_names_do_not(tmp_path):
+    labels = (b"Inbox,Spam reports", b"Unread,\n Spam", b"=?UTF-8?Q?Papierkorb,Ge=C3=B6ffnet?=")
+    content = b"".join(SEPARATOR + b"X-Gmail-Labels: %s\n" % label + ONE for label in labels)
+    takeout = write(tmp_path / "All mail Including Spam and Trash.mbox", content)
+    for name in ("cur/1.spam.example:2,S", "cur/2:2,ST", "saved/spam.eml"):
+        write(tmp_path / "Trash/Maildir" / name, ONE)
+
+    assert junk_in(takeout) == [False, True, True]
+    assert junk_in(tmp_path / "Trash/Maildir") == [False, True, False]
+
+
 def test_what_is_no_mail_or_too_large_is_reported(tmp_path, monkeypatch):
     monkeypatch.setattr(archives, "MAX_MAIL_BYTES", len(ONE))
     write(tmp_path / "a.mbox", SEPARATOR + ONE + b"\n" + SEPARATOR + TWO)

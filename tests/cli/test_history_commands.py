@@ -18,6 +18,7 @@ def test_a_mailbox_goes_in_beside_a_running_server_and_comes_out_again(product, 
     maildir.add(compose(OLD, subject="Lamp", Message_ID="<q@example.com>", Date="1 Mar 2024 10:00 +0000"))
     maildir.add_folder("Sent").add(compose(CUSTOMER, OLD, In_Reply_To="<q@example.com>"))
     maildir.get_folder("Sent").add(compose(CUSTOMER, OLD))
+    maildir.add_folder("Junk").add(compose(OLD, subject="Pills"))
     saved.mkdir()
     (saved / "one.EML").write_bytes(compose(OLD, subject="Chair", Date="2 Mar 2024 10:00 +0000"))
     (saved / "photo.png").write_bytes(b"\x89PNG")
@@ -25,9 +26,10 @@ def test_a_mailbox_goes_in_beside_a_running_server_and_comes_out_again(product, 
     own = "Support <Support@Shop.example>"
     done = product.cli("import", tmp_path / "Maildir", saved, "--inbox", desk.address, "--own", own)
 
-    assert done.stdout.splitlines()[:3] == [
+    assert done.stdout.splitlines()[:4] == [
         "Imported 2 mails and 1 of your answers.",
         "Sent mails that answer no mail in this inbox, left out: 1",
+        "Spam and trash, left out unless you name their folder itself: 1",
         "Not imported: 1",
     ], done.stderr
     assert (done.returncode, "photo.png" in done.stdout) == (1, True)
@@ -40,3 +42,6 @@ def test_a_mailbox_goes_in_beside_a_running_server_and_comes_out_again(product, 
     again = product.cli("import", out, "--inbox", copy.address, "--json")
     assert (again.returncode, json.loads(again.stdout)["replies"]) == (0, 1)
     assert threads(copy) == threads(desk) == [("Chair", 1, 0), ("Lamp", 1, 1)]
+    assert (
+        "Imported 1 mail" in product.cli("import", tmp_path / "Maildir/.Junk", "--inbox", copy.address).stdout
+    )

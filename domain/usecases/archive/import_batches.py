@@ -33,6 +33,7 @@ class Summary:
     held: int = 0
     answered_nothing: int = 0
     drafts: int = 0
+    spam_and_trash: int = 0
     # Older than the operator's retention limit allows.
     past_retention: int = 0
     skipped: list[Skipped] = field(factory=list)

@@ -44,11 +44,12 @@ async def import_mail(
         inbox = await inbox_of(store, caller.owner_id, agent_id)
         aliases = await store.find(Alias, inbox_id=inbox.id)
     ours = {*own, inbox.address(core.domain), *(alias.address for alias in aliases)}
-    mails = [entry for entry in archive.entries if not entry.is_draft]
+    mails = [entry for entry in archive.entries if not (entry.is_draft or entry.is_junk)]
     received = [entry for entry in mails if not history.is_sent(entry, ours)]
     sent = [entry for entry in mails if history.is_sent(entry, ours)]
-    summary = Summary(drafts=len(archive.entries) - len(mails))
-    archive.advance(summary.drafts)
+    left_out, drafts = len(archive.entries) - len(mails), sum(entry.is_draft for entry in archive.entries)
+    summary = Summary(drafts=drafts, spam_and_trash=left_out - drafts)
+    archive.advance(left_out)
     importing = BatchImporter(ours, summary, Chains(received, sent), history.reply_routes(received))
     # Answers go last, when all that they may answer is there.
     for entries, take in ((received, importing.take_received), (sent, importing.take_sent)):
