@@ -1,7 +1,7 @@
 """When something that is added meets what is there: whether it is the same, and what the owner is told."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from mailward.domain.knowledge.articles import Article
 
@@ -20,6 +20,24 @@ def may_be_same_file(name: str, other: str) -> bool:
     """A browser gives only the end of a path, and the command line all of it."""
     ours, theirs = (reversed(parts_of(each)) for each in (name, other))
     return all(one == another for one, another in zip(ours, theirs, strict=False))
+
+
+def missing_from(folder: str, present: Collection[str], sources: Collection[str]) -> list[str]:
+    """The sources in a folder that are not `present`, whose names start with the folder's.
+
+    A browser gives only the folder's own name. A file in common shows which whole path that stands for.
+    """
+    inside, names = folder.rstrip("/") + "/", set(present)
+    starts = {""}
+    for source in () if is_whole_path(folder) else sources:
+        cuts = (slash.end() for slash in re.finditer("/", source))
+        starts.update(source[:cut] for cut in cuts if source[cut:] in names)
+    missing = []
+    for source in sorted(sources):
+        start = min((each for each in starts if source.startswith(each + inside)), default=None)
+        if start is not None and source.removeprefix(start) not in names:
+            missing.append(source)
+    return missing
 
 
 def named(articles: Sequence[Article]) -> str:

@@ -1,6 +1,7 @@
 """What an agent knows about the business."""
 
 import asyncio
+import stat
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -24,7 +25,7 @@ from mailward.domain.usecases.shared.core import Core, found
 from mailward.domain.usecases.shared.paging import Page, PageRequest
 from mailward.entrypoints.cli.history import progress_bars
 from mailward.entrypoints.cli.lookup import at, at_inbox, find_inbox, inbox_option
-from mailward.entrypoints.cli.running import Answer, answering, listing, page_options
+from mailward.entrypoints.cli.running import Answer, answering, confirm, listing, page_options, yes_option
 from mailward.entrypoints.cli.terminal import facts, quoted
 from mailward.entrypoints.views.knowledge import SiteView, article_detail, article_item, gap_view, site_view
 from mailward.entrypoints.views.projection import page_of, whole
@@ -54,16 +55,23 @@ async def add(
     places: tuple[str, ...],
     inbox: str | None,
 ) -> Answer:
-    """Add files, folders and help sites. Adding one again updates it.
+    """Add files, folders and help sites. Adding one again updates it, and removes what it no longer has.
 
     Files are Markdown, text, HTML, PDF, docx, or a CSV of questions and answers. A URL is a help site's
     first page, or a sitemap. Any sender may learn what they say.
     """
     chosen = await find_inbox(core, inbox)
     caller, agent_id = at(chosen)
-    files, ignored = _files([each for each in places if not _is_url(each)], articles)
+    paths = [Path(each).expanduser() for each in places if not _is_url(each)]
+    files, ignored = _files(paths, articles)
     counts, problems, read = Counter(added=0, updated=0, unchanged=0, removed=0), {}, []
     skipped, notes = 0, list[str]()
+    # First, so that a renamed file does not meet its own article.
+    for folder in filter(Path.is_dir, paths):
+        missing = await articles.files_in(caller.owner_id, agent_id, _name(folder), but=[*map(_name, files)])
+        for name in filter(_is_gone, missing):
+            counts["removed"] += await articles.delete_file(caller, agent_id, name)
+            notes.append(f"Removed, since it has left its folder: {name}")
     with progress_bars() as progress:
         for path in progress.track(files, description="Reading files"):
             try:
@@ -165,9 +173,12 @@ async def show(core: Core, articles: Articles, article_id: UUID, inbox: str | No
 @knowledge.command()
 @click.argument("what", metavar="ID_PATH_OR_URL")
 @inbox_option
+@yes_option
 @answering
-async def delete(core: Core, articles: Articles, sites: Sites, what: str, inbox: str | None) -> Answer:
-    """Delete an article, or all that came from a file or a site."""
+async def delete(
+    core: Core, articles: Articles, sites: Sites, what: str, inbox: str | None, yes: bool
+) -> Answer:
+    """Delete an article, or all that came from a file, a folder or a site."""
     caller, agent_id = await at_inbox(core, inbox)
     if _is_url(what):
         known = {each.url.rstrip("/"): each.id for each in await sites.all(caller.owner_id, agent_id)}
@@ -176,6 +187,10 @@ async def delete(core: Core, articles: Articles, sites: Sites, what: str, inbox:
         await sites.delete(caller, agent_id, site_id)
     elif articles.documents.is_known(what):
         await articles.delete_file(caller, agent_id, _name(Path(what)))
+    elif in_folder := await articles.files_in(caller.owner_id, agent_id, _name(Path(what))):
+        confirm(f"Delete the articles of {quantity(len(in_folder), 'file')} in {_name(Path(what))}?", yes)
+        for name in in_folder:
+            await articles.delete_file(caller, agent_id, name)
     else:
         await articles.delete(caller, agent_id, click.UUID(what))
     return Answer({"deleted": what}, "Deleted.")
@@ -229,11 +244,19 @@ def _name(path: Path) -> str:
     return click.format_filename(path.expanduser().resolve())
 
 
-def _files(places: Sequence[str], articles: Articles) -> tuple[list[Path], int]:
+def _is_gone(name: str) -> bool:
+    """A file that cannot be reached may still be there, and a hidden one may have been added by itself."""
+    try:
+        return not stat.S_ISREG(Path(name).lstat().st_mode)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+
+
+def _files(paths: Sequence[Path], articles: Articles) -> tuple[list[Path], int]:
     """With how many of other kinds the folders hold."""
     files: list[Path] = []
     ignored = 0
-    for path in (Path(each).expanduser() for each in places):
+    for path in paths:
         if not path.exists():
             raise click.ClickException(
                 f"There is no {click.format_filename(path)}. A URL starts with https://."
@@ -241,8 +264,10 @@ def _files(places: Sequence[str], articles: Articles) -> tuple[list[Path], int]:
         inside = list(_walk(path)) if path.is_dir() else [path]
         readable = [each for each in inside if each == path or articles.documents.is_known(each.name)]
         if not readable:
+            # It may only be unmounted, so its articles stay.
             raise click.ClickException(
-                f"{click.format_filename(path)} has no file of a kind that can be added. {_SPREADSHEETS}"
+                f"{click.format_filename(path)} has no file of a kind that can be added, so nothing was "
+                f"changed. {_SPREADSHEETS} To remove a folder's articles, use `mailward knowledge delete`."
             )
         files, ignored = files + readable, ignored + len(inside) - len(readable)
     return files, ignored

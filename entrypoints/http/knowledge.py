@@ -69,6 +69,12 @@ class NewFile(FileName):
 
 
 @frozen
+class FolderListing:
+    folder: str = field(metadata=spec("Such as `help`.", least=1, most=_MOST_IN_A_URL))
+    names: tuple[str, ...] = field(metadata=spec("All files that it has now, such as `help/returns.md`."))
+
+
+@frozen
 class Search:
     q: str = field(metadata=spec(least=1, most=_MOST_IN_A_URL))
 
@@ -127,6 +133,14 @@ async def add_file(articles: Articles, caller: Admin, agent_id: UUID, query: New
 async def delete_file(articles: Articles, caller: Admin, agent_id: UUID, query: FileName) -> None:
     """Delete all articles that came from a file."""
     await articles.delete_file(caller, agent_id, query.name)
+
+
+@route("POST", KNOWLEDGE + "/files/missing")
+async def list_missing_files(
+    articles: Articles, caller: Admin, agent_id: UUID, body: FolderListing
+) -> Page[FileName]:
+    """The files that were added from a folder of this name, and are no longer in it. Nothing is changed."""
+    return whole(await articles.files_in(caller.owner_id, agent_id, body.folder, but=body.names), FileName)
 
 
 @route("POST", KNOWLEDGE + "/sites", status=201)

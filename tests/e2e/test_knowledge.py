@@ -95,6 +95,43 @@ def test_no_other_inboxs_article_and_no_mail_is_ever_knowledge(product):
     assert key.post(f"{desk.path}/knowledge", json={"title": "A", "text": "B"}).status_code in (401, 403)
 
 
+def test_a_folder_that_is_added_again_loses_only_the_files_that_left_it(product, tmp_path):
+    desk, cli, folder = product.desk("mcp"), Cli(product), tmp_path / "help"
+    for name in ("help/stays", "help/sale/over", "help/old name", "help/.hidden", "help2/beside"):
+        (file := tmp_path / f"{name}.md").parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"# {file.stem}\nSome words.")
+    at = ("--inbox", desk.address)
+
+    def titles():
+        return {each["title"] for each in cli.json("knowledge", "list", *at)["items"]}
+
+    cli.text("knowledge", "add", folder, folder / ".hidden.md", tmp_path / "help2", *at)
+    cli.text("knowledge", "write", "typed", "Some words.", *at)
+    before = titles()
+    folder.rename(tmp_path / "unmounted")
+    folder.mkdir()
+    assert (cli("knowledge", "add", folder, *at).exit_code, titles()) == (1, before)
+
+    (tmp_path / "unmounted").replace(folder)
+    (folder / "old name.md").rename(folder / "new name.md")
+    for name in ("help/sale/over.md", "help2/beside.md"):
+        (tmp_path / name).unlink()
+    told = cli.text("knowledge", "add", folder, *at)
+    assert "1 added, 0 updated, 1 unchanged, 2 removed" in told
+    assert f"left its folder: {folder / 'sale/over.md'}" in told
+    assert "same title" not in told
+    assert titles() == before - {"over"}
+
+    listing = {"folder": "help", "names": ["help/stays.md", "help/.hidden.md"]}
+    missing = desk.api.ok("POST", f"{desk.path}/knowledge/files/missing", listing)["items"]
+    assert missing == [{"name": str(folder / "new name.md")}]
+    listing["names"] = ["help/of another shop.md"]
+    assert desk.api.ok("POST", f"{desk.path}/knowledge/files/missing", listing)["items"] == []
+
+    cli.text("knowledge", "delete", folder, "--yes", *at)
+    assert titles() == {"beside", "typed"}
+
+
 def test_a_folder_from_the_command_line_comes_back_from_a_backup(product, tmp_path, new_database):
     desk, cli, folder = product.desk("mcp"), Cli(product), tmp_path / "help"
     for name, text in {

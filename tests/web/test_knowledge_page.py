@@ -106,3 +106,32 @@ def test_the_page_asks_before_any_text_is_lost(product):
         page.goto(f"/email?inbox={desk.inbox_id}&email={mail['id']}")
         page.locator(".reply-sources summary").click()
         expect(page.locator(".reply-sources li")).to_have_text("Opening hours (changed since)")
+
+
+def test_the_page_offers_to_remove_what_has_left_a_folder(product, tmp_path):
+    desk, folder = product.desk(), tmp_path / "help"
+    folder.mkdir()
+    for name in ("returns", "sale"):
+        (folder / f"{name}.md").write_text("Some words.")
+
+    def titles():
+        return {each["title"] for each in desk.api.ok("GET", f"{desk.path}/knowledge")["items"]}
+
+    with chromium() as browser:
+        context = browser.new_context(base_url=product.url, viewport=DESKTOP)
+        sign_in(context, desk.api)
+        page = context.new_page()
+        page.goto(f"/knowledge?inbox={desk.inbox_id}")
+        chooser = page.locator("input[webkitdirectory]")
+        chooser.set_input_files(folder)
+        expect(page.get_by_text("2 added")).to_be_visible()
+
+        (folder / "sale.md").unlink()
+        for choice, told, left in (
+            ("Cancel", "Kept, though no longer in the folder: help/sale.md", {"returns", "sale"}),
+            ("Remove", "Removed, since it has left its folder: help/sale.md", {"returns"}),
+        ):
+            chooser.set_input_files(folder)
+            page.get_by_role("dialog").get_by_role("button", name=choice, exact=True).click()
+            expect(page.get_by_text(told)).to_be_visible()
+            assert titles() == left

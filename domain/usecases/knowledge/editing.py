@@ -153,6 +153,17 @@ class Articles:
             await shelving.remove(work, inbox.id, where(Article, id=article.id))
             work.audit(caller, "knowledge.deleted", article.id, article.title)
 
+    async def files_in(
+        self, owner_id: UUID, agent_id: UUID, folder: str, *, but: Collection[str] = ()
+    ) -> list[str]:
+        """The files that have articles and came from this folder, `but` for the ones named."""
+        async with self.core.store.read() as reader:
+            inbox = await inbox_of(reader, owner_id, agent_id)
+            alike = await reader.find(
+                Article, inbox_id=inbox.id, origin=Origin.FILE, source=Containing(folder)
+            )
+        return clashes.missing_from(folder, but, {each.source for each in alike if each.source})
+
     async def delete_file(self, caller: OwnerCaller, agent_id: UUID, name: str) -> int:
         async with self.core.locked(caller.owner_id) as work:
             inbox = await work.inbox(agent_id)

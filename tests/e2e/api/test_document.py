@@ -64,6 +64,8 @@ class Household:
             return {**self.values, "run_id": self.values["workflow_run_id"]}
         if path in ("/api/me", "/api/me/alerts"):
             return {**self.values, "email": f"own-{self.values['email']}", "frequency": "daily"}
+        if path.endswith("/files/missing"):
+            return {**self.values, "folder": "help", "names": ["help/a.txt"]}
         if path.startswith("/api/actions"):
             return {**self.values, "name": "arinova.email.get_inbound"}
         return self.values

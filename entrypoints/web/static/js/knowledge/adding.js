@@ -19,9 +19,29 @@ const isKnown = (file) => KINDS.split(",").some((kind) => file.name.toLowerCase(
 export function adding(inbox, changed) {
   const report = h(".stack", { role: "status" });
 
-  async function upload(files, leftOut) {
+  /** It asks first, since a browser cannot tell two folders of one name apart. Gives what to tell. */
+  async function removeMissing(names) {
+    const [path, folder] = [`${knowledgePath(inbox)}/files`, names[0].split("/")[0]];
+    const told = [];
+    try {
+      const missing = (await api.post(`${path}/missing`, { folder, names })).items.map(({ name }) => name);
+      if (missing.length === 0) return told;
+      const listed = missing.map((name) => [name, h("br")]);
+      if (!(await confirm(`Remove the articles of files that are no longer in ${folder}?`, listed, "Remove")))
+        return [notice("warning", "alert", `Kept, though no longer in the folder: ${missing.join(", ")}.`)];
+      for (const name of missing) {
+        await api.delete(`${path}${queryOf({ name })}`);
+        told.push(h("p", `Removed, since it has left its folder: ${name}`));
+      }
+    } catch (error) {
+      told.push(notice("danger", "alert", `Files that have left the folder were not removed. ${error.message}`));
+    }
+    return told;
+  }
+
+  async function upload(files, leftOut, notices) {
     const counts = { added: 0, updated: 0, unchanged: 0, removed: 0 };
-    const [notices, clashes] = [[], []];
+    const clashes = [];
     let skipped = 0;
     async function send(chosen, ask) {
       for (const [at, file] of chosen.entries()) {
@@ -57,11 +77,12 @@ export function adding(inbox, changed) {
 
   function picker(label, isFolder) {
     const chooser = h("input", { type: "file", hidden: true, multiple: true, accept: KINDS, webkitdirectory: isFolder });
-    chooser.addEventListener("change", () => {
+    chooser.addEventListener("change", async () => {
       const all = [...chooser.files];
       const wanted = isFolder ? all.filter((file) => isKnown(file) && !HIDDEN.test(nameOf(file))) : all;
       chooser.value = "";
-      upload(wanted, all.length - wanted.length);
+      const removals = isFolder && wanted.length > 0 ? await removeMissing(all.filter(isKnown).map(nameOf)) : [];
+      upload(wanted, all.length - wanted.length, removals);
     });
     return [button(label, () => chooser.click(), { glyph: "file" }), chooser];
   }
