@@ -232,6 +232,7 @@ BACKLOGS = (
 _UNDER_WAY = (Reason.AWAITING_AGENT, Reason.QUEUED, Reason.WORKFLOW_RUNNING, Reason.RUNNING, Reason.SENDING)
 # Every reason of a mail that is not closed, worst first.
 OPEN = (*NEEDS_PERSON, *BACKLOGS, *_UNDER_WAY)
+_RANKS: Mapping[Reason | None, int] = {reason: at for at, reason in enumerate(OPEN)}
 _NOT_YET_ROUTED = (MailState.NEW, MailState.HELD, MailState.IN_WORKFLOW)
 _WAITS = frozenset((*NEEDS_PERSON, *BACKLOGS))
 # Nobody has answered it, or decided that it needs no answer from here.
@@ -266,14 +267,14 @@ def state_of(mail: InboundEmail) -> MailState:
 
 def condition_of(mail: InboundEmail) -> Condition:
     """Whether a mail goes on by itself, needs a person, or is closed, as is mail from a refused sender."""
-    if mail.status is Status.DISCARDED or mail.reason not in OPEN:
+    if mail.status is Status.DISCARDED or mail.reason not in _RANKS:
         return Condition.CLOSED
     return Condition.NEEDS_PERSON if mail.reason in NEEDS_PERSON else Condition.GOES_ON
 
 
 def worst(reasons: Collection[Reason | None]) -> Reason | None:
     """Of the open ones."""
-    return next((reason for reason in OPEN if reason in reasons), None)
+    return min((reason for reason in reasons if reason in _RANKS), key=_RANKS.__getitem__, default=None)
 
 
 def actions_for(mail: InboundEmail, *, paused: bool) -> tuple[MailAction, ...]:

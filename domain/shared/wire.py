@@ -10,6 +10,7 @@ from uuid import UUID
 
 import attrs
 from cattrs import Converter, ForbiddenExtraKeysError
+from cattrs.fns import identity
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from mailward.domain.errors import invalid
@@ -39,9 +40,18 @@ def without_none(kind: Any) -> Any:
     return kind
 
 
-def _unstructurer(kind: type) -> Callable[[Any], Any]:
+def _holds_records(kind: Any) -> bool:
+    return (
+        kind in (Any, object)
+        or isinstance(kind, TypeVar)
+        or attrs.has(kind)
+        or any(map(_holds_records, get_args(kind)))
+    )
+
+
+def _unstructurer(kind: type, converter: Converter) -> Callable[[Any], Any]:
     names: dict[str, Any] = {field.name: override(rename=camel(field.name)) for field in attrs.fields(kind)}
-    return make_dict_unstructure_fn(kind, _converter, **names)
+    return make_dict_unstructure_fn(kind, converter, **names)
 
 
 # Detailed validation would gather every fault, and a hostile list can hold half a million.
@@ -52,10 +62,18 @@ _converter.register_unstructure_hook_factory(attrs.has, _unstructurer)
 _converter.register_unstructure_hook(UUID, str)
 _converter.register_unstructure_hook(datetime, datetime.isoformat)
 _converter.register_unstructure_hook(date, date.isoformat)
+_shallow = Converter(unstruct_collection_overrides={tuple: list})
+_shallow.register_unstructure_hook_factory(attrs.has, _unstructurer)
+_shallow.register_unstructure_hook_func(lambda kind: not _holds_records(kind), identity)
 
 
 def to_wire(value: object, kind: Any = None) -> Any:
     return _converter.unstructure(value, kind)
+
+
+def to_encodable(value: object, kind: Any = None) -> Any:
+    """As `to_wire`, for an encoder that writes ids, times and choices itself."""
+    return _shallow.unstructure(value, kind)
 
 
 def from_wire(kind: type[T], data: object) -> T:

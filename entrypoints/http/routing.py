@@ -18,7 +18,7 @@ from attrs import evolve, field, frozen
 from mailward.domain.errors import Code, Refusal, invalid, not_found
 from mailward.domain.knowledge.articles import MAX_FILE_BYTES
 from mailward.domain.shared.text import storable
-from mailward.domain.shared.wire import camel, from_wire, to_wire, without_none
+from mailward.domain.shared.wire import camel, from_wire, to_encodable, without_none
 from mailward.entrypoints.http.access import identify
 from mailward.entrypoints.injection import Parts, supplied
 
@@ -63,7 +63,7 @@ class Route:
             return result
         if result is None:
             return web.Response(status=204)
-        return json_response(to_wire(result, self.types["return"]), self.status)
+        return json_response(to_encodable(result, self.types["return"]), self.status)
 
 
 @frozen

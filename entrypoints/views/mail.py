@@ -3,7 +3,7 @@
 from datetime import datetime
 from uuid import UUID
 
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.errors import Risk
@@ -148,7 +148,9 @@ class MailDetail(MailSummary):
 
 
 def explanation(reason: Reason | None, detail: str | None) -> str | None:
-    return reason and f"{EXPLANATIONS[reason]} {sentence(detail or '')}".strip()
+    return reason and (
+        f"{EXPLANATIONS[reason]} {sentence(detail)}".strip() if detail else EXPLANATIONS[reason]
+    )
 
 
 def _suggested(mail: InboundEmail) -> SuggestedForwarder | None:
@@ -161,19 +163,44 @@ def _suggested(mail: InboundEmail) -> SuggestedForwarder | None:
     return view(SuggestedForwarder, seen, explanation=words)
 
 
-def _summary(mail: InboundEmail, paused: bool) -> MailSummary:
-    return view(
-        MailSummary,
-        mail,
-        message_id=mail.header_id,
-        from_=Mailbox(mail.sender_as_written, mail.sender_name),
-        explanation=explanation(mail.reason, mail.reason_detail),
-        state=mail_states.state_of(mail),
-        condition=mail_states.condition_of(mail),
-        actions=mail_states.actions_for(mail, paused=paused),
-        unread=mail.read_at is None,
-        forwarder=taken_from(mail),
-        suggested_forwarder=_suggested(mail),
+@frozen
+class _Heading:
+    """What a summary says of the mail itself, where the record does not say it in so many words."""
+
+    message_id: str | None
+    from_: Mailbox
+    unread: bool
+    forwarder: str | None
+    suggested_forwarder: SuggestedForwarder | None
+
+
+def _heading(mail: InboundEmail) -> _Heading:
+    author = Mailbox(mail.sender_as_written, mail.sender_name)
+    return _Heading(mail.header_id, author, mail.read_at is None, taken_from(mail), _suggested(mail))
+
+
+@frozen
+class _Standing:
+    """How far a mail has come."""
+
+    reason: Reason | None
+    explanation: str | None
+    state: MailState
+    condition: Condition
+    actions: tuple[MailAction, ...]
+    due_at: datetime | None
+    answered: bool
+
+
+def _standing(mail: InboundEmail, paused: bool) -> _Standing:
+    return _Standing(
+        mail.reason,
+        explanation(mail.reason, mail.reason_detail),
+        mail_states.state_of(mail),
+        mail_states.condition_of(mail),
+        mail_states.actions_for(mail, paused=paused),
+        mail.due_at,
+        mail.answered,
     )
 
 
@@ -189,31 +216,32 @@ def mail_list(page: FoundPage) -> MailList:
 
 
 def mail_item(found: Found) -> MailItem:
-    summary = _summary(found.listed.mail, found.inbox_paused)
-    if found.worse:
-        worse = _summary(found.worse, found.inbox_paused)
-        summary = evolve(
-            summary,
-            reason=worse.reason,
-            explanation=worse.explanation,
-            state=worse.state,
-            condition=worse.condition,
-            actions=worse.actions,
-            due_at=worse.due_at,
-            answered=worse.answered,
-        )
-    return view(MailItem, summary, found.listed, found, open_mail_id=found.worse.id if found.worse else None)
+    mail, worse = found.listed.mail, found.worse
+    standing = _standing(worse or mail, found.inbox_paused)
+    return view(
+        MailItem,
+        standing,
+        _heading(mail),
+        mail,
+        found.listed,
+        found,
+        open_mail_id=worse.id if worse else None,
+    )
 
 
 def mail_detail(whole: WholeMail, folded_text: str | None = None) -> MailDetail:
-    summary, blocked = _summary(whole.mail, whole.inbox_paused), whole.inbox_paused or whole.sender_suppressed
+    standing, blocked = (
+        _standing(whole.mail, whole.inbox_paused),
+        whole.inbox_paused or whole.sender_suppressed,
+    )
     return view(
         MailDetail,
-        summary,
+        standing,
+        _heading(whole.mail),
         whole.mail,
         whole.content,
         proof=correspondents_proof(whole.mail, whole.content.authentication),
-        can_retry=MailAction.RETRY in summary.actions,
+        can_retry=MailAction.RETRY in standing.actions,
         new_text=new_text(whole.content.text),
         folded_text=folded_text,
         replies=tuple(reply_view(reply, blocked) for reply in whole.replies),
