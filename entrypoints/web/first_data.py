@@ -1,19 +1,20 @@
 """What a page carries with it, in the API's own shapes, so that it paints without another request."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from uuid import UUID
 
 from mailward.domain.errors import Refusal
 from mailward.domain.shared.wire import from_wire, to_wire
-from mailward.domain.usecases.accounts.agents import Agents
+from mailward.domain.usecases.inboxes import inbox_settings
 from mailward.domain.usecases.mailbox.mail_lists import MailLists, MailQuery
 from mailward.domain.usecases.mailbox.reading import Reading
 from mailward.domain.usecases.shared.core import Core
 from mailward.domain.usecases.shared.paging import Page, PageRequest
-from mailward.entrypoints.http import account, discussion, inboxes, mail, team
+from mailward.entrypoints.http import account, discussion, mail, team
 from mailward.entrypoints.http.access import Reviewer
+from mailward.entrypoints.views.inboxes import inbox_view
 from mailward.ports.model import Model
 from mailward.ports.transport import Transport
 
@@ -31,20 +32,31 @@ TABS = {
 
 
 async def for_every_page(
-    core: Core, model: Model | None, transport: Transport, agents: Agents, caller: Reviewer
+    core: Core,
+    model: Model | None,
+    transport: Transport,
+    caller: Reviewer,
+    choose: Callable[[list[str]], str | None],
 ) -> Json:
-    now = core.clock.now()
-    me, listed = (
-        await account.get_me(core, model, transport, caller),
-        await inboxes.list_inboxes(core, caller),
-    )
-    by_id = {agent.id: agent for agent in await agents.all(caller.owner_id)}
-    named = [
-        {**to_wire(inbox), "name": agent.name, "runtime": agent.runtime}
-        for inbox in listed.items
-        if (agent := by_id.get(inbox.agent_id))
-    ]
-    return {"now": now, "me": to_wire(me), "inboxes": named, "tabs": TABS, "threadPage": THREAD_PAGE}
+    """The chosen inbox comes whole. Of the others there is only what names them."""
+    now, me = core.clock.now(), await account.get_me(core, model, transport, caller)
+    pairs = {str(pair[0].id): pair for pair in await inbox_settings.with_agents(core, caller.owner_id)}
+    named: dict[str, Json] = {
+        key: {"id": key, "agentId": str(agent.id), "name": agent.name, "address": inbox.address(core.domain)}
+        for key, (inbox, agent) in pairs.items()
+    }
+    if chosen := choose(list(named)):
+        inbox, agent = pairs[chosen]
+        shown = inbox_view(await inbox_settings.overview_of(core, inbox), core.domain, caller.role)
+        named[chosen] |= {**to_wire(shown), "runtime": agent.runtime}
+    return {
+        "now": now,
+        "me": to_wire(me),
+        "inboxes": list(named.values()),
+        "inboxId": chosen,
+        "tabs": TABS,
+        "threadPage": THREAD_PAGE,
+    }
 
 
 async def for_mailbox(
@@ -79,7 +91,7 @@ async def _opened(
 ) -> Json | None:
     if not mail_id:
         return None
-    key = (await reading.mail(caller.owner_id, agent_id, from_wire(UUID, mail_id))).mail.thread_key
+    key = await reading.thread_key_of(caller.owner_id, agent_id, from_wire(UUID, mail_id))
     thread = await mail.get_thread(reading, caller, agent_id, key, PageRequest(limit=THREAD_PAGE))
     if not thread.has_session:
         return {"thread": to_wire(thread)}

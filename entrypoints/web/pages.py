@@ -72,8 +72,7 @@ def _page(
             caller = Reviewer(await caller_of(request.app[CORE], credential))
             if not caller.role.covers(role):
                 return _problem(request, Refusal(Code.FORBIDDEN, "This page is for the owner and admins."))
-            data = await common_data(caller=caller)
-            data["inboxId"] = _chosen_inbox(request, [inbox["id"] for inbox in data["inboxes"]])
+            data = await common_data(caller=caller, choose=partial(_chosen_inbox, request))
             more = await prepare(request, caller, data) if prepare else {}
         except Refusal as refusal:
             if refusal.code in (Code.UNAUTHORIZED, Code.FORBIDDEN):

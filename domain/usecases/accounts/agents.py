@@ -90,10 +90,6 @@ class Agents:
         async with self.core.store.read() as reader:
             return found(await reader.first(Agent, id=agent_id, owner_id=owner_id), "agent")
 
-    async def all(self, owner_id: UUID) -> list[Agent]:
-        async with self.core.store.read() as reader:
-            return await reader.find(Agent, owner_id=owner_id)
-
     async def page(self, owner_id: UUID, request: PageRequest) -> Page[Agent]:
         async with self.core.store.read() as reader:
             return await newest_page(reader, where(Agent, owner_id=owner_id), request)

@@ -30,8 +30,8 @@ class ThreadRef:
 
 async def get_session(core: Core, thread: ThreadRef) -> tuple[ThreadSession, list[Run]]:
     async with core.store.read() as reader:
-        session = await _session(reader, thread)
-        return session, await reader.find(Run, newest(_RUNS_SHOWN), conversation_id=thread.thread_key)
+        runs = reader.find(Run, newest(_RUNS_SHOWN), conversation_id=thread.thread_key)
+        return await _session(reader, thread), await runs
 
 
 async def ensure_session(core: Core, thread: ThreadRef) -> None:
@@ -41,8 +41,9 @@ async def ensure_session(core: Core, thread: ThreadRef) -> None:
 
 async def timeline(core: Core, thread: ThreadRef, request: PageRequest) -> Page[tuple[Message, Reply | None]]:
     async with core.store.read() as reader:
-        inbox = await inbox_of(reader, thread.owner_id, thread.agent_id)
-        if not await reader.first(InboundEmail, newest(1), inbox_id=inbox.id, thread_key=thread.thread_key):
+        asked = reader.first(InboundEmail, newest(1), thread_key=thread.thread_key)
+        inbox, mail = await inbox_of(reader, thread.owner_id, thread.agent_id), await asked
+        if mail is None or mail.inbox_id != inbox.id:
             raise not_found("thread")
         return await messages.timeline(reader, thread.thread_key, request)
 
@@ -67,10 +68,9 @@ async def cancel(core: Core, caller: OwnerCaller, thread: ThreadRef) -> bool:
 
 
 async def _session(reader: StoreReader, thread: ThreadRef) -> ThreadSession:
-    inbox = await inbox_of(reader, thread.owner_id, thread.agent_id)
-    return found(
-        await reader.first(ThreadSession, thread_key=thread.thread_key, inbox_id=inbox.id), "session"
-    )
+    asked = reader.get(ThreadSession, thread.thread_key)
+    inbox, session = await inbox_of(reader, thread.owner_id, thread.agent_id), await asked
+    return found(session if session and session.inbox_id == inbox.id else None, "session")
 
 
 async def _open(work: Work, inbox: Inbox, thread_key: UUID) -> tuple[ThreadSession, list[InboundEmail]]:

@@ -33,7 +33,7 @@ from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.runs.waiting import resume_paused
 from mailward.domain.usecases.shared.core import Core, Work, inbox_of
 from mailward.domain.workflows.workflow import Workflow
-from mailward.ports.store import OneOf, StoreReader, place_in_time, where
+from mailward.ports.store import OneOf, StoreReader, by_key, key_of, place_in_time, where
 
 _SLUG_BYTES = 10
 
@@ -166,6 +166,20 @@ async def overviews(core: Core, owner_id: UUID) -> list[Overview]:
     async with core.store.read() as reader:
         inboxes = await reader.find(Inbox, owner_id=owner_id)
         return await _overviews(reader, sorted(inboxes, key=lambda inbox: inbox.id))
+
+
+async def with_agents(core: Core, owner_id: UUID) -> list[tuple[Inbox, Agent]]:
+    """Enough to choose among them."""
+    async with core.store.read() as reader:
+        inboxes = reader.find(Inbox, owner_id=owner_id)
+        agents = by_key(await reader.find(Agent, owner_id=owner_id))
+        return [(inbox, agents[inbox.agent_id]) for inbox in sorted(await inboxes, key=key_of)]
+
+
+async def overview_of(core: Core, inbox: Inbox) -> Overview:
+    async with core.store.read() as reader:
+        (only,) = await _overviews(reader, [inbox])
+        return only
 
 
 async def _overviews(reader: StoreReader, inboxes: Sequence[Inbox]) -> list[Overview]:

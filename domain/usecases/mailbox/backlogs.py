@@ -1,5 +1,6 @@
 """What keeps many of an inbox's mails waiting at once. Each cause is one condition, with a count."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -16,7 +17,7 @@ from mailward.domain.inboxes.quarantine import Quota
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.money import budget
 from mailward.domain.money.budget import MONTH, SpendingHour
-from mailward.domain.shared.channels import ChannelKind, is_failing
+from mailward.domain.shared.channels import Channel, ChannelKind, is_failing
 from mailward.domain.shared.limits import Limits
 from mailward.domain.shared.windows import HOUR
 from mailward.domain.usecases.money.spending import read_budget
@@ -65,30 +66,36 @@ async def backlogs_of(core: Core, owner_id: UUID, agent_id: UUID) -> list[Backlo
 
 
 async def all_backlogs(core: Core) -> list[tuple[Inbox, Backlog]]:
-    """Of the whole installation, without the ones that only wait for their owner's own agent or choice."""
     async with core.store.read() as reader:
-        tallies = reader.find(Tally, held=Not(0))
-        waiting = reader.ids(InboundEmail, "inbox_id", reason=OneOf(BACKLOGS))
-        common = await _read_common(core, reader)
-        full = [tally.inbox_id for tally in await tallies if _full_quotas(tally, common.limits)]
-        theirs = await reader.ids(Inbox, "id", owner_id=OneOf(common.operator_ids))
-        found = await reader.find(Inbox, id=OneOf({*await waiting, *full, *theirs}))
-        inboxes = sorted(found, key=lambda inbox: inbox.id)
-        return [
-            (inbox, backlog)
-            for inbox in inboxes
-            for backlog in await _of_inbox(reader, inbox, common)
-            if backlog.cause in (*BACKLOGS, QUARANTINE_FULL, *FAILING)
-        ]
+        return await read_all_backlogs(core, reader, await read_channels(reader))
+
+
+async def read_all_backlogs(
+    core: Core, reader: StoreReader, channels: Sequence[Channel]
+) -> list[tuple[Inbox, Backlog]]:
+    """Of the whole installation, without the ones that only wait for their owner's own agent or choice."""
+    tallies = reader.find(Tally, held=Not(0))
+    waiting = reader.ids(InboundEmail, "inbox_id", reason=OneOf(BACKLOGS))
+    common = await _read_common(core, reader, channels)
+    full = [tally.inbox_id for tally in await tallies if _full_quotas(tally, common.limits)]
+    theirs = await reader.ids(Inbox, "id", owner_id=OneOf(common.operator_ids))
+    found = await reader.find(Inbox, id=OneOf({*await waiting, *full, *theirs}))
+    inboxes = sorted(found, key=lambda inbox: inbox.id)
+    return [
+        (inbox, backlog)
+        for inbox in inboxes
+        for backlog in await _of_inbox(reader, inbox, common)
+        if backlog.cause in (*BACKLOGS, QUARANTINE_FULL, *FAILING)
+    ]
 
 
 async def read_backlogs(core: Core, reader: StoreReader, inbox: Inbox) -> list[Backlog]:
-    return await _of_inbox(reader, inbox, await _read_common(core, reader))
+    return await _of_inbox(reader, inbox, await _read_common(core, reader, await read_channels(reader)))
 
 
-async def _read_common(core: Core, reader: StoreReader) -> _Common:
+async def _read_common(core: Core, reader: StoreReader, channels: Sequence[Channel]) -> _Common:
     now, limits = core.clock.now(), await core.limits(reader)
-    failing = await _failing_channels(reader, now)
+    failing = _failing_channels(channels, now)
     return _Common(now, limits, failing, await reader.ids(Owner, "id", is_operator=True) if failing else [])
 
 
@@ -117,8 +124,8 @@ async def _of_inbox(reader: StoreReader, inbox: Inbox, common: _Common) -> list[
     return [*failing, *backlogs, *_full_quotas(await tally or Tally(inbox.id, inbox.owner_id), limits)]
 
 
-async def _failing_channels(reader: StoreReader, now: datetime) -> list[Backlog]:
-    failing = [each for each in await read_channels(reader) if is_failing(each, now)]
+def _failing_channels(channels: Sequence[Channel], now: datetime) -> list[Backlog]:
+    failing = [each for each in channels if is_failing(each, now)]
     causes = {ChannelKind.SOURCE: SOURCE_FAILING, ChannelKind.TRANSPORT: TRANSPORT_FAILING}
     return [
         Backlog(cause, 0, needs_person=True, detail=" ".join(problems))

@@ -53,9 +53,13 @@ class Reading:
 
     async def mail(self, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> WholeMail:
         async with self.core.store.read() as store:
-            inbox = await inbox_of(store, owner_id, agent_id)
-            whole = await _whole(store, inbox, await store.find(InboundEmail, id=mail_id, inbox_id=inbox.id))
-        return found(next(iter(whole), None), "mail")
+            inbox, mail = await _owned(store, owner_id, agent_id, mail_id)
+            return found(next(iter(await _whole(store, inbox, [mail])), None), "mail")
+
+    async def thread_key_of(self, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> UUID:
+        async with self.core.store.read() as store:
+            _, mail = await _owned(store, owner_id, agent_id, mail_id)
+            return mail.thread_key
 
     async def thread(
         self, owner_id: UUID, agent_id: UUID, thread_key: UUID, request: PageRequest
@@ -111,9 +115,12 @@ class Reading:
             raise conflict(f"The HTML body cannot be shown: {error}") from error
 
 
-async def _owned(store: StoreReader, owner_id: UUID, agent_id: UUID, mail_id: UUID) -> InboundEmail:
-    inbox = await inbox_of(store, owner_id, agent_id)
-    return found(await store.first(InboundEmail, id=mail_id, inbox_id=inbox.id), "mail")
+async def _owned(
+    store: StoreReader, owner_id: UUID, agent_id: UUID, mail_id: UUID
+) -> tuple[Inbox, InboundEmail]:
+    asked = store.get(InboundEmail, mail_id)
+    inbox, mail = await inbox_of(store, owner_id, agent_id), await asked
+    return inbox, found(mail if mail and mail.inbox_id == inbox.id else None, "mail")
 
 
 async def _as_many_as_fit(

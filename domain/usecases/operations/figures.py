@@ -14,9 +14,9 @@ from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import UNSETTLED, ReplyState
 from mailward.domain.shared.channels import Channel, is_failing
 from mailward.domain.shared.windows import DAY
-from mailward.domain.usecases.mailbox.backlogs import QUARANTINE_FULL, all_backlogs
-from mailward.domain.usecases.runs.model_gate import current_health
-from mailward.domain.usecases.shared.channel_health import current_channels
+from mailward.domain.usecases.mailbox.backlogs import QUARANTINE_FULL, read_all_backlogs
+from mailward.domain.usecases.runs.model_gate import read_health
+from mailward.domain.usecases.shared.channel_health import read_channels
 from mailward.domain.usecases.shared.core import Core
 from mailward.ports.store import Between, OneOf
 
@@ -41,14 +41,11 @@ async def figures(core: Core) -> Figures:
     now = core.clock.now()
     today, recent = Between(day_of(now)), Between(now - DAY)
     backlogs: dict[str, int] = dict.fromkeys((*BACKLOGS, QUARANTINE_FULL), 0)
-    for _, backlog in await all_backlogs(core):
-        if backlog.cause in backlogs:
-            backlogs[backlog.cause] += backlog.count
-    channels = {each: is_failing(each, now) for each in await current_channels(core)}
-    model_pause = (await current_health(core)).pause
     async with core.store.read() as reader:
+        health, owner_ids = read_health(reader), reader.ids(Owner, "id")
+        channels = await read_channels(reader)
         # The indexes start with the owner.
-        owners = OneOf(await reader.ids(Owner, "id"))
+        owners = OneOf(await owner_ids)
         mails = {
             "dispatched": reader.total(Tally, "dispatched"),
             "queued": reader.total(Tally, "queued"),
@@ -69,6 +66,9 @@ async def figures(core: Core) -> Figures:
             "estimated": reader.total(SpendingHour, "estimated", owner_id=owners, hour=today),
             "reserved": reader.total(Task, "reservation", owner_id=owners, live=True),
         }
+        for _, backlog in await read_all_backlogs(core, reader, channels):
+            if backlog.cause in backlogs:
+                backlogs[backlog.cause] += backlog.count
         return Figures(
             mails=await _all(mails),
             held_bytes=await held_bytes,
@@ -76,8 +76,8 @@ async def figures(core: Core) -> Figures:
             replies=await _all(replies),
             spending=await _all(spending),
             backlogs=backlogs,
-            model_pause=model_pause,
-            channels=channels,
+            model_pause=(await health).pause,
+            channels={each: is_failing(each, now) for each in channels},
         )
 
 
