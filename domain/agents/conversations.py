@@ -92,6 +92,8 @@ class Message:
     author: str | None = None
     # The reason that its mail had, before the failure of this message put that mail before a person.
     mail_closed_as: Reason | None = None
+    # On an action: the passing cause of its refusal, if it had one.
+    refused_for: Reason | None = None
 
 
 def surface_of(conversation: Conversation | None) -> Surface:

@@ -33,6 +33,7 @@ from mailward.domain.agents.run import Run, may_act, winding_down
 from mailward.domain.errors import Refusal, TryLater, conflict, not_found
 from mailward.domain.inboxes.inbound import digest
 from mailward.domain.inboxes.inbox import Inbox
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.text import storable
 from mailward.domain.shared.wire import from_wire, to_wire
@@ -45,7 +46,7 @@ from mailward.domain.usecases.agents.rehearsed import note_down
 from mailward.domain.usecases.replies.escalation import earlier_note, escalate
 from mailward.domain.usecases.replies.sending import kept_its_reply
 from mailward.domain.usecases.replies.writing import Writing
-from mailward.domain.usecases.runs.scope import OnlyRehearsing, acting_run
+from mailward.domain.usecases.runs.scope import InboxPaused, OnlyRehearsing, acting_run
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.ports.store import StoreReader, where
 
@@ -99,7 +100,7 @@ class Actions:
         except TryLater:
             raise
         except Refusal as refusal:
-            await self._show(caller, name, call, refusal.message, settled=kept_its_reply(refusal))
+            await self._show(caller, name, call, refusal, settled=kept_its_reply(refusal))
             raise
         await self._show(caller, name, call, None, settled=settles_mail(name))
         wire: dict[str, Any] = to_wire(result)
@@ -175,7 +176,13 @@ class Actions:
             return earlier or call
 
     async def _show(
-        self, caller: AgentCaller, name: str, call: ActionCall | None, refused: str | None, *, settled: bool
+        self,
+        caller: AgentCaller,
+        name: str,
+        call: ActionCall | None,
+        refusal: Refusal | None,
+        *,
+        settled: bool,
     ) -> None:
         """A card in the run's own conversation. A call with an agent's key belongs to none."""
         if caller.run_id is None:
@@ -188,7 +195,10 @@ class Actions:
             card = Message(
                 card_id, run.owner_id, run.conversation_id, work.now, EventOrigin.ACTION, name[:100]
             )
-            work.save_message(evolve(card, run_id=run.id, detail=refused), run.surface)
+            if refusal:
+                cause = Reason.PAUSED if isinstance(refusal, InboxPaused) else None
+                card = evolve(card, detail=refusal.message, refused_for=cause)
+            work.save_message(evolve(card, run_id=run.id), run.surface)
             if settled and run.deliveries and (run.message_id is None or run.claimed_by):
                 work.tx.save(winding_down(run, work.now))
 

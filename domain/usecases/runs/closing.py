@@ -14,7 +14,6 @@ from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply
 from mailward.domain.replies.reply_states import ReplyState, answers_to, follow_replies, offer_again
 from mailward.domain.usecases.runs.failed_messages import has_acted
-from mailward.domain.usecases.runs.scope import InboxPaused
 from mailward.domain.usecases.runs.subjects import Obstacle, Subject
 from mailward.domain.usecases.shared.core import Work
 from mailward.ports.store import Not, by_key, place_in_time
@@ -72,7 +71,7 @@ async def _message_mishap(work: Work, run: Run) -> Obstacle | None:
     said = work.tx.find(Message, conversation_id=run.conversation_id, run_id=run.id)
     if await has_acted(work, run):
         return None
-    if any(each.detail == InboxPaused().message for each in await said):
+    if any(each.refused_for is Reason.PAUSED for each in await said):
         return Obstacle(Reason.PAUSED if (place := await inbox) and place.paused else Reason.QUEUED)
     if any(each.origin is EventOrigin.AGENT for each in await said):
         return None

@@ -15,7 +15,6 @@ from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.inboxes.mail_states import AWAITS_RUN, CAN_RUN_AGAIN, WITH_PERSON, set_state
 from mailward.domain.inboxes.reasons import EXPLANATIONS, Reason
 from mailward.domain.shared.jobs import JobKind
-from mailward.domain.usecases.runs.closing import ONLY_TEXT
 from mailward.domain.usecases.runs.subjects import queue
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.workflows.workflow import (
@@ -148,15 +147,24 @@ async def _agent_step(work: Work, run: WorkflowRun) -> WorkflowRun | None:
             _wait(work, _next_attempt(run), min(_LOOK_AGAIN * (run.attempts + 1), _LONGEST_LOOK_AGAIN))
         return None
     outcome = EXPLANATIONS[mail.reason] if mail.reason else "The agent replied."
-    if mail.reason in _AGENT_FAILED and mail.reason_detail != ONLY_TEXT:  # a step may ask for a note alone
+    if mail.reason in _AGENT_FAILED and not await _got_only_a_note(work, mail):
         detail = f"{outcome} {mail.reason_detail or ''}".strip()
         return await _finish_step(work, run, detail, WorkflowState.FAILED)
     return await _finish_step(work, run, outcome)
 
 
-async def _hand_to_agent(work: Work, session: ThreadSession, mail: InboundEmail) -> InboundEmail:
+async def _got_only_a_note(work: Work, mail: InboundEmail) -> bool:
+    """A step may ask for no more. It is the one way in which the hosted agent is silent."""
+    return mail.reason is Reason.AGENT_SILENT and await _runtime_for(work, mail) is Runtime.MODEL
+
+
+async def _runtime_for(work: Work, mail: InboundEmail) -> Runtime:
     inbox = found(await work.tx.get(Inbox, mail.inbox_id), "inbox")
-    polls = (await work.owned(Agent, inbox.agent_id, "agent")).runtime is Runtime.MCP
+    return (await work.owned(Agent, inbox.agent_id, "agent")).runtime
+
+
+async def _hand_to_agent(work: Work, session: ThreadSession, mail: InboundEmail) -> InboundEmail:
+    polls = await _runtime_for(work, mail) is Runtime.MCP
     mail = set_state(
         mail, reason_on_hand_over(session, agent_polls=polls, automatic=mail.automatic is not None)
     )

@@ -1,8 +1,10 @@
 """What the owner tells the agent is never dropped, and reaches it in order."""
 
 import pytest
+from attrs import evolve
 
 from mailward.domain.agents.context import MAX_CHARACTERS
+from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.model import FailureKind, ModelFailure, Usage
 from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.inboxes.reasons import Reason
@@ -54,6 +56,9 @@ async def test_a_webhook_agent_that_a_pause_refused_gets_the_message_again(world
     await world.change(desk, paused=True)
     with refused("resource_conflict", "paused"):
         await world.act(agent, "reply", inboundId=mail.id, text="Sold out.")
+    (card,) = await world.all(Message, origin=EventOrigin.ACTION)
+    async with world.core.locked(desk.owner.owner_id) as work:
+        work.tx.save(evolve(card, detail="The words of another release."))
     await world.change(desk, paused=not resumed_first)
     await world.services.webhook_agent.finish(agent, "I could not.")
     await world.change(desk, paused=False)

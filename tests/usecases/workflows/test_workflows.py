@@ -12,6 +12,7 @@ from mailward.domain.money.ledger import Entry, EntryKind
 from mailward.domain.shared.jobs import Job, JobKind
 from mailward.domain.shared.wire import from_wire
 from mailward.domain.usecases.intake import triage
+from mailward.domain.usecases.operations import housekeeping
 from mailward.domain.usecases.replies.escalation import hand_back
 from mailward.domain.usecases.shared.paging import PageRequest
 from mailward.domain.usecases.workflows.definitions import NewWorkflow, WorkflowChanges
@@ -83,6 +84,27 @@ async def test_by_default_only_admitted_and_paid_mail_wakes_the_agent(world):
     assert (desk.inbox.delivery_mode, unpaid.reason) == (DeliveryMode.AGENT, Reason.INSUFFICIENT_CREDIT)
     assert (job.kind, job.subject_id, world.take_job()) == (JobKind.WAKE, mail.thread_key, None)
     assert await world.all(WorkflowRun) == []
+
+
+async def test_a_note_lets_the_workflow_go_on_whatever_words_were_stored_for_it(world, monkeypatch):
+    monkeypatch.setattr("mailward.domain.usecases.runs.closing.ONLY_TEXT", "The words of another release.")
+    desk, _ = await delivering(world, AGENT, hook("after"))
+    world.model.respond = lambda _: says("It is about an invoice.")
+    mail = await world.receive(desk)
+    await world.run_jobs()
+
+    assert (called(world), await reason_of(world, mail)) == (["after"], Reason.AGENT_SILENT)
+
+
+async def test_a_webhook_agent_that_does_not_finish_fails_its_step(world):
+    desk, _ = await delivering(world, AGENT, hook("after"), runtime="webhook")
+    await world.receive(desk)
+    await world.run_jobs()
+    world.advance(minutes=6)
+    await housekeeping.recover(world.core)
+    await world.run_jobs()
+
+    assert (await only_run(world)).state == "failed"
 
 
 async def test_an_inbox_takes_only_an_active_workflow_of_its_owner(world):
