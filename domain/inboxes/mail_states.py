@@ -186,6 +186,8 @@ AWAITS_LEAVE = (
 )
 # Held although it passed every sender check.
 TRUSTED_BUT_HELD = (Reason.PAUSED, Reason.INSUFFICIENT_CREDIT, Reason.RESTORED)
+# To release one of these records it as a person's answer.
+UNPROVED_ANSWERS = (Reason.UNVERIFIED_ANSWER, Reason.SURPLUS_ANSWER)
 # What a polling agent should still pick up.
 OPEN_TO_AGENT = (
     Reason.QUEUED,

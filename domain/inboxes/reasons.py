@@ -17,6 +17,7 @@ class Reason(StrEnum):
     INSUFFICIENT_CREDIT = "insufficient_credit"
     RATE_LIMITED = "rate_limited"
     UNVERIFIED_ANSWER = "unverified_answer"
+    SURPLUS_ANSWER = "surplus_answer"
     UNMATCHED_ANSWER = "unmatched_answer"
     STRAY_COPY = "stray_copy"
 
@@ -83,6 +84,10 @@ EXPLANATIONS = {
     Reason.UNVERIFIED_ANSWER: (
         "This reads as an answer from one of your people, but nothing proves that they sent it, "
         "so it has closed nothing."
+    ),
+    Reason.SURPLUS_ANSWER: (
+        "This reads as an answer from one of your people, but nothing proves that they sent it. "
+        "Others like it are in Needs you."
     ),
     Reason.UNMATCHED_ANSWER: (
         "This reads as a copy of mail to somebody else. It cites none of their threads, or its writer is not "

@@ -37,6 +37,8 @@ _ROUNDING = timedelta(seconds=1)
 _NEAREST_REFERENCES = 5
 # Anybody can write to a thread's sender, so such mail gets only this much of an inbox's Needs you.
 MAX_OUTSIDERS_COPIES = 5
+# So does mail that only claims to be from one of our people.
+MAX_UNPROVED_COPIES = 5
 
 
 @frozen
@@ -45,6 +47,8 @@ class HeldCopy:
     cited_thread_key: UUID | None = None
     # Its writer is not one of the account's people, so the sender checks come first.
     by_outsider: bool = False
+    # Nothing proves that one of them wrote it.
+    unproved: bool = False
 
 
 def names_others(parsed: ParsedMail, came_to: str) -> bool:
@@ -62,7 +66,14 @@ def recipients_links(inbox_id: UUID, parsed: ParsedMail, came_to: str) -> tuple[
 
 
 async def take_copy(
-    work: Work, inbox: Inbox, arrival: Arrival, came_to: str, members: Collection[Member], *, joins: bool
+    work: Work,
+    inbox: Inbox,
+    arrival: Arrival,
+    came_to: str,
+    members: Collection[Member],
+    in_batch: Collection[HeldCopy],
+    *,
+    joins: bool,
 ) -> InboundEmail | HeldCopy | None:
     """Gives the mail that it has answered, or why to hold it, or None if it is no colleague's copy.
 
@@ -86,10 +97,26 @@ async def take_copy(
             for match in matches:
                 await record(work, match)
         elif not all(each.recorded and each.recorded.text == each.answer.text for each in matches):
-            return HeldCopy(Reason.UNVERIFIED_ANSWER, matches[0].lead.thread_key)
+            has_room = await _has_room_for_unproved(work, inbox, in_batch)
+            reason = Reason.UNVERIFIED_ANSWER if has_room else Reason.SURPLUS_ANSWER
+            return HeldCopy(reason, matches[0].lead.thread_key, unproved=True)
         return matches[0].lead
-    is_stray = not joins and mail.sender not in ours and await _is_for_others(work, mail, content, ours)
-    return HeldCopy(Reason.UNMATCHED_ANSWER) if is_stray else None
+    if joins or mail.sender in ours or not await _is_for_others(work, mail, content, ours):
+        return None
+    has_room = mail.authenticated or await _has_room_for_unproved(work, inbox, in_batch)
+    reason = Reason.UNMATCHED_ANSWER if has_room else Reason.STRAY_COPY
+    return HeldCopy(reason, unproved=not mail.authenticated)
+
+
+async def _has_room_for_unproved(work: Work, inbox: Inbox, in_batch: Collection[HeldCopy]) -> bool:
+    stored = await work.tx.count(
+        InboundEmail,
+        inbox_id=inbox.id,
+        status=Status.QUARANTINED,
+        reason=OneOf((Reason.UNVERIFIED_ANSWER, Reason.UNMATCHED_ANSWER)),
+        authenticated=False,
+    )
+    return stored + sum(each.unproved for each in in_batch) < MAX_UNPROVED_COPIES
 
 
 def _is_among(address: str, people: Collection[str]) -> bool:

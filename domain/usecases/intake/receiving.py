@@ -200,7 +200,7 @@ async def _as_copy(
         return None
     joins = threads.joined_thread(parcel.links, known) is not None
     arrival, came_to = parcel.arrival, parcel.route.address
-    verdict = await colleagues.take_copy(work, inbox, arrival, came_to, members, joins=joins)
+    verdict = await colleagues.take_copy(work, inbox, arrival, came_to, members, holds.values(), joins=joins)
     if verdict or joins:
         return verdict
     is_linked = threads.joined_thread(parcel.recipients_links, known) is not None

@@ -45,7 +45,7 @@ async def release(core: Core, caller: OwnerCaller, agent_id: UUID, mail_id: UUID
 
 async def release_mail(work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail) -> InboundEmail:
     """Gives the mail with the correspondent that it is let in under."""
-    if mail.reason is Reason.UNVERIFIED_ANSWER:  # it is no question, so it never goes to the agent
+    if mail.reason in mail_states.UNPROVED_ANSWERS:  # it is no question, so it never goes to the agent
         await accept_unverified(work, mail)
         work.audit(caller, "mail.recorded_as_answer", mail.id)
         return mail

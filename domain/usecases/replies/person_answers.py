@@ -9,7 +9,6 @@ from mailward.domain.agents.conversations import ThreadSession
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import InboundEmail, Status
 from mailward.domain.inboxes.mail_states import Condition, condition_of
-from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import ThreadLink, joined_thread, link_ids
 from mailward.domain.replies.answers import PersonAnswer, as_reply, cited_thread, recorded_as, seen_by
 from mailward.domain.replies.reply import Reply
@@ -130,7 +129,7 @@ async def _discard_held_copies(work: Work, answer: PersonAnswer) -> None:
         InboundEmail,
         inbox_id=answer.inbox_id,
         status=Status.QUARANTINED,
-        reason=Reason.UNVERIFIED_ANSWER,
+        reason=OneOf(mail_states.UNPROVED_ANSWERS),
         sender=answer.author,
         header_id=answer.header_id,
     )

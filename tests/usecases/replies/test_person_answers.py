@@ -1,5 +1,6 @@
 """What a person writes from their own mail program is recorded in the thread, and closes it."""
 
+import asyncio
 from datetime import timedelta
 from email.utils import format_datetime
 from uuid import uuid4
@@ -398,6 +399,28 @@ async def test_a_stranger_cannot_fill_needs_you_with_copies(world):
             assert held.status is Status.QUARANTINED
         assert len(await needing_a_person(world, desk)) == min(at + 1, MAX_OUTSIDERS_COPIES)
     assert held.reason is Reason.STRAY_COPY
+
+
+@pytest.mark.parametrize("cites", [True, False])
+async def test_a_forger_cannot_fill_needs_you_with_a_colleagues_answers(world, cites):
+    desk = await world.desk("mcp")
+    mail, sender = await world.receive(desk), await member(world, desk, "colleague@forged.example")
+    raws = [await answer(world, desk, mail if cites else None, sender=sender) for _ in range(14)]
+    for at_once in (raws[:7], raws[7:]):
+        await asyncio.gather(*(world.deliver(raw, desk.address) for raw in at_once))
+        assert len(await needing_a_person(world, desk)) == 5
+
+
+async def test_an_unproved_answer_with_no_room_in_needs_you_can_still_be_recorded(world):
+    desk = await world.desk("mcp")
+    mail, sender = await world.receive(desk), await member(world, desk, "colleague@forged.example")
+    for _ in range(6):
+        held = await by_bcc(world, desk, await answer(world, desk, mail, sender=sender))
+    assert held.reason == "surplus_answer"
+    assert (await shown(world, desk, mail)).held_answers[0].id == held.id
+
+    await release(world, desk, held)
+    assert await reason_of(world, mail) is Reason.ANSWERED_BY_PERSON
 
 
 async def test_a_follow_up_through_a_forwarding_address_takes_no_more_reads(world, monkeypatch):

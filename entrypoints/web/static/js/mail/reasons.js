@@ -16,6 +16,7 @@ export const REASON_GROUPS = {
     insufficient_credit: ["Needs points", "warn", "points", "release", "discard"],
     rate_limited: ["Rate limited", "warn", "release", "discard"],
     unverified_answer: ["Unverified answer", "warn", "discard", "recordAnswer"],
+    surplus_answer: ["Surplus answer", "", "discard", "recordAnswer"],
     stray_copy: ["Stray copy", "", "discard", "release"],
     unmatched_answer: ["Unmatched answer", "warn", "discard", "release"],
   },
