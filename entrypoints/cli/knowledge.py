@@ -180,6 +180,7 @@ async def delete(
 ) -> Answer:
     """Delete an article, or all that came from a file, a folder or a site."""
     caller, agent_id = await at_inbox(core, inbox)
+    confirm(f"Delete {what} from the agent's knowledge?", yes)
     if _is_url(what):
         known = {each.url.rstrip("/"): each.id for each in await sites.all(caller.owner_id, agent_id)}
         if (site_id := known.get(sites.web.checked(what).rstrip("/"))) is None:
@@ -188,7 +189,6 @@ async def delete(
     elif articles.documents.is_known(what):
         await articles.delete_file(caller, agent_id, _name(Path(what)))
     elif in_folder := await articles.files_in(caller.owner_id, agent_id, _name(Path(what))):
-        confirm(f"Delete the articles of {quantity(len(in_folder), 'file')} in {_name(Path(what))}?", yes)
         for name in in_folder:
             await articles.delete_file(caller, agent_id, name)
     else:

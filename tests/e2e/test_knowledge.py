@@ -128,6 +128,8 @@ def test_a_folder_that_is_added_again_loses_only_the_files_that_left_it(product,
     listing["names"] = ["help/of another shop.md"]
     assert desk.api.ok("POST", f"{desk.path}/knowledge/files/missing", listing)["items"] == []
 
+    assert cli("knowledge", "delete", folder / "stays.md", *at, stdin="n").exit_code == 1
+    assert "stays" in titles()
     cli.text("knowledge", "delete", folder, "--yes", *at)
     assert titles() == {"beside", "typed"}
 
@@ -150,7 +152,7 @@ def test_a_folder_from_the_command_line_comes_back_from_a_backup(product, tmp_pa
     assert "2 added" in done.stdout
     assert "prices.csv: It needs a header row" in done.stdout
     assert cli.json("knowledge", "add", folder / "returns", *at)["unchanged"] == 1
-    cli.text("knowledge", "delete", folder / "paying/index.md", *at)
+    cli.text("knowledge", "delete", folder / "paying/index.md", "--yes", *at)
     cli.text("knowledge", "write", "Hours", *at, stdin=SHOP["Opening hours"])
     assert [each["title"] for each in cli.json("knowledge", "list", *at)["items"]] == ["Hours", "Returns"]
 
