@@ -15,7 +15,7 @@ from mailward.adapters.files import whole_file
 from mailward.adapters.mail.compose import Unsendable, compose
 from mailward.adapters.mail.reading import headers
 from mailward.domain.addresses.spelling import normal_address
-from mailward.domain.archive.folders import names_drafts, names_junk
+from mailward.domain.archive.folders import names_drafts, names_junk, names_sent
 from mailward.domain.archive.history import Archived, Heading, Mark, Skipped
 from mailward.domain.errors import conflict
 from mailward.domain.inboxes.inbound import Status, sole_author
@@ -49,6 +49,7 @@ class _Filing:
     """What the names of a file and its folders say of its mail."""
 
     is_draft: bool
+    is_sent: bool
     is_junk: bool
     # The user named this very mail, or a spam or trash folder that it is in.
     is_asked_for: bool
@@ -144,6 +145,7 @@ def _filing(path: Path, named: Path, *, is_mbox: bool = False, in_maildir: bool 
     own_folder = _levels(path.parent.parent.name) if in_maildir else top if parts or is_mbox else []
     return _Filing(
         is_draft="D" in flags or names_drafts([*below, *own_folder]),
+        is_sent=names_sent([*below, *own_folder]),
         is_junk="T" in flags or names_junk(below),
         is_asked_for=names_junk(top) or not (parts or is_mbox),
     )
@@ -201,11 +203,12 @@ def _entry(
     number: int | None = None,
     mark: Mark | None = None,
 ) -> Archived | Skipped:
-    heading, labels = Heading(), list[str]()
+    heading, labels, came_in = Heading(), list[str](), False
     with suppress(Exception):  # the reader names the cause when it gets to this mail
         top = os.pread(file, min(end - start, headers.MAX_HEADER_BYTES + _LOOKAHEAD), start)
         fields = headers.read_headers(headers.head_of(headers.without_preamble(top)))
-        heading = _heading(fields)
+        # Gmail can file mail from outside under Sent, if its From names the mailbox.
+        heading, came_in = _heading(fields), "received-spf" in fields
         labels = headers.readable(headers.first(fields, "x-gmail-labels"), _LABEL_CHARS).split(",")
     entry = Archived(
         path=str(path),
@@ -215,6 +218,7 @@ def _entry(
         filed_at=filed_at,
         number=number,
         is_draft=(filing.is_draft or names_drafts(labels)) and not mark,
+        filed_as_sent=(filing.is_sent or names_sent(labels)) and not came_in,
         is_junk=(filing.is_junk or names_junk(labels)) and not (mark or filing.is_asked_for),
         mark=mark,
     )

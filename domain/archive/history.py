@@ -64,6 +64,7 @@ class Archived:
     # Its place in an mbox, from 1. None for a mail that has a file to itself.
     number: int | None = None
     is_draft: bool = False
+    filed_as_sent: bool = False
     # It was filed as spam or trash, and the user did not ask for that.
     is_junk: bool = False
     mark: Mark | None = None
@@ -82,7 +83,7 @@ class Skipped:
 def is_sent(entry: Archived, own: Collection[str]) -> bool:
     if entry.mark:
         return entry.mark.status is None
-    return entry.heading.sender in own or without_tag(entry.heading.sender) in own
+    return entry.filed_as_sent or entry.heading.sender in own or without_tag(entry.heading.sender) in own
 
 
 def reply_routes(received: Iterable[Archived]) -> dict[Name, str]:

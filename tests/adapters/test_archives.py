@@ -106,6 +106,13 @@ def test_takeout_labels_tell_a_draft(tmp_path):
     assert [each.is_draft for each in scanned(write(tmp_path / "All mail.mbox", content))] == [False, True]
 
 
+def test_mail_from_outside_is_not_sent_mail_whatever_its_label(tmp_path):
+    labelled = SEPARATOR + b"X-Gmail-Labels: Sent\n"
+    archive = write(tmp_path / "All.mbox", labelled + ONE + labelled + b"Received-SPF: pass\n" + TWO)
+
+    assert [each.filed_as_sent for each in scanned(archive)] == [True, False]
+
+
 def junk_in(*paths):
     return [each.is_junk for each in archives.FileArchives().scan(map(str, paths))]
 

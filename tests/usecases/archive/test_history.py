@@ -93,6 +93,16 @@ async def test_imported_mail_is_read_free_hidden_from_agents_and_wakes_nobody(wo
         await world.act(desk.key, "get_inbound", inboundId=mail.id)
 
 
+@pytest.mark.parametrize(("name", "label"), [("Sent Items.mbox", b"Opened"), ("All.mbox", b"Opened,Sent")])
+async def test_what_was_filed_as_sent_is_an_answer_from_any_address(world, bring, tmp_path, name, label):
+    desk = await world.desk()
+    await bring(desk, QUESTION, own=())
+    (tmp_path / name).write_bytes(b"From -\nX-Gmail-Labels: %s\r\n" % label + ANSWER)
+    summary = await import_file(world, desk, tmp_path / name)
+
+    assert (summary.imported, summary.replies) == (0, 1)
+
+
 async def test_history_lives_in_one_hidden_conversation_that_is_read_up_to_date(world, bring):
     desk = await world.desk()
     lookalike = await chat.create(world.core, desk.owner.owner_id, desk.agent.id, "Email inbox")
