@@ -83,6 +83,17 @@ async def test_a_delivery_replayed_twenty_times_at_once_makes_one_run_and_one_de
     assert api.ok("GET", "/api/points")["balance"] == 99
 
 
+async def test_a_mail_through_two_providers_and_smtp_arrives_once(served):
+    desk = served.desk("mcp")
+    raw = compose(desk.address)
+    for provider in (by_mailgun, by_sendgrid):
+        path, request, _ = provider(raw, desk.address)
+        assert await post(served, path, request) == [200]
+    served.send_raw(raw, desk.address)
+
+    assert [each["status"] for each in desk.mails()] == ["dispatched"]
+
+
 async def test_a_failed_run_is_tried_again_over_http(served):
     with Endpoint() as endpoint:
         api, endpoint.status = served.owner(), 410
