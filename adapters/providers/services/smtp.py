@@ -1,4 +1,4 @@
-"""Replies through an SMTP relay, on one connection each."""
+"""Replies through an SMTP relay."""
 
 import asyncio
 import re
@@ -11,6 +11,7 @@ from mailward.adapters.mail.compose import Unsendable, compose, wire_address
 from mailward.adapters.providers.deadline import send_timeout
 from mailward.adapters.providers.registry import Origin
 from mailward.adapters.providers.services.oauth import Tokens
+from mailward.adapters.providers.services.smtp_connections import Connection, IdleConnections, leave
 from mailward.adapters.providers.tls import Tls
 from mailward.adapters.providers.urls import ProviderUrl
 from mailward.domain.addresses.spelling import normal_domain
@@ -20,7 +21,6 @@ from mailward.domain.shared.text import one_line, storable
 from mailward.ports.sources import Checkpoints
 
 _FAILURES = (SMTPException, OSError, ValueError, Refusal)
-_QUIT_SECONDS = 1.0
 _LEADING_DOT = re.compile(rb"^\.", re.MULTILINE)
 _LOGIN_CODES = (530, 534, 535, 538)  # RFC 4954
 # Relays report these with a 5xx at any step, though they pass once the operator has acted.
@@ -75,6 +75,7 @@ class SmtpTransport:
         self._port = self._server.port or (465 if self._tls.implicit else 587 if self._server.user else 25)
         self._timeout = send_timeout(url)
         self._origin = origin
+        self._idle = IdleConnections()
 
     def remember_in(self, checkpoints: Checkpoints) -> None:
         self._checkpoints = checkpoints
@@ -104,14 +105,19 @@ class SmtpTransport:
         elif self._server.user:
             await client.login(self._server.user, self._server.password)
 
+    async def _begin(self, connection: Connection, mail: OutgoingMail, message: bytes) -> None:
+        if connection.mails:
+            # The relay may have hung up since, or take no more on this connection.
+            with suppress(SMTPException, OSError):
+                await _name_sender(connection.client, mail, message)
+                return
+            connection.client.close()
+            connection.client, connection.mails = self._client(), 0
+        await self._open(connection.client)
+        await _name_sender(connection.client, mail, message)
+
     async def _offer(self, client: SMTP, mail: OutgoingMail, message: bytes) -> SendResult | None:
-        """Everything short of the final dot. A result means that the relay refused the mail."""
-        international = not message.isascii()
-        if international and not client.supports_extension("smtputf8"):
-            raise Unsendable("The address is international, and the relay does not offer SMTPUTF8.")
-        options = ["SMTPUTF8", "BODY=8BITMIME"] if international else []
-        # Raises if refused: the sender is ours, so that is the operator's to put right.
-        await client.mail(wire_address(mail.sender.address), options=options, encoding="utf-8")
+        """The rest, short of the final dot. A result means that the relay refused the mail."""
         response = await client.execute_command(f"RCPT TO:<{wire_address(mail.recipient)}>".encode())
         if response.code not in (250, 251):
             return _refusal(response)
@@ -127,27 +133,39 @@ class SmtpTransport:
     async def send_staged(
         self, mail: OutgoingMail, may_leave: Callable[[], Awaitable[bool]] | None
     ) -> SendResult:
-        client, failure = self._client(), Outcome.TRANSIENT
+        connection = self._idle.take() or Connection(self._client())
+        try:
+            result = await self._attempt(connection, mail, may_leave)
+        except BaseException:
+            connection.client.close()
+            raise
+        if result.outcome is Outcome.ACCEPTED:
+            self._idle.keep(connection)
+        else:
+            connection.client.close()
+        return result
+
+    async def _attempt(
+        self, connection: Connection, mail: OutgoingMail, may_leave: Callable[[], Awaitable[bool]] | None
+    ) -> SendResult:
+        failure = Outcome.TRANSIENT
         try:
             async with asyncio.timeout(self._timeout):
                 message = compose(mail)
                 if self._origin.signer is not None:
                     message = await asyncio.to_thread(self._origin.signer.sign, message)
-                await self._open(client)
-                if refused := await self._offer(client, mail, message):
+                await self._begin(connection, mail, message)
+                if refused := await self._offer(connection.client, mail, message):
                     return refused
                 # A relay drops a mail whose connection closes before the final dot.
                 if may_leave and not await may_leave():
                     return SendResult(Outcome.TRANSIENT, "It was stopped before it left.")
                 failure = Outcome.UNKNOWN
-                response = await client.execute_command(b".")
-            await _leave(client)
+                response = await connection.client.execute_command(b".")
         except Unsendable as error:
             return SendResult(Outcome.PERMANENT, str(error))
         except _FAILURES as error:
             return SendResult(failure, _describe(error))
-        finally:
-            client.close()
         if 400 <= response.code < 600:
             return _refusal(response)
         if 200 <= response.code < 300:
@@ -160,7 +178,7 @@ class SmtpTransport:
             async with asyncio.timeout(self._timeout):
                 await self._open(client)
             secured = client.get_transport_info("sslcontext") is not None
-            await _leave(client)
+            await leave(client)
         except _FAILURES as error:
             raise TryLater(_describe(error)) from None
         finally:
@@ -172,9 +190,13 @@ class SmtpTransport:
         )
 
     async def close(self) -> None:
-        pass
+        await self._idle.close()
 
 
-async def _leave(client: SMTP) -> None:
-    with suppress(*_FAILURES):
-        await client.quit(timeout=_QUIT_SECONDS)
+async def _name_sender(client: SMTP, mail: OutgoingMail, message: bytes) -> None:
+    """Raises if refused: the sender is ours, so that is the operator's to put right."""
+    international = not message.isascii()
+    if international and not client.supports_extension("smtputf8"):
+        raise Unsendable("The address is international, and the relay does not offer SMTPUTF8.")
+    options = ["SMTPUTF8", "BODY=8BITMIME"] if international else []
+    await client.mail(wire_address(mail.sender.address), options=options, encoding="utf-8")

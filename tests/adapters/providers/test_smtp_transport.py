@@ -1,4 +1,6 @@
+import asyncio
 import ssl
+from contextlib import asynccontextmanager
 
 import dkim
 import pytest
@@ -8,15 +10,27 @@ from attrs import evolve
 from mailward.adapters.mail.auth.signing import DkimSigner, generate_dkim_key
 from mailward.adapters.providers import tls
 from mailward.adapters.providers.registry import make_transport
+from mailward.adapters.providers.services import smtp_connections
 from mailward.adapters.providers.testing import SAMPLE
 from mailward.domain.outgoing import Outcome
+from tests.support.polling import until
 from tests.support.servers.relay import DROP, STALL, Relay
 
 LOGIN = ("me@example.com", "pass/word+")
 
 
 async def send(url, mail=SAMPLE, signer=None):
-    return await make_transport(url, maildir=None, domain="example.com", signer=signer).send(mail)
+    async with transport_to(url, signer) as transport:
+        return await transport.send(mail)
+
+
+@asynccontextmanager
+async def transport_to(url, signer=None):
+    transport = make_transport(url, maildir=None, domain="example.com", signer=signer)
+    try:
+        yield transport
+    finally:
+        await transport.close()
 
 
 @pytest.fixture
@@ -110,3 +124,49 @@ async def test_a_reply_asks_exchange_for_no_automatic_answer_but_a_bounce():
     with Relay() as relay:
         await send(relay.url)
     assert relay.received[0].message["X-Auto-Response-Suppress"] == "DR, RN, NRN, OOF, AutoReply"
+
+
+async def test_a_burst_shares_logins_and_each_mail_has_its_own_recipient_alone():
+    recipients = [f"customer{n}@example.org" for n in range(45)]
+    with Relay(login=LOGIN) as relay:
+        async with transport_to(relay.url) as transport:
+            for recipient in recipients[:41]:
+                await transport.send(evolve(SAMPLE, recipient=recipient))
+            assert len(relay.logins) == 3
+            await asyncio.gather(
+                *(transport.send(evolve(SAMPLE, recipient=each)) for each in recipients[41:])
+            )
+        assert sorted(each.recipients for each in relay.received) == sorted((each,) for each in recipients)
+
+
+@pytest.mark.parametrize(
+    "fault", [DROP, "421 4.7.0 Too many messages", "452 4.5.3 No more on this connection"]
+)
+async def test_a_kept_connection_that_the_relay_has_given_up_costs_no_attempt(fault):
+    with Relay(login=LOGIN) as relay:
+        async with transport_to(relay.url) as transport:
+            await transport.send(SAMPLE)
+            relay.sender_faults.append(fault)
+            assert (await transport.send(SAMPLE)).outcome is Outcome.ACCEPTED
+        assert (len(relay.logins), len(relay.received)) == (2, 2)
+
+
+async def test_a_mail_that_was_stopped_does_not_leave_with_the_next_one():
+    async def no():
+        return False
+
+    with Relay() as relay:
+        async with transport_to(relay.url) as transport:
+            await transport.send(SAMPLE)
+            stopped = await transport.send_staged(evolve(SAMPLE, text="Withdrawn"), no)
+            await transport.send(SAMPLE)
+        assert stopped.outcome is Outcome.TRANSIENT
+        assert [each.raw for each in relay.received] == [relay.received[0].raw] * 2
+
+
+async def test_an_idle_connection_is_closed(monkeypatch):
+    monkeypatch.setattr(smtp_connections, "_IDLE_SECONDS", 0.01)
+    with Relay() as relay:
+        async with transport_to(relay.url) as transport:
+            await transport.send(SAMPLE)
+            await until(lambda: relay.goodbyes)

@@ -44,7 +44,7 @@ class Relay:
     def __init__(self, *, port=0, login=None, tls=None, implicit_tls=False, smtputf8=True):
         self.port = port
         self.received, self.alerts = [], []
-        self.attempts = 0
+        self.attempts = self.goodbyes = 0
         self.logins = []
         self.takes_token, self.login_refusal = lambda user, token: False, None
         self.faults, self.sender_faults, self.recipient_faults, self.data_faults = [], [], [], []
@@ -121,6 +121,10 @@ class Relay:
             return await server.fail(self.recipient_faults.pop(0))
         envelope.rcpt_tos.append(address)
         return "250 OK"
+
+    async def handle_QUIT(self, server, session, envelope):
+        self.goodbyes += 1
+        return "221 Bye"
 
     async def handle_DATA(self, server, session, envelope):
         if b"Auto-Submitted: auto-generated" in envelope.original_content:
