@@ -3,13 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from uuid import UUID
 
-import orjson
+from msgspec import DecodeError
 
 from mailward.adapters.listeners import Listeners
 from mailward.adapters.postgres.database import Database
-from mailward.adapters.postgres.records import json_parameter
+from mailward.adapters.postgres.records import from_json, json_parameter
 from mailward.adapters.postgres.sessions import Statement
 from mailward.domain.agents.events import Event, EventType
 
@@ -45,9 +44,8 @@ class PostgresEvents(Listeners):
             self.tell(Event(None, EventType.RESYNC, {}))
             return
         try:
-            row = orjson.loads(payload)
-            event = Event(row["owner_id"] and UUID(row["owner_id"]), EventType(row["type"]), row["data"])
-        except (ValueError, KeyError, TypeError):
+            event = from_json(Event, payload)
+        except DecodeError:
             log.warning("an event could not be read, and was passed over")
         else:
             self.tell(event)

@@ -15,7 +15,7 @@ from mailward.ports.store import Between, Containing, Not, OneOf, Order
 R = TypeVar("R")
 
 
-def from_json(kind: type[R], text: bytes) -> R:
+def from_json(kind: type[R], text: bytes | str) -> R:
     record: R = _decoder(cast(type, kind)).decode(text)
     return record
 

@@ -67,8 +67,9 @@ def lines_only_in(text: str, other: str, mark: str) -> str:
     return "\n".join((mark, *lines)) if lines else ""
 
 
-def _unquoted(text: str) -> list[str]:
-    return text.replace(">", " ").split()
+def _unquoted(text: str) -> bytes:
+    """Without spaces too, as in `_lacking`."""
+    return text.encode(errors="replace").translate(None, b"> \t\n")
 
 
 def _is_notice(plain: str) -> bool:

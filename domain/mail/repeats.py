@@ -48,7 +48,10 @@ def _judged(text: str, earlier: Iterable[str]) -> list[_Line]:
     if (own := new_text(text)) == text.strip():
         return []
     lines, own_lines = text.split("\n"), set(map(str.strip, own.split("\n")))
-    keys = [None if line.strip() and line.strip() in own_lines else _squashed(line) for line in lines]
+    keys = [
+        None if line.strip() and line.strip() in own_lines else key
+        for line, key in zip(lines, _squashed_lines(text), strict=True)
+    ]
     cut = [False] * len(lines)
     for start, end in _Thread(earlier).runs(keys):
         if sum(len(key or "") for key in keys[start:end]) >= _SHORTEST_REPEAT or lines[start][:1] == ">":
@@ -58,15 +61,15 @@ def _judged(text: str, earlier: Iterable[str]) -> list[_Line]:
     return [_Line(line, key == "", is_cut) for line, key, is_cut in zip(lines, keys, cut, strict=True)]
 
 
-def _squashed(line: str) -> str:
-    return "".join(line.translate(_LAYOUT).split())
+def _squashed_lines(text: str) -> list[str]:
+    return ["".join(line.split()) for line in text.translate(_LAYOUT).split("\n")]
 
 
 class _Thread:
     """Its text as one string with no spaces, since a quote is wrapped anew."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        lines = [key for text in texts for key in map(_squashed, text[:_EARLIER_CHARS].split("\n")) if key]
+        lines = [key for text in texts for key in _squashed_lines(text[:_EARLIER_CHARS]) if key]
         self._text = "".join(lines)
         self._line_starts: dict[str, list[int]] = {}
         place = 0

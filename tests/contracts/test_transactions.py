@@ -225,3 +225,20 @@ async def test_limits_that_changed_during_the_wait_for_the_lock_hold(world, owne
         await until(lambda: sql(world.database_url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
         sql(world.database_url, "INSERT INTO settings VALUES ('inbound_price', 7)")
     assert await waiting == [7]
+
+
+async def test_a_value_that_cannot_be_sent_lets_no_other_turn_believe_in_a_commit(world, owner_id):
+    async def sent_already(work):
+        await note("a")(work)
+        await work.tx.delete(Task)
+
+    async def unsendable(work):
+        await note("\ud800")(work)
+        await work.tx.delete(Task)
+
+    assert [type(each) for each in await together(world, owner_id, sent_already, unsendable)] == [
+        TryLater
+    ] * 2
+    assert kept(world) == {}
+    outcomes = await together(world, owner_id, sent_already, unsendable)
+    assert ([type(each) for each in outcomes], [*kept(world)]) == ([type(None), UnicodeEncodeError], ["a"])

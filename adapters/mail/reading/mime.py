@@ -38,7 +38,17 @@ class NotLight(Exception):
 
 
 class Part:
-    __slots__ = ("_path", "_source", "children", "is_attached", "node", "stands_for", "type", "wrapped")
+    __slots__ = (
+        "_path",
+        "_source",
+        "_text",
+        "children",
+        "is_attached",
+        "node",
+        "stands_for",
+        "type",
+        "wrapped",
+    )
 
     def __init__(self, source: "_Source", node: PyLazyMimePart, path: tuple[int, ...]) -> None:
         source.nodes[path] = node
@@ -48,6 +58,7 @@ class Part:
             raise UnreadableMail(_TOO_DEEP)
         self._source = source
         self._path = path
+        self._text: str | None = None
         self.node = node
         # The mail inside it, once it has been opened as a wrapper.
         self.wrapped: Part | None = None
@@ -107,7 +118,9 @@ class Part:
             return lenient_base64(node.content or b"")
 
     def text(self) -> str:
-        return clean_text(decoded(self.content(), self.charset, html=self.type == "text/html"))
+        if self._text is None:
+            self._text = clean_text(decoded(self.content(), self.charset, html=self.type == "text/html"))
+        return self._text
 
 
 class _Source:
