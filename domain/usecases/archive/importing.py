@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import pairwise
 from uuid import UUID
 
 from attrs import frozen
@@ -53,12 +54,19 @@ async def import_mail(
     importing = BatchImporter(ours, summary, Chains(received, sent), history.reply_routes(received))
     # Answers go last, when all that they may answer is there.
     for entries, take in ((received, importing.take_received), (sent, importing.take_sent)):
-        for batch in _batches(entries):
-            read = await _read(reader, archive, batch, summary)
-            async with core.locked(caller.owner_id) as work:
-                await take(work, await work.owned(Inbox, inbox.id, "inbox"), read)
-                work.announce_counts(inbox.id)
-            archive.advance(len(batch))
+        batches = [*_batches(entries), []]
+        reading = asyncio.create_task(_read(reader, archive, batches[0], summary))
+        try:
+            for batch, following in pairwise(batches):
+                read = await reading
+                # The next batch is read while the database stores this one.
+                reading = asyncio.create_task(_read(reader, archive, following, summary))
+                async with core.locked(caller.owner_id) as work:
+                    await take(work, await work.owned(Inbox, inbox.id, "inbox"), read)
+                    work.announce_counts(inbox.id)
+                archive.advance(len(batch))
+        finally:
+            reading.cancel()
     async with core.locked(caller.owner_id) as work:
         work.audit(
             caller,
