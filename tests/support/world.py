@@ -5,10 +5,12 @@ Time stands still until `advance`, and no job runs until `run_jobs`.
 
 import json
 import re
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from datetime import timedelta
+from functools import cached_property
 from uuid import UUID, uuid4
 
+import psycopg
 import pytest
 from attrs import frozen
 
@@ -33,7 +35,6 @@ from mailward.entrypoints.settings.environment import Settings
 from mailward.entrypoints.wiring.container import open_services
 from mailward.entrypoints.wiring.in_memory import memory_storage
 from tests.support.mails import CUSTOMER, compose
-from tests.support.postgres import sql
 
 DOMAIN = "agents.example"
 FORGED = "customer@forged.example"
@@ -97,9 +98,10 @@ class World:
         if self.database_url is None:
             adapters |= memory_storage(MemoryJobs(self.clock))
         configured = Settings(domain=DOMAIN, database_url=self.database_url, **settings)
-        async with open_services(configured, **adapters) as self.services:
-            self.core = self.services.core
-            yield self
+        with ExitStack() as self._closing:
+            async with open_services(configured, **adapters) as self.services:
+                self.core = self.services.core
+                yield self
 
     async def owner(self, points=1_000):
         issued = await owners.add_owner(self.core, f"owner-{uuid4().hex}@example.com", points)
@@ -156,6 +158,11 @@ class World:
                 await reader.find(kind, **where), key=lambda each: getattr(each, each.__match_args__[0])
             )
 
+    @cached_property
+    def _connection(self):
+        """For the job queue. To connect takes far longer than to take a job."""
+        return self._closing.enter_context(psycopg.connect(self.database_url, autocommit=True))
+
     def take_job(self):
         """Takes the next due job off the queue without running it."""
         if self.database_url is None:
@@ -163,13 +170,12 @@ class World:
             if job := max(jobs.due(), key=lambda job: job.priority, default=None):
                 jobs.waiting.remove(job)
             return job
-        rows = sql(
-            self.database_url,
+        rows = self._connection.execute(
             """DELETE FROM procrastinate_jobs WHERE id = (
                 SELECT id FROM procrastinate_jobs WHERE scheduled_at IS NULL OR scheduled_at <= %s
                 ORDER BY priority DESC, id LIMIT 1 FOR UPDATE SKIP LOCKED
             ) RETURNING task_name, args, scheduled_at, priority""",
-            self.clock.now(),
+            [self.clock.now()],
         )
         for kind, args, not_before, priority in rows:
             return Job(JobKind(kind), UUID(args["owner_id"]), UUID(args["subject_id"]), not_before, priority)
@@ -181,7 +187,7 @@ class World:
             return {job.subject_id for job in self.services.jobs.waiting}
         return {
             UUID(args["subject_id"])
-            for (args,) in sql(self.database_url, "SELECT args FROM procrastinate_jobs")
+            for (args,) in self._connection.execute("SELECT args FROM procrastinate_jobs")
         }
 
     async def run_job(self, job):
