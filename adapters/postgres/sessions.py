@@ -114,11 +114,7 @@ class _RoundTrip:
     async def complete(self) -> None:
         """Sends what is queued, and gathers its results."""
         self._pgconn.pipeline_sync()
-        if self._pgconn.flush():
-            self._is_writing = True
-            self._loop.add_writer(self._socket, self._go_on)
-        self._is_reading = True
-        self._loop.add_reader(self._socket, self._go_on)
+        self._watch()
         try:
             await self._is_over.wait()
         except asyncio.CancelledError:
@@ -137,21 +133,26 @@ class _RoundTrip:
         else:
             self._pgconn.finish()
 
+    def _watch(self) -> None:
+        if self._pgconn.flush():
+            self._is_writing = True
+            self._loop.add_writer(self._socket, self._go_on)
+        self._is_reading = True
+        self._loop.add_reader(self._socket, self._go_on)
+
     def _go_on(self) -> None:
-        with suppress(psycopg.Error):
-            if not self._read():
-                return
-            self._is_answered = True
-        # At once, since libpq closes a broken socket, and the next one to be opened gets its number.
+        # Each watch serves once, since uvloop drops it after an error on the socket.
         self._stop_watching()
+        with suppress(psycopg.Error):
+            self._is_answered = self._read()
+            if not self._is_answered:
+                self._watch()
+                return
         self._is_over.set()
 
     def _read(self) -> bool:
         """Whether the last result has come."""
         pgconn = self._pgconn
-        if self._is_writing and not pgconn.flush():
-            self._is_writing = False
-            self._loop.remove_writer(self._socket)
         pgconn.consume_input()
         while not pgconn.is_busy():
             # libpq gives None after each statement's result, and for ever once the connection is lost.

@@ -2,6 +2,7 @@ import asyncio
 
 import psycopg
 import pytest
+import uvloop
 
 from mailward.adapters.postgres import sessions
 from mailward.adapters.postgres.database import Database
@@ -19,11 +20,15 @@ async def session(database_url):
         yield connection
 
 
+def is_asleep(database_url, backend):
+    return sql(
+        database_url, "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event = 'PgSleep'", backend
+    )
+
+
 async def asleep(session, database_url, seconds):
     sleeping = asyncio.create_task(session.rows(f"SELECT pg_sleep({seconds})::text"))
-    query = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event = 'PgSleep'"
-    backend = session.info.backend_pid
-    await until(lambda: sql(database_url, query, backend))
+    await until(lambda: is_asleep(database_url, session.info.backend_pid))
     return sleeping
 
 
@@ -88,3 +93,24 @@ def test_tables_are_written_in_an_order_that_every_foreign_key_allows(database_u
     ours = [(child, parent) for child, parent in keys if child in places and parent != "-"]
     assert len(ours) > 40
     assert [(child, parent) for child, parent in ours if places[parent] >= places[child]] == []
+
+
+@pytest.mark.parametrize("size", [1, 5_000_000])
+def test_on_uvloop_a_server_that_leaves_a_statement_unread_is_noticed(database_url, size):
+    async def lose_it():
+        async with await Database(database_url).connect() as session:
+            backend = session.info.backend_pid
+            # The server reads nothing while it is busy with this one.
+            session.pgconn.enter_pipeline_mode()
+            session.pgconn.send_query_params(b"SELECT pg_sleep(20)", [])
+            session.pgconn.send_flush_request()
+            session.pgconn.flush()
+            await until(lambda: is_asleep(database_url, backend))
+            asking = asyncio.create_task(session.rows("SELECT $1", [bytes(size)]))
+            await asyncio.sleep(0)
+            # This holds up the loop, so that the farewell and the socket's error are found together.
+            sql(database_url, "SELECT pg_terminate_backend(%s, 5000)", backend)
+            await asyncio.wait_for(asking, 10)
+
+    with pytest.raises(psycopg.OperationalError):
+        uvloop.run(lose_it())

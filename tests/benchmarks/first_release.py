@@ -26,7 +26,7 @@ def program():
         folder.mkdir(parents=True)
         subprocess.run(["tar", "-x"], cwd=folder, input=source.stdout, check=True)
     sync = [_ROOT / ".tools/bin/uv", "sync", "--quiet", "--locked", "--no-dev", "--python", sys.executable]
-    subprocess.run(sync, cwd=folder, check=True)
+    subprocess.run([*sync, "--compile-bytecode"], cwd=folder, check=True)
     return str(folder / ".venv/bin/mailward")
 
 
