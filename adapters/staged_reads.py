@@ -113,7 +113,8 @@ class StagedReads(ABC):
         field: str = "",
     ) -> Read:
         kind, conditions = narrowed(records, more)
-        check_fields(kind, (field,) if field else order.by if order else ())
+        if names := (field,) if field else order and order.by:
+            check_fields(kind, names)
         read = Read(self, shape, kind, conditions, order, field)
         # Nothing can match an empty choice, so the store need not be asked.
         if any(isinstance(wanted, OneOf) and not wanted.values for wanted in conditions.values()):

@@ -151,7 +151,7 @@ class Transaction(StoreReader, Protocol):
         """For what no one owner holds, such as an address. Take these after the owners, and once."""
 
     def read_ahead(self, *wanted: Where[Any]) -> None:
-        """Each has one field to equal. Where few records do, they come with the next read."""
+        """Each has one field to equal. Where few records do, they come with the next round trip."""
 
     def add(self, *records: object) -> None:
         """A key or unique value that already exists, or a missing parent, fails the transaction."""

@@ -84,7 +84,7 @@ class GroupCommits:
         failure: Exception | None = TryLater("Mailward is stopping.")
         try:
             async with self._begin() as transaction:
-                transaction.after_lock = [each for turn in islice(line, most) for each in turn.ahead]
+                transaction.read_ahead(*(each for turn in islice(line, most) for each in turn.ahead))
                 closes_at = inf
                 # Names are locked in one sorted step, which a later turn could not join.
                 while len(group) < most and monotonic() < closes_at and not transaction.holds_names:

@@ -1,7 +1,7 @@
 """Reads and writes on one connection, in as few round trips as they allow."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -94,7 +94,8 @@ class PostgresTransaction(PostgresReader):
         self._locking: Read | None = None
         self._locked: set[UUID] = set()
         self.holds_names = False
-        self.after_lock: Sequence[Where[Any]] = ()
+        # The values that are wanted ahead, by kind and field.
+        self._ahead: defaultdict[tuple[type, str], set[object]] = defaultdict(set)
         self._at_mark: Unsent | None = None
         self._has_savepoint = False
 
@@ -106,18 +107,12 @@ class PostgresTransaction(PostgresReader):
         self._seen.clear()
         # Reads asked for earlier run before the wait. Later ones see what it let in.
         self._locking = self._ask(Shape.ALL, Owner, {"id": OneOf(ids)})
-        self.read_ahead(*self.after_lock)
         return self._locking
 
     def read_ahead(self, *wanted: Where[Any]) -> None:
-        values: dict[tuple[type, str], set[object]] = {}
         for each in wanted:
             ((name, value),) = each.conditions.items()
-            values.setdefault((each.kind, name), set()).add(value)
-        # In a fixed order and with few limits, so that the statement has few shapes.
-        for kind, name in sorted(values, key=lambda pair: (pair[0].__name__, pair[1])):
-            choice = values[kind, name]
-            self._ask(Shape.ALL, kind, {name: OneOf(choice)}, _FEW if len(choice) == 1 else _FEW_FOR_MANY)
+            self._ahead[each.kind, name].add(value)
 
     async def lock_names(self, names: Collection[str]) -> None:
         await self._run(Statement(statement("lock_names"), [list(names)]))
@@ -194,14 +189,32 @@ class PostgresTransaction(PostgresReader):
                 read.settle(read.answer_from(found))
         if not asked:
             return
+        asked += (read for read in self._take_ahead() if self._known(read) is None)
         for read, ((value,),) in zip(asked, await self._run(*map(self._statement, asked)), strict=True):
             stored, unsent = _stored(read, value), self._unsent_of(read.kind)
-            read.settle(_answer(read, stored, selected(unsent.values(), read.conditions, read.order)))
+            read.settle(
+                _answer(
+                    read, stored, selected(unsent.values(), read.conditions, read.order) if unsent else []
+                )
+            )
             if read is self._locking:
                 self._seen.clear()
                 self._locked.update(owner.id for owner in stored)
             if read.shape in _WITH_ROWS and not TABLES[read.kind].is_bulky:
                 self._seen[read.kind].learn(read, stored)
+
+    def _take_ahead(self) -> Iterator[Read]:
+        while self._ahead:
+            (kind, name), values = self._ahead.popitem()
+            if not self._needs_writes(kind):
+                yield Read(
+                    self,
+                    Shape.ALL,
+                    kind,
+                    {name: OneOf(values)},
+                    _FEW if len(values) == 1 else _FEW_FOR_MANY,
+                    "",
+                )
 
     def _statement(self, read: Read) -> Statement:
         bind = Parameters()

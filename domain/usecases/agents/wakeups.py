@@ -100,13 +100,14 @@ class Wakeups:
         return step if isinstance(step, Claimed) else None
 
     async def _start_briefed(self, owner_id: UUID, conversation_id: UUID, claimant: Claimant | None) -> _Step:
+        wanted = ahead.conversation(conversation_id)
         try:
             try:
-                async with self.core.locked(owner_id) as work:
+                async with self.core.locked(owner_id, *wanted) as work:
                     return await self._start(work, conversation_id, None, claimant)
-            except Unbriefed as wanted:
-                brief = await self.briefing.brief(wanted.topic)
-                async with self.core.locked(owner_id) as work:
+            except Unbriefed as unbriefed:
+                brief = await self.briefing.brief(unbriefed.topic)
+                async with self.core.locked(owner_id, *wanted) as work:
                     return await self._start(work, conversation_id, brief, claimant)
         except Refusal:
             raise
@@ -143,7 +144,8 @@ class Wakeups:
         self, work: Work, conversation_id: UUID, brief: Brief | None, claimant: Claimant | None
     ) -> _Step:
         tx = work.tx
-        tx.read_ahead(*ahead.conversation(conversation_id))
+        agent_id = (await work.owned(Conversation, conversation_id, "conversation")).agent_id
+        tx.read_ahead(*ahead.agent(agent_id))
         await reconcile(work)
         live = tx.first(Run, conversation_id=conversation_id, state=OneOf(LIVE))
         session, health = tx.get(ThreadSession, conversation_id), read_health(tx)
@@ -154,7 +156,8 @@ class Wakeups:
         conversation = await work.owned(Conversation, conversation_id, "conversation")
         if not (await waiting_messages or await last_mail):
             return None
-        agent, inbox = await _agent_and_inbox(work, conversation.agent_id)
+        agent, inbox = await _agent_and_inbox(work, agent_id)
+        tx.read_ahead(*ahead.start(inbox) if inbox else ())
         is_mail = surface_of(conversation) is Surface.EMAIL
         place = _Place(
             conversation, agent, found(inbox, "inbox") if is_mail else None, await session, brief, claimant

@@ -128,7 +128,7 @@ class Intake:
     async def _store(self, parcels: Sequence[_Parcel]) -> list[InboundEmail | TryLater]:
         routes = {parcel.route for parcel in parcels}
         async with self._core.store.transaction() as tx:
-            works = await self._core.lock(tx, {route.owner_id for route in routes})
+            locking = self._core.lock(tx, {route.owner_id for route in routes})
             asked_aliases = tx.find(
                 Alias, address=OneOf({route.address for route in routes if route.is_alias})
             )
@@ -147,8 +147,8 @@ class Intake:
             )
             copies = [p for p in parcels if colleagues.names_others(p.arrival.parsed, p.route.address)]
             members = tx.find(Member, owner_id=OneOf({parcel.route.owner_id for parcel in copies}))
-            inboxes = by_key(await tx.find(Inbox, id=OneOf({route.inbox_id for route in routes})))
-            aliases = by_key(await asked_aliases)
+            asked_inboxes = tx.find(Inbox, id=OneOf({route.inbox_id for route in routes}))
+            works, inboxes, aliases = await locking, by_key(await asked_inboxes), by_key(await asked_aliases)
             known = {link.id: link.thread_key for link in await links}
             proved_threads = await _load_writers_threads(tx, inboxes, parcels, known)
             stored = _without_old_lookalikes(works, parcels, await seen)

@@ -77,7 +77,9 @@ class Writing:
         if not (text := tidy(text)):
             raise invalid("text", "must not be blank")
         own_run = [where(Run, id=caller.run_id)] if caller.run_id else []
-        async with self.core.locked(caller.owner_id, *ahead.mail(mail_id), *own_run) as work:
+        async with self.core.locked(
+            caller.owner_id, *ahead.mail(mail_id), *ahead.agent(caller.agent_id), *own_run
+        ) as work:
             turn = await _load_turn(work, await scope_of(work.tx, caller, work.now), mail_id)
             plan = await self._plan(work, turn, text, follow_up)
         if isinstance(plan, Refusal):
@@ -136,7 +138,7 @@ class Writing:
 async def _load_turn(work: Work, scope: Scope, mail_id: UUID) -> _Turn:
     tx, run = work.tx, scope.run
     mail = await scope.answerable(tx, mail_id)
-    tx.read_ahead(*ahead.thread(mail.thread_key))
+    tx.read_ahead(*ahead.thread(mail.thread_key), where(Alias, inbox_id=mail.inbox_id))
     suppression = await is_suppressed(work, mail.sender)
     thread = OneOf([run.conversation_id] if run else [])
     waiting = await tx.find(scope.visible, thread_key=thread, reason=OneOf(_UNANSWERED), automatic=None)

@@ -2,7 +2,7 @@
 
 import secrets
 from base64 import b64encode
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Awaitable, Collection
 from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
@@ -44,8 +44,11 @@ class Core:
         async with self.store.transaction(owner_id, ahead) as tx:
             yield found((await self.lock(tx, [owner_id])).get(owner_id), "owner")
 
-    async def lock(self, tx: Transaction, owner_ids: Collection[UUID]) -> dict[UUID, "Work"]:
-        owners = tx.lock_owners(owner_ids)
+    def lock(self, tx: Transaction, owner_ids: Collection[UUID]) -> Awaitable[dict[UUID, "Work"]]:
+        """Reads that are asked for before it is awaited share its round trip, and are made after the wait."""
+        return self._works(tx, tx.lock_owners(owner_ids))
+
+    async def _works(self, tx: Transaction, owners: Awaitable[list[Owner]]) -> dict[UUID, "Work"]:
         # Both are read after the wait, so that an owner's records commit in the order of their times.
         limits, now = await self.limits(tx), self.clock.now()
         return {owner.id: Work(self, tx, owner, now, limits) for owner in await owners}
