@@ -15,6 +15,7 @@ from mailward.domain.outgoing import AUTOMATIC_REPLY_HEADERS, OutgoingMail
 from mailward.domain.shared.text import one_line, storable
 
 _MAX_LINE = 998  # RFC 5322 2.1.1
+_FOLDED_LINE = 76
 _MAX_SUBJECT = 600
 _MAX_NAME = 200
 _MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,900}>")
@@ -111,6 +112,8 @@ def _charset(text: str) -> str:
 
 
 def _folded(name: str, text: str, charset: str) -> str:
+    if charset == "us-ascii" and len(name) + len(text) < _FOLDED_LINE:
+        return text
     if charset == "us-ascii" and len(text.partition(" ")[0]) > 60:
         # Some readers keep the space of a fold that comes before the first word.
         return "\r\n ".join(text.split(" "))

@@ -8,7 +8,7 @@ from mailward.adapters.postgres.database import Database, statement
 from mailward.adapters.postgres.indexing import ADDED_TEXT, Indexer
 from mailward.adapters.postgres.matching import Search
 from mailward.adapters.postgres.records import Parameters, conditions, from_json
-from mailward.adapters.postgres.selections import compared, selected
+from mailward.adapters.postgres.selections import compared, remaining, selected
 from mailward.domain.inboxes.inbound import PREVIEW_LENGTH, InboundEmail
 from mailward.domain.mail.search import INDEXED_CHARACTERS, Query
 from mailward.domain.replies.reply import Reply
@@ -23,7 +23,7 @@ class PostgresMailIndex:
 
     async def recent(self, selection: Selection, limit: int) -> list[Listed]:
         bind = Parameters()
-        wanted = f"{selected(selection, bind, 't')} AND {compared('t', '<', selection.before, bind)}"
+        wanted = selected(selection, bind, "t")
         if selection.by_thread:
             outranks = "(n.created_at, n.id) > (t.created_at, t.id)"
             if "status" not in selection.where.conditions:
@@ -48,14 +48,13 @@ class PostgresMailIndex:
 
         def fits(reply: str) -> str:
             return f"""{conditions(Reply, {"sent_at": span}, bind, reply)}
-                AND {compared(reply, "<=", selection.up_to, bind, "sent_at")}
-                AND (SELECT {selected(evolve(selection, up_to=None), bind, "t")}
+                AND (SELECT {selected(evolve(selection, up_to=None, before=None), bind, "t")}
                     FROM inbound_emails t WHERE t.id = {reply}.inbound_id)"""
 
         query = statement("sent").format(
             inbox=bind(selection.where.conditions["inbox_id"]),
-            wanted=f"{fits('r')} AND {compared('r', '<', selection.before, bind, 'sent_at')}",
-            later_wanted=fits("later"),
+            wanted=f"{fits('r')} AND {remaining('r', selection, bind, 'sent_at')}",
+            later_wanted=f"{fits('later')} AND {compared('later', '<=', selection.up_to, bind, 'sent_at')}",
             characters=PREVIEW_LENGTH * 4,
             limit=limit,
             listed=statement("listed"),

@@ -15,7 +15,7 @@ from attrs import frozen
 from mailward.adapters.postgres.database import statement
 from mailward.adapters.postgres.periods import periods_covering
 from mailward.adapters.postgres.records import Parameters
-from mailward.adapters.postgres.selections import compared, selected
+from mailward.adapters.postgres.selections import compared, remaining, selected
 from mailward.adapters.postgres.sessions import Session
 from mailward.domain.inboxes.inbound import Status
 from mailward.domain.mail.search import Phrase, Query, Term
@@ -69,14 +69,12 @@ class Search:
         return f"""
             SELECT created_at, id FROM inbound_emails t
             WHERE {selected(self._selection, bind, "t")}
-                AND {compared("t", "<", self._selection.before, bind)}
             ORDER BY created_at DESC, id DESC"""
 
     async def _survey(self) -> _Survey | None:
         bind, selection = Parameters(), self._selection
         dates = selection.where.conditions.get("created_at")
-        reach = [f"t.inbox_id = {bind(self._inbox_id)}"]
-        reach += [compared("t", "<=", at, bind) for at in (selection.up_to, selection.before)]
+        reach = [f"t.inbox_id = {bind(self._inbox_id)}", remaining("t", selection, bind)]
         if isinstance(dates, Between):
             bounds = ((">=", dates.start), ("<", dates.end))
             reach += [f"t.created_at {sign} {bind(at)}" for sign, at in bounds if at]

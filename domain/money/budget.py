@@ -2,9 +2,10 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 from uuid import UUID
 
 from attrs import asdict, evolve, frozen
@@ -196,10 +197,16 @@ def recounted(hour: SpendingHour, before: Task, after: Task) -> SpendingHour:
 
 def input_bound(prompt: Prompt, picture_tokens: int = Abilities().picture_tokens) -> int:
     """No tokenizer makes more than one token of a byte. Pictures and reasoning have their own bounds."""
-    words = asdict(prompt, filter=lambda field, _: field.name not in ("pictures", "reasoning"))
+    words = json.dumps(prompt, ensure_ascii=False, default=_words_of)
     pictures = sum(len(turn.pictures) for turn in prompt.turns) * picture_tokens
     reasoning = sum(turn.reasoning.tokens for turn in prompt.turns if turn.reasoning)
-    return len(json.dumps(words, ensure_ascii=False).encode()) + pictures + reasoning + _FRAMING_TOKENS
+    return len(words.encode()) + pictures + reasoning + _FRAMING_TOKENS
+
+
+def _words_of(part: Any) -> dict[str, object]:
+    if isinstance(part, Mapping):
+        return dict(part)
+    return asdict(part, recurse=False, filter=lambda field, _: field.name not in ("pictures", "reasoning"))
 
 
 def output_cap(rates: Rates, abilities: Abilities, attempts: Sequence[Attempt] = ()) -> int:
