@@ -40,13 +40,10 @@ def without_none(kind: Any) -> Any:
     return kind
 
 
-def _holds_records(kind: Any) -> bool:
-    return (
-        kind in (Any, object)
-        or isinstance(kind, TypeVar)
-        or attrs.has(kind)
-        or any(map(_holds_records, get_args(kind)))
-    )
+def _is_encodable(kind: Any) -> bool:
+    if get_origin(kind) in (tuple, UnionType):
+        return all(each is ... or _is_encodable(each) for each in get_args(kind))
+    return isinstance(kind, type) and issubclass(kind, NoneType | str | int | UUID | date)
 
 
 def _unstructurer(kind: type, converter: Converter) -> Callable[[Any], Any]:
@@ -64,7 +61,7 @@ _converter.register_unstructure_hook(datetime, datetime.isoformat)
 _converter.register_unstructure_hook(date, date.isoformat)
 _shallow = Converter(unstruct_collection_overrides={tuple: list})
 _shallow.register_unstructure_hook_factory(attrs.has, _unstructurer)
-_shallow.register_unstructure_hook_func(lambda kind: not _holds_records(kind), identity)
+_shallow.register_unstructure_hook_func(_is_encodable, identity)
 
 
 def to_wire(value: object, kind: Any = None) -> Any:

@@ -91,7 +91,8 @@ class Routes:
 
 
 def json_response(data: object, status: int = 200) -> web.Response:
-    return web.Response(body=orjson.dumps(data), status=status, content_type="application/json")
+    body = orjson.dumps(data, option=orjson.OPT_NON_STR_KEYS)
+    return web.Response(body=body, status=status, content_type="application/json")
 
 
 async def read_body(request: web.Request, limit: int, grown: Callable[[int], None] | None = None) -> bytes:

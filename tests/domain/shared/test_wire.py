@@ -1,6 +1,8 @@
 from collections.abc import Mapping
+from datetime import UTC, date, datetime
 from uuid import UUID
 
+import orjson
 import pytest
 from attrs import field, frozen
 from hypothesis import given
@@ -8,7 +10,8 @@ from hypothesis import strategies as st
 
 from mailward.domain.accounts.identities import Runtime
 from mailward.domain.errors import Refusal
-from mailward.domain.shared.wire import from_wire, spec, to_wire
+from mailward.domain.mail import Mailbox
+from mailward.domain.shared.wire import from_wire, spec, to_encodable, to_wire
 
 
 @frozen
@@ -68,3 +71,18 @@ def test_any_json_is_refused_or_survives_a_round_trip(data):
         assert refusal.details["field"]
     else:
         assert from_wire(Sample, to_wire(sample)) == sample
+
+
+@frozen
+class Shown:
+    id: UUID
+    seen_at: datetime | None
+    runtimes: tuple[Runtime, ...]
+    by_runtime: Mapping[Runtime, date]
+    records: tuple[Mailbox, ...]
+
+
+@given(st.uuids(), st.none() | st.datetimes(timezones=st.just(UTC)), st.sampled_from(Runtime), st.dates())
+def test_a_response_says_just_what_the_wire_form_does(key, moment, runtime, day):
+    shown = Shown(key, moment, (runtime,), {runtime: day}, (Mailbox("a@example.com"),))
+    assert orjson.loads(orjson.dumps(to_encodable(shown), option=orjson.OPT_NON_STR_KEYS)) == to_wire(shown)
