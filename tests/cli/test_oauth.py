@@ -85,6 +85,7 @@ async def test_the_printed_settings_send_and_outlive_a_restart_and_an_expired_to
                 transport.remember_in(sink)
                 results = await asyncio.gather(*(transport.send(SAMPLE) for _ in range(3)))
                 assert ({each.outcome for each in results}, authority.issued) == ({Outcome.ACCEPTED}, issued)
+                await transport.close()
 
             authority.issued += 1
             refused, revoked = await transport.send(SAMPLE), await transport.send(SAMPLE)

@@ -28,6 +28,7 @@ class ReplyingModel(ModelServer):
         super().__init__(self._answer)
         self.faults = deque()
         self._free = threading.Event()
+        self.waiting = []
         self._free.set()
         self._dice, self._slowest = random.Random(seed), slowest
 
@@ -50,7 +51,9 @@ class ReplyingModel(ModelServer):
         try:
             return self.faults.popleft()
         except IndexError:
+            self.waiting.append(mail_id)
             self._free.wait()
+            self.waiting.remove(mail_id)
         time.sleep(self._dice.uniform(0, self._slowest))
         if self._slowest and body["messages"][-1]["role"] == "user" and self._dice.random() < 0.2:
             return Answer("Looking.", [("arinova_email_get_inbound", {"inboundId": mail_id})])

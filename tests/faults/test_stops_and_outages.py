@@ -82,7 +82,7 @@ def test_sigterm_under_load_lets_mail_and_agents_finish_and_then_stops_the_datab
         with Traffic([server], [desk], 1, pause=0.1, patience=0) as traffic, connect(server) as smtp:
             wait_for(lambda: len(fleet.relay.received) >= 10)
             with fleet.model.held():
-                wait_for(lambda: len(set(fleet.model.asked)) - len(fleet.relay.received) == 8)
+                wait_for(lambda: len(fleet.model.waiting) == 8)
                 smtp.ehlo()
                 smtp.mail(slow.sender)
                 smtp.rcpt(desk.address)
