@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import psycopg
 from attrs import field, frozen
 from psycopg import pq
 
@@ -101,7 +102,15 @@ class Cluster:
                 time.sleep(_POLL_SECONDS)
 
     def _ping(self) -> int:
-        return pq.PGconn.ping(f"{self.conninfo} connect_timeout=5".encode())
+        """libpq's own ping holds up every thread, so it only tells a refusal from a server that is gone."""
+        conninfo = f"{self.conninfo} connect_timeout=5"
+        try:
+            psycopg.connect(conninfo).close()
+        except psycopg.errors.ConnectionTimeout:
+            return pq.Ping.NO_RESPONSE
+        except psycopg.OperationalError:
+            return pq.PGconn.ping(conninfo.encode())
+        return pq.Ping.OK
 
     def _recorded_pid(self) -> int | None:
         try:

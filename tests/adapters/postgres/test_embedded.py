@@ -3,16 +3,20 @@
 import os
 import shutil
 import signal
+import socket
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psutil
 import psycopg
 import pytest
+from psycopg import pq
 
 from mailward.adapters.postgres.embedded.account import account_for
+from mailward.adapters.postgres.embedded.cluster import Cluster
 from mailward.adapters.postgres.embedded.lifetime import embedded_database, ensure_running
 from mailward.adapters.postgres.embedded.programs import installation
 from mailward.domain.errors import Refusal
@@ -230,3 +234,15 @@ def test_pg_dump_of_the_servers_version_reads_it(data_dir):
         major = int(sql(conninfo, "SHOW server_version_num")) // 10_000
         pg_dump = installation(account_for(os.environ), major).folder / "pg_dump"
         assert b"public.notes" in subprocess.check_output([pg_dump, conninfo])
+
+
+def test_a_server_that_hangs_holds_up_no_other_thread(tmp_path):
+    """A socket that takes the call and says nothing. Only this thread can end the wait, by answering."""
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as pool:
+        conninfo = f"host=127.0.0.1 port={silent.getsockname()[1]} sslmode=disable gssencmode=disable"
+        pinging = pool.submit(Cluster(tmp_path, tmp_path / "log", conninfo, {})._ping)
+        caller, _ = silent.accept()
+        with caller:
+            caller.recv(1024)
+            caller.sendall(b"R\0\0\0\x08\0\0\0\0Z\0\0\0\x05I")
+            assert pinging.result() == pq.Ping.OK
