@@ -20,6 +20,7 @@ from psycopg.pq.abc import PGconn, PGresult
 _MOST_PREPARED = 500
 # A cancelled caller waits this long for its answer, since others may share its transaction.
 _GRACE_SECONDS = 0.5
+_SENT_AT_ONCE = 64 * 1024
 _NAMES = (b"s%d" % number for number in count())
 _FAILED = (ExecStatus.FATAL_ERROR, ExecStatus.PIPELINE_ABORTED)
 
@@ -64,8 +65,15 @@ class Session(psycopg.AsyncConnection[Any]):
         places: list[int] = []
         prepared: dict[_Key, tuple[bytes, int]] = {}
         try:
-            for statement in statements:
-                self._send(statement, prepared, len(places) + len(prepared))
+            for text, values, is_planned_anew in statements:
+                dumped = self._transformer.dump_sequence(values, [PyFormat.AUTO] * len(values))
+                trip.make_room(sum(map(len, filter(None, dumped))))
+                types, formats = self._transformer.types, self._transformer.formats
+                if is_planned_anew:
+                    self.pgconn.send_query_params(text.encode(), dumped, types, formats, Format.BINARY)
+                else:
+                    name = self._name((text, types), prepared, len(places) + len(prepared))
+                    self.pgconn.send_query_prepared(name, dumped, formats, Format.BINARY)
                 places.append(len(places) + len(prepared))
             await trip.complete()
         finally:
@@ -78,19 +86,13 @@ class Session(psycopg.AsyncConnection[Any]):
                 raise error_from_result(result)
         return [self._loaded(trip.results[at]) for at in places]
 
-    def _send(self, statement: Statement, prepared: dict[_Key, tuple[bytes, int]], place: int) -> None:
-        text, values, is_planned_anew = statement
-        dumped = self._transformer.dump_sequence(values, [PyFormat.AUTO] * len(values))
-        types, formats = self._transformer.types, self._transformer.formats
-        if is_planned_anew:
-            self.pgconn.send_query_params(text.encode(), dumped, types, formats, Format.BINARY)
-            return
-        if (name := self._names.get(key := (text, types))) is None:
-            if key not in prepared:
-                prepared[key] = next(_NAMES), place
-                self.pgconn.send_prepare(prepared[key][0], text.encode(), types)
-            name = prepared[key][0]
-        self.pgconn.send_query_prepared(name, dumped, formats, Format.BINARY)
+    def _name(self, key: _Key, prepared: dict[_Key, tuple[bytes, int]], place: int) -> bytes:
+        if name := self._names.get(key):
+            return name
+        if key not in prepared:
+            prepared[key] = next(_NAMES), place
+            self.pgconn.send_prepare(prepared[key][0], key[0].encode(), key[1])
+        return prepared[key][0]
 
     def _loaded(self, result: PGresult) -> list[Any]:
         if not result.ntuples:
@@ -109,11 +111,19 @@ class _RoundTrip:
         self._loop = asyncio.get_running_loop()
         self._is_over = asyncio.Event()
         self._is_answered = self._is_reading = self._is_writing = False
+        self._is_in_transaction = pgconn.transaction_status == TransactionStatus.INTRANS
+        self._size = self._syncs = 0
         pgconn.enter_pipeline_mode()
+
+    def make_room(self, size: int) -> None:
+        """We may freeze with a part unsent, and the server times a transaction out only after a sync."""
+        self._size += size
+        if size and self._size > _SENT_AT_ONCE and self._is_in_transaction:
+            self._sync()
 
     async def complete(self) -> None:
         """Sends what is queued, and gathers its results."""
-        self._pgconn.pipeline_sync()
+        self._sync()
         self._watch()
         try:
             await self._is_over.wait()
@@ -132,6 +142,10 @@ class _RoundTrip:
             self._pgconn.exit_pipeline_mode()
         else:
             self._pgconn.finish()
+
+    def _sync(self) -> None:
+        self._pgconn.pipeline_sync()
+        self._syncs += 1
 
     def _watch(self) -> None:
         if self._pgconn.flush():
@@ -160,7 +174,9 @@ class _RoundTrip:
                 if pgconn.status == ConnStatus.BAD:
                     raise psycopg.OperationalError
             elif result.status == ExecStatus.PIPELINE_SYNC:
-                return True
+                self._syncs -= 1
+                if not self._syncs:
+                    return True
             else:
                 self.results.append(result)
         return False

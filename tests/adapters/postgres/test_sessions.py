@@ -87,6 +87,29 @@ async def test_a_connection_that_is_lost_in_a_statement_says_why(session, databa
         await sleeping
 
 
+async def test_a_process_that_freezes_in_the_middle_of_its_writes_loses_its_locks(session, database_url):
+    await session.rows("SELECT set_config('idle_in_transaction_session_timeout', '500ms', false)")
+    large, lock = Statement("SELECT length($1)", [bytes(5_000_000)]), "SELECT pg_advisory_xact_lock(7)::text"
+    await session.run(large, Statement("BEGIN"), Statement(lock))
+    writing = asyncio.create_task(session.run(Statement("SELECT 1"), large, large, Statement("COMMIT")))
+    await asyncio.sleep(0)
+    # This holds up the loop until the lock is free.
+    sql(database_url, f"SET lock_timeout = '10s'; {lock}")
+    with pytest.raises(psycopg.OperationalError):
+        await writing
+
+
+async def test_a_failure_among_large_writes_commits_none_of_them(session, database_url):
+    def memo(key):
+        return Statement("INSERT INTO memos VALUES ($1, $2)", [key, "x" * 100_000])
+
+    await session.rows("BEGIN")
+    with pytest.raises(psycopg.errors.UniqueViolation):
+        await session.run(memo("a"), memo("a"), memo("b"), Statement("COMMIT"))
+    await session.rollback()
+    assert sql(database_url, "SELECT count(*) FROM memos") == [(0,)]
+
+
 def test_tables_are_written_in_an_order_that_every_foreign_key_allows(database_url):
     places = {TABLES[kind].name: at for at, kind in enumerate(parents_first())}
     keys = sql(database_url, "SELECT conrelid::regclass::text, confrelid::regclass::text FROM pg_constraint")
