@@ -14,6 +14,7 @@ import click
 from mailward.domain.errors import Code, Refusal, TryLater
 from mailward.domain.inboxes.inbox import Inbox
 from mailward.domain.knowledge.articles import MAX_FILE_BYTES, Content
+from mailward.domain.knowledge.clashes import is_whole_path
 from mailward.domain.knowledge.sites import SiteState
 from mailward.domain.shared.text import quantity, storable
 from mailward.domain.usecases.knowledge.editing import Articles
@@ -72,6 +73,16 @@ async def add(
         for name in filter(_is_gone, missing):
             counts["removed"] += await articles.delete_file(caller, agent_id, name)
             notes.append(f"Removed, since it has left its folder: {name}")
+        # The page knows a folder only by its last name, which another may share.
+        top = Path(_name(folder))
+        inside = [f"{top.name}/{each.relative_to(folder)}" for each in files if each.is_relative_to(folder)]
+        uploaded = await articles.files_in(caller.owner_id, agent_id, top.name, but=inside)
+        notes += (
+            f"Kept: {name} came from the page, and this folder has no such file. "
+            "If it is out of date, `mailward knowledge list` gives its id for `delete`."
+            for name in uploaded
+            if not is_whole_path(name)
+        )
     with progress_bars() as progress:
         for path in progress.track(files, description="Reading files"):
             try:

@@ -165,3 +165,19 @@ def test_a_folder_from_the_command_line_comes_back_from_a_backup(product, tmp_pa
     restored = Cli(Product(tmp_path / "restored", database_url=new_database()))
     restored.text("restore", tmp_path / "backup.zip")
     assert restored.json("knowledge", "search", MONEY_BACK, *at)["items"][0]["title"] == "Returns"
+
+
+def test_a_missing_file_that_came_from_the_page_is_named_and_kept(product, tmp_path):
+    desk, folder = product.desk("mcp"), tmp_path / "help"
+    folder.mkdir()
+    (folder / "stays.md").write_text("# stays\nSome words.")
+    for name in ("stays", "gone"):
+        params, text = {"name": f"help/{name}.md"}, f"# {name}\nSome words."
+        desk.api.post(f"{desk.path}/knowledge/files", params=params, content=text).raise_for_status()
+    told = Cli(product).text("knowledge", "add", folder, "--inbox", desk.address)
+
+    assert ("Kept: help/gone.md" in told, "Kept: help/stays.md" in told, "0 removed" in told) == (
+        True,
+        False,
+        True,
+    )
