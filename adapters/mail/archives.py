@@ -153,7 +153,19 @@ def _filing(path: Path, named: Path, *, is_mbox: bool = False, in_maildir: bool 
 
 def _levels(*names: str) -> list[str]:
     """Dots set off the levels of `.INBOX.Junk`, and the endings of `Junk.mbox` and `Trash.sbd`."""
-    return [level for name in names for level in name.split(".")]
+    return [level for name in names for level in _decoded(name).split(".")]
+
+
+def _decoded(name: str) -> str:
+    """A Maildir's folders are named in IMAP's own UTF-7."""
+    if "&" not in name or not name.isascii():
+        return name
+    from imapclient import imap_utf7  # type: ignore[import-untyped]
+
+    try:
+        return str(imap_utf7.decode(name.encode()))
+    except UnicodeError:
+        return name
 
 
 def _spans(file: int, size: int, envelope: bytes, start: int) -> Iterator[tuple[bytes, int, int]]:

@@ -1,6 +1,7 @@
 """What a folder or a Gmail label holds, by the names that mail programs give them."""
 
 from collections.abc import Iterable
+from unicodedata import normalize
 
 _DRAFTS = frozenset({"draft", "drafts", "entwürfe", "brouillons", "borradores", "bozze", "concepten"})
 _SENT = frozenset(
@@ -37,4 +38,4 @@ def names_junk(names: Iterable[str]) -> bool:
 
 
 def _plain(name: str) -> str:
-    return name.strip().lower()
+    return normalize("NFC", name).strip().lower()

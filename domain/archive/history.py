@@ -83,7 +83,15 @@ class Skipped:
 def is_sent(entry: Archived, own: Collection[str]) -> bool:
     if entry.mark:
         return entry.mark.status is None
-    return entry.filed_as_sent or entry.heading.sender in own or without_tag(entry.heading.sender) in own
+    heading = entry.heading
+
+    def is_own(address: str) -> bool:
+        return address in own or without_tag(address) in own
+
+    only_to_us = bool(heading.recipients) and all(map(is_own, heading.recipients))
+    if is_own(heading.sender):  # a contact form writes from our address to our address
+        return not only_to_us or all(map(is_own, heading.reply_to))
+    return entry.filed_as_sent and not only_to_us
 
 
 def reply_routes(received: Iterable[Archived]) -> dict[Name, str]:

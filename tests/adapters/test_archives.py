@@ -122,6 +122,8 @@ def junk_in(*paths):
     [
         (".Junk", "cur/1:2,S"),
         (".INBOX.Spam", "new/1"),
+        (".Gel&APY-schte Elemente", "cur/1:2,S"),
+        ("Courrier inde\u0301sirable", "R&D/one.eml"),
         (".Trash.2023", "cur/1:2,ST"),
         ("Deleted Items", "Old/one.eml"),
         ("Papierkorb.sbd", "Old"),

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from attrs import define, evolve, field
 
-from mailward.domain.agents.conversations import Conversation, EventOrigin, Message, Subtype
+from mailward.domain.agents.conversations import Conversation, EventOrigin, Message, Subtype, ThreadSession
 from mailward.domain.archive import history
 from mailward.domain.archive.history import Archived, Chains, Name, Skipped
 from mailward.domain.inboxes import mail_states, quarantine, threads
@@ -15,7 +15,8 @@ from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.replies.reply import Reply
 from mailward.domain.shared.windows import DAY
-from mailward.domain.usecases.replies.reply_records import refresh_mail_state
+from mailward.domain.usecases.replies.person_answers import close_answered
+from mailward.domain.usecases.runs.scope import thread_until
 from mailward.domain.usecases.shared.core import Work, found
 from mailward.ports.store import OneOf, by_key, place_in_time
 
@@ -157,7 +158,7 @@ class BatchImporter:
             if mail.reason is Reason.IMPORTED:
                 work.tx.save(mail_states.set_answered(mail, True))
             else:
-                await refresh_mail_state(work, mail.id)
+                await _close_live(work, mail, reply)
             self._summary.replies += 1
 
     def _as_mail(
@@ -202,6 +203,12 @@ class BatchImporter:
         days = work.limits.retention_days
         if days and mail.created_at < work.now - days * DAY:
             self._summary.past_retention += 1
+
+
+async def _close_live(work: Work, mail: InboundEmail, reply: Reply) -> None:
+    """The mail came here by itself, so the agent may be about to answer it too."""
+    session = work.tx.get(ThreadSession, mail.thread_key)
+    await close_answered(work, await session, reply, await work.tx.find(thread_until(mail)))
 
 
 def _likeness(mail: InboundEmail) -> tuple[object, ...]:

@@ -86,11 +86,11 @@ async def record(work: Work, match: Match) -> None:
         work.tx.add(reply)
         if session:
             add_entry(work, reply)
-    await _close(work, session, reply, seen)
+    await close_answered(work, session, reply, seen)
     await _discard_held_copies(work, answer)
 
 
-async def _close(
+async def close_answered(
     work: Work, session: ThreadSession | None, reply: Reply, seen: Sequence[InboundEmail]
 ) -> None:
     waiting = {mail.id for mail in seen if condition_of(mail) is not Condition.CLOSED}

@@ -11,7 +11,8 @@ from mailward.domain.agents.conversations import Conversation, EventOrigin, Mess
 from mailward.domain.archive.history import Archived
 from mailward.domain.errors import Code, Refusal
 from mailward.domain.inboxes.inbound import InboundEmail, MailContent, Status
-from mailward.domain.inboxes.inbox import Tally
+from mailward.domain.inboxes.inbox import ReplyPolicy, Tally
+from mailward.domain.inboxes.mail_states import Condition, condition_of
 from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.replies.reply import Reply, ReplySlot, as_outgoing, fingerprint
 from mailward.domain.replies.reply_states import ReplyState
@@ -373,3 +374,25 @@ async def test_an_export_imports_into_a_new_inbox_as_the_same_threads(world, bri
     assert len(mailbox.mbox(path)) == 10
     for desk in (old, new):
         assert (await import_file(world, desk, path)).already_there == 10
+
+
+async def test_an_imported_answer_withdraws_the_draft_that_waits_for_the_same_mail(world, bring):
+    desk = await world.desk(reply_policy=ReplyPolicy.REVIEW)
+    mail = await world.receive(desk, Message_ID="<q@example.com>")
+    await world.run_jobs()
+    await bring(desk, ANSWER)
+    await world.run_jobs()
+
+    assert {reply.state for reply in await world.all(Reply)} == {ReplyState.REJECTED, ReplyState.SENT}
+    assert condition_of(await world.get(InboundEmail, mail.id)) is Condition.CLOSED
+    assert world.transport.sent == []
+
+
+async def test_mail_to_us_alone_is_received_whatever_its_folder_and_from_our_own_form(world, tmp_path):
+    desk, sent = await world.desk(), tmp_path / "Sent.mbox"
+    us = desk.address
+    mails = (compose(us), compose(us, us, Reply_To=CUSTOMER), compose(us, us))
+    sent.write_bytes(b"".join(b"From -\n" + each + b"\n" for each in mails))
+    summary = await import_file(world, desk, sent)
+
+    assert (summary.imported, summary.answered_nothing) == (2, 1)
