@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import Arrival, InboundEmail, Status, digest
+from mailward.domain.inboxes.reasons import Reason
 
 # A server that missed our answer to a mail sends it again within this time.
 RETRY_HOURS = timedelta(hours=6)
@@ -72,3 +73,25 @@ def replaced(unproved: InboundEmail, now: datetime) -> InboundEmail:
     """Left in the quarantine, it would be released and answered too."""
     assert unproved.reason is not None
     return mail_states.discard(mail_states.hold(unproved, unproved.reason, _REPLACED), now)
+
+
+@frozen
+class Imprint:
+    """What stays of a mail when a server encodes it anew, or adds a tag or a footer."""
+
+    inbox_id: UUID
+    sender: str
+    header_id: str
+    sent_at: datetime
+
+
+def imprint_of(mail: InboundEmail, sent_at: datetime | None) -> Imprint | None:
+    """None unless it is proved and can be answered, so that nothing else stands for a real mail."""
+    if mail.authenticated and not (mail.automatic or mail.imported) and mail.header_id and sent_at:
+        return Imprint(mail.inbox_id, mail.sender, mail.header_id, sent_at)
+    return None
+
+
+def is_let_in(reason_held: Reason | None) -> bool:
+    """Now, or by itself once a pause or the like is over."""
+    return reason_held is None or reason_held in mail_states.TRUSTED_BUT_HELD

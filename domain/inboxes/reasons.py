@@ -20,6 +20,7 @@ class Reason(StrEnum):
     SURPLUS_ANSWER = "surplus_answer"
     UNMATCHED_ANSWER = "unmatched_answer"
     STRAY_COPY = "stray_copy"
+    SECOND_COPY = "second_copy"
 
     QUEUED = "queued"
     RUNNING = "running"
@@ -81,6 +82,10 @@ EXPLANATIONS = {
     Reason.INSUFFICIENT_CREDIT: "There are not enough points. It goes on after a top-up.",
     Reason.RATE_LIMITED: "This mail arrived over a rate limit.",
     Reason.STRAY_COPY: "This reads as a copy of an answer to somebody else. Others like it are in Needs you.",
+    Reason.SECOND_COPY: (
+        "A mail with this sender, id and date has come through another source. "
+        "This one differs, as it would if a server had changed it on the way."
+    ),
     Reason.UNVERIFIED_ANSWER: (
         "This reads as an answer from one of your people, but nothing proves that they sent it, "
         "so it has closed nothing."

@@ -12,11 +12,12 @@ from mailward.domain.addresses.allowlist import matching_pattern
 from mailward.domain.alerts.marks import is_about_alert
 from mailward.domain.errors import QuarantineFull, TryLater
 from mailward.domain.inboxes import admission, duplicates, mail_states, quarantine, threads
-from mailward.domain.inboxes.duplicates import Keys
+from mailward.domain.inboxes.duplicates import Imprint, Keys
 from mailward.domain.inboxes.forwarders import forwarded, taken_from
 from mailward.domain.inboxes.inbound import (
     Arrival,
     InboundEmail,
+    MailContent,
     Status,
     content_of,
     new_mail,
@@ -24,6 +25,7 @@ from mailward.domain.inboxes.inbound import (
     unreadable,
 )
 from mailward.domain.inboxes.inbox import Alias, Inbox
+from mailward.domain.inboxes.reasons import Reason
 from mailward.domain.inboxes.threads import ThreadLink
 from mailward.domain.mail import Delivery, UnreadableMail
 from mailward.domain.shared.memos import RESTORED_AT, Memo
@@ -167,7 +169,8 @@ class Intake:
                     stored[parcel.keys.own] = verdict
             dispatcher = await Dispatcher.load(tx, works, inboxes.values(), set(known.values()))
             restored_at = datetime.fromisoformat(memo.value) if (memo := await restore) else None
-            batch = _Batch(dispatcher, stored, known, proved_threads, restored_at, answer_holds)
+            sources = await _load_sources(tx, parcels, known)
+            batch = _Batch(dispatcher, stored, known, proved_threads, restored_at, answer_holds, sources)
             results = [
                 TryLater("The address has just changed.")
                 if parcel.route in moved
@@ -225,6 +228,23 @@ async def _load_writers_threads(
     return set(await reader.ids(InboundEmail, "thread_key", thread_key=keys, authenticated=True))
 
 
+async def _load_sources(
+    reader: StoreReader, parcels: Sequence[_Parcel], known: Mapping[UUID, UUID]
+) -> dict[Imprint | None, str]:
+    """What brought the stored mails of which these may be changed copies. Most batches have none."""
+    named = [each for each in parcels if each.links and each.links[-1] in known]
+    found = await reader.find(
+        InboundEmail,
+        thread_key=OneOf({known[each.links[-1]] for each in named}),
+        header_id=OneOf({header_id for each in named if (header_id := each.arrival.parsed.header_id)}),
+    )
+    mails = by_key(
+        [each for each in found if each.status is Status.DISPATCHED or duplicates.is_let_in(each.reason)]
+    )
+    contents = await reader.find(MailContent, mail_id=OneOf(mails))
+    return {duplicates.imprint_of(mails[each.mail_id], each.sent_at): each.source for each in contents}
+
+
 def _without_old_lookalikes(
     works: Mapping[UUID, Work], parcels: Sequence[_Parcel], seen: Sequence[InboundEmail]
 ) -> dict[UUID, InboundEmail]:
@@ -250,6 +270,7 @@ class _Batch:
     _restored_at: datetime | None
     # By delivery key.
     _answer_holds: Mapping[UUID, HeldCopy]
+    _sources: dict[Imprint | None, str]
 
     def take(self, work: Work, inbox: Inbox, parcel: _Parcel) -> InboundEmail | TryLater:
         for key in parcel.keys.same:
@@ -295,8 +316,10 @@ class _Batch:
         reason, detail = admission.reason_to_hold(facts), arrival.unreadable_because
         if answer_hold := self._answer_holds.get(mail.delivery_key):
             mail = evolve(mail, cited_thread_key=answer_hold.cited_thread_key)
-            if not answer_hold.by_outsider or reason in (None, *mail_states.TRUSTED_BUT_HELD):
+            if not answer_hold.by_outsider or duplicates.is_let_in(reason):
                 reason, detail = answer_hold.reason, None
+        if duplicates.is_let_in(reason) and self._came_another_way(mail, arrival):
+            reason = Reason.SECOND_COPY
         if reason:
             mail, tallies = mail_states.hold(mail, reason, detail), self._dispatcher.tallies
             if (fuller := quarantine.holding(tallies[inbox.id], mail, work.limits)) is None:
@@ -321,3 +344,7 @@ class _Batch:
         if mail.provider_key:
             self._by_delivery_key[mail.provider_key] = mail
         return mail
+
+    def _came_another_way(self, mail: InboundEmail, arrival: Arrival) -> bool:
+        imprint, source = duplicates.imprint_of(mail, arrival.parsed.sent_at), arrival.delivery.source
+        return imprint is not None and self._sources.setdefault(imprint, source) != source

@@ -127,3 +127,36 @@ async def test_the_keys_of_the_first_release_still_catch_a_replay(world, source)
     world.advance(days=2)
 
     assert (await through(world, desk, raw, source)).id == mail.id
+
+
+def written(desk, subject="My order", date="1 Mar 2024 10:00:00 +0100"):
+    return compose(desk.address, subject=subject, Message_ID="<one@example.com>", Date=date)
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+async def test_a_copy_that_a_server_changed_is_held_until_it_is_released(world, at_once):
+    desk = await world.desk()
+    copies = [
+        through(world, desk, written(desk), "smtp"),
+        through(world, desk, written(desk, "[EXT] My order"), "imap"),
+    ]
+    mails = await asyncio.gather(*copies) if at_once else [await each for each in copies]
+    await world.run_jobs()
+    (held,) = (mail for mail in mails if mail.status is Status.QUARANTINED)
+    assert (held.reason, len(world.transport.sent)) == (Reason.SECOND_COPY, 1)
+
+    await release(world, desk, held)
+    await world.run_jobs()
+    assert len(world.transport.sent) == 2
+
+
+async def test_a_reused_id_or_a_forgery_makes_no_mail_a_second_copy(world):
+    desk = await world.desk()
+    await through(world, desk, written(desk, "Forged"), "resend", proved=False)
+    mails = [
+        await through(world, desk, written(desk), "smtp"),
+        await through(world, desk, written(desk, "Another question"), "smtp"),
+        await through(world, desk, written(desk, "A third", "2 Mar 2024 10:00:00 +0100"), "imap"),
+    ]
+
+    assert [mail.status for mail in mails] == [Status.DISPATCHED] * 3

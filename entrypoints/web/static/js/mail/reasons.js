@@ -17,6 +17,7 @@ export const REASON_GROUPS = {
     rate_limited: ["Rate limited", "warn", "release", "discard"],
     unverified_answer: ["Unverified answer", "warn", "discard", "recordAnswer"],
     surplus_answer: ["Surplus answer", "", "discard", "recordAnswer"],
+    second_copy: ["Second copy", "", "discard", "release"],
     stray_copy: ["Stray copy", "", "discard", "release"],
     unmatched_answer: ["Unmatched answer", "warn", "discard", "release"],
   },
