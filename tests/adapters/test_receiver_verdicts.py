@@ -150,3 +150,19 @@ def test_no_helo_name_can_add_a_pass(text, ending):
 def test_no_signature_can_add_a_pass(written, below):
     assert not vouches(mail(f"mx; {written}", below=f"{below}\n"))
     assert vouches(mail(f"mx; {written}", below="DKIM-Signature: v=1; d=x.example; s=s; b=AA\n ==\n"))
+
+
+@pytest.mark.parametrize(
+    "hop",
+    [
+        "by smtp.gmail.com with ESMTPSA id a1",
+        "by gmailapi.google.com with HTTPREST",
+        "by smtp-relay.gmail.com with ESMTPS",
+    ],
+)
+def test_a_verdict_that_a_colleague_handed_in_to_google_counts_for_nothing(hop):
+    received = f"Received: from laptop ([192.0.2.7])\n        {hop}; 1 Mar 2024 10:00:00 +0100\n"
+    delivered = b"Received: by 2002:a05:6214:586:0:0:0:0 with SMTP id b2\r\n"
+
+    assert vouches(delivered + mail(GOOGLE, below=received), "google")
+    assert not vouches(delivered + received.encode() + mail(GOOGLE), "google")

@@ -20,6 +20,9 @@ _SERVICES = {
     "fastmail": r"[a-z0-9-]+\.messagingengine\.com",
     **dict.fromkeys(("microsoft", "mx.microsoft.com"), r"(mx\.microsoft\.com)?"),
 }
+_GOOGLES_SUBMISSION = re.compile(
+    rb"(?i)\sby\s+(?:smtp(?:-relay)?\.(?:gmail|googlemail)\.com|gmailapi\.google\.com)\s"
+)
 _NAME = re.compile(r"([\w.-]++)(?: \d+)? ?(?:\([^();]*\) ?)?;")
 _RESULT_START = re.compile(r"; ?(spf|dkim|dmarc) ?= ?(\w*)")
 _COMMENT = re.compile(r"\([^()]*\)")
@@ -33,10 +36,18 @@ def receiver_verdict(
     headers = read_headers(raw, _HEADER)
     if headers is None or _HEADER not in headers.fields:
         return None
+    if _is_a_submitters(headers):
+        return None
     if not (envelope_is_plain(headers, return_path) and signatures_are_plain(headers)):
         return None
     results = _results_of(headers, receiver.strip().lower())
     return _verdict(results, author_domain, return_path) if results else None
+
+
+def _is_a_submitters(headers: RawHeaders) -> bool:
+    """Google adds no verdict to some mail within a domain. One below its sender's login is the sender's."""
+    above = headers.names[: headers.names.index(_HEADER)].count(b"received")
+    return any(_GOOGLES_SUBMISSION.search(value) for _, value in headers.fields.get(b"received", [])[:above])
 
 
 def _results_of(headers: RawHeaders, receiver: str) -> str | None:
