@@ -7,7 +7,6 @@ from attrs import evolve, frozen
 
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import Arrival, InboundEmail, Status, digest
-from mailward.domain.inboxes.reasons import Reason
 
 # A server that missed our answer to a mail sends it again within this time.
 RETRY_HOURS = timedelta(hours=6)
@@ -90,8 +89,3 @@ def imprint_of(mail: InboundEmail, sent_at: datetime | None) -> Imprint | None:
     if mail.authenticated and not (mail.automatic or mail.imported) and mail.header_id and sent_at:
         return Imprint(mail.inbox_id, mail.sender, mail.header_id, sent_at)
     return None
-
-
-def is_let_in(reason_held: Reason | None) -> bool:
-    """Now, or by itself once a pause or the like is over."""
-    return reason_held is None or reason_held in mail_states.TRUSTED_BUT_HELD

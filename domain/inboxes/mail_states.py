@@ -358,3 +358,8 @@ def _with_its_waits(before: InboundEmail, after: InboundEmail) -> InboundEmail:
     if after.reason and after.reason in _WAITS and after.reason not in after.waited_for:
         after = evolve(after, waited_for=(*after.waited_for, after.reason))
     return after
+
+
+def is_let_in(reason_held: Reason | None) -> bool:
+    """Now, or by itself once a pause or the like is over."""
+    return reason_held is None or reason_held in TRUSTED_BUT_HELD

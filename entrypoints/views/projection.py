@@ -31,6 +31,8 @@ def view(kind: type[V], *records: object, **given: Any) -> V:
 def _recipe(kind: type, record_kinds: tuple[type, ...], given: tuple[str, ...]) -> tuple[list[_Pick], _Pick]:
     """What to take from each record, and how to put all values in the order of the view's fields."""
     wanted, names, getters = fields_dict(kind), list(given), []
+    if unknown := set(given) - wanted.keys():
+        raise TypeError(f"{kind.__name__} has no field {min(unknown)}")
     for each in record_kinds:
         taken = [name for name in fields_dict(each) if name in wanted and name not in names]
         getters.append(_picker(attrgetter, taken))

@@ -144,8 +144,8 @@ class Wakeups:
         self, work: Work, conversation_id: UUID, brief: Brief | None, claimant: Claimant | None
     ) -> _Step:
         tx = work.tx
-        agent_id = (await work.owned(Conversation, conversation_id, "conversation")).agent_id
-        tx.read_ahead(*ahead.agent(agent_id))
+        conversation = await work.owned(Conversation, conversation_id, "conversation")
+        tx.read_ahead(*ahead.agent(conversation.agent_id))
         await reconcile(work)
         live = tx.first(Run, conversation_id=conversation_id, state=OneOf(LIVE))
         session, health = tx.get(ThreadSession, conversation_id), read_health(tx)
@@ -153,10 +153,9 @@ class Wakeups:
         # Only the ends of the line are loaded until something changes, so a flood in one thread stays cheap.
         waiting_messages = tx.find(messages, oldest(MAX_WAITING_MESSAGES))
         first_mail, last_mail = tx.first(mails, oldest(1)), tx.first(mails, newest(1))
-        conversation = await work.owned(Conversation, conversation_id, "conversation")
         if not (await waiting_messages or await last_mail):
             return None
-        agent, inbox = await _agent_and_inbox(work, agent_id)
+        agent, inbox = await _agent_and_inbox(work, conversation.agent_id)
         tx.read_ahead(*ahead.start(inbox) if inbox else ())
         is_mail = surface_of(conversation) is Surface.EMAIL
         place = _Place(

@@ -158,8 +158,8 @@ async def _changed(work: Work, inbox: Inbox, changes: InboxChanges) -> Inbox:
 
 async def overview(core: Core, owner_id: UUID, agent_id: UUID) -> Overview:
     async with core.store.read() as reader:
-        (only,) = await _overviews(reader, [await inbox_of(reader, owner_id, agent_id)])
-        return only
+        inbox = await inbox_of(reader, owner_id, agent_id)
+    return await overview_of(core, inbox)
 
 
 async def overviews(core: Core, owner_id: UUID) -> list[Overview]:

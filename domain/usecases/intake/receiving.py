@@ -56,6 +56,9 @@ class _Parcel:
     links: tuple[UUID, ...]
     recipients_links: tuple[UUID, ...]
 
+    def repeated_in(self, stored: Mapping[UUID, InboundEmail]) -> InboundEmail | None:
+        return next(filter(None, map(stored.get, self.keys.same)), None)
+
 
 class Intake:
     def __init__(self, core: Core, reader: MailReader, sender_check: SenderCheck, seals: SealCheck) -> None:
@@ -169,7 +172,7 @@ class Intake:
                     stored[parcel.keys.own] = verdict
             dispatcher = await Dispatcher.load(tx, works, inboxes.values(), set(known.values()))
             restored_at = datetime.fromisoformat(memo.value) if (memo := await restore) else None
-            sources = await _load_sources(tx, parcels, known)
+            sources = await _load_sources(tx, parcels, known, stored)
             batch = _Batch(dispatcher, stored, known, proved_threads, restored_at, answer_holds, sources)
             results = [
                 TryLater("The address has just changed.")
@@ -195,11 +198,7 @@ async def _as_copy(
     holds: Mapping[UUID, HeldCopy],
 ) -> InboundEmail | HeldCopy | None:
     """What it is, if it is the copy of a mail that was written to somebody else."""
-    if (
-        parcel.route.stands_in
-        or parcel.arrival.unreadable_because
-        or any(key in stored for key in parcel.keys.same)
-    ):
+    if parcel.route.stands_in or parcel.arrival.unreadable_because or parcel.repeated_in(stored):
         return None
     joins = threads.joined_thread(parcel.links, known) is not None
     arrival, came_to = parcel.arrival, parcel.route.address
@@ -229,17 +228,22 @@ async def _load_writers_threads(
 
 
 async def _load_sources(
-    reader: StoreReader, parcels: Sequence[_Parcel], known: Mapping[UUID, UUID]
+    reader: StoreReader,
+    parcels: Sequence[_Parcel],
+    known: Mapping[UUID, UUID],
+    stored: Mapping[UUID, InboundEmail],
 ) -> dict[Imprint | None, str]:
     """What brought the stored mails of which these may be changed copies. Most batches have none."""
-    named = [each for each in parcels if each.links and each.links[-1] in known]
+    named = [
+        each for each in parcels if each.links and each.links[-1] in known and not each.repeated_in(stored)
+    ]
     found = await reader.find(
         InboundEmail,
         thread_key=OneOf({known[each.links[-1]] for each in named}),
         header_id=OneOf({header_id for each in named if (header_id := each.arrival.parsed.header_id)}),
     )
     mails = by_key(
-        [each for each in found if each.status is Status.DISPATCHED or duplicates.is_let_in(each.reason)]
+        [each for each in found if each.status is Status.DISPATCHED or mail_states.is_let_in(each.reason)]
     )
     contents = await reader.find(MailContent, mail_id=OneOf(mails))
     return {duplicates.imprint_of(mails[each.mail_id], each.sent_at): each.source for each in contents}
@@ -273,9 +277,8 @@ class _Batch:
     _sources: dict[Imprint | None, str]
 
     def take(self, work: Work, inbox: Inbox, parcel: _Parcel) -> InboundEmail | TryLater:
-        for key in parcel.keys.same:
-            if earlier := self._by_delivery_key.get(key):
-                return earlier
+        if earlier := parcel.repeated_in(self._by_delivery_key):
+            return earlier
         arrival = parcel.arrival
         mail = new_mail(
             arrival,
@@ -316,9 +319,9 @@ class _Batch:
         reason, detail = admission.reason_to_hold(facts), arrival.unreadable_because
         if answer_hold := self._answer_holds.get(mail.delivery_key):
             mail = evolve(mail, cited_thread_key=answer_hold.cited_thread_key)
-            if not answer_hold.by_outsider or duplicates.is_let_in(reason):
+            if not answer_hold.by_outsider or mail_states.is_let_in(reason):
                 reason, detail = answer_hold.reason, None
-        if duplicates.is_let_in(reason) and self._came_another_way(mail, arrival):
+        if mail_states.is_let_in(reason) and self._came_another_way(mail, arrival):
             reason = Reason.SECOND_COPY
         if reason:
             mail, tallies = mail_states.hold(mail, reason, detail), self._dispatcher.tallies
