@@ -28,6 +28,7 @@ from mailward.domain.replies.answers import (
     time_written,
 )
 from mailward.domain.replies.reply import is_own_id
+from mailward.domain.usecases.replies import early_reports
 from mailward.domain.usecases.replies.person_answers import Match, find_thread, match_in, record
 from mailward.domain.usecases.shared.core import Work, found
 from mailward.ports.store import Not, OneOf
@@ -95,7 +96,7 @@ async def take_copy(
     if matches := await _matches(work, answers_in(mail, content, others, written_at)):
         if mail.authenticated:
             for match in matches:
-                await record(work, match)
+                await _record(work, match)
         elif not all(each.recorded and each.recorded.text == each.answer.text for each in matches):
             has_room = await _has_room_for_unproved(work, inbox, in_batch)
             reason = Reason.UNVERIFIED_ANSWER if has_room else Reason.SURPLUS_ANSWER
@@ -189,7 +190,7 @@ async def take_sent(work: Work, inbox: Inbox, arrival: Arrival, came_to: str) ->
     answers = answers_in(mail, content, addresses((*parsed.to, *parsed.cc)), filed_at)
     matches = await _matches(work, answers)
     for match in matches:
-        await record(work, match)
+        await _record(work, match)
     is_the_agents = any(each.recorded and not each.recorded.written_by for each in matches)
     if parsed.references and filed_at > work.now - KEPT_FOR and not is_the_agents:
         work.tx.save(*answers)
@@ -200,7 +201,7 @@ async def apply_earlier_answer(work: Work, mail: InboundEmail) -> InboundEmail:
     answers = await work.tx.find(PersonAnswer, inbox_id=mail.inbox_id, recipient=mail.sender)
     for answer in sorted(answers, key=lambda each: each.written_at):
         if mail.header_id in answer.reference_ids:
-            await record(work, found(await match_in(work, answer, mail.thread_key), "thread"))
+            await _record(work, found(await match_in(work, answer, mail.thread_key), "thread"))
     return found(await work.tx.get(InboundEmail, mail.id), "mail") if answers else mail
 
 
@@ -213,7 +214,12 @@ async def accept_unverified(work: Work, mail: InboundEmail) -> None:
         raise conflict("The thread that this answered is gone, so it can only be discarded.")
     work.save_mail(mail_states.discard(mail, work.now))
     for match in matches:
-        await record(work, match)
+        await _record(work, match)
+
+
+async def _record(work: Work, match: Match) -> None:
+    await record(work, match)
+    await early_reports.apply_to(work, match.answer)
 
 
 def _is_by_hand(work: Work, mail: InboundEmail) -> bool:

@@ -37,6 +37,7 @@ from mailward.domain.usecases.intake.dispatch import Dispatcher, admission_facts
 from mailward.domain.usecases.intake.postmaster import postmaster_route, stand_in_for
 from mailward.domain.usecases.intake.routing import Route, Routes
 from mailward.domain.usecases.intake.sender_proofs import SenderProofs
+from mailward.domain.usecases.replies import early_reports
 from mailward.domain.usecases.replies.suppressions import apply_report
 from mailward.domain.usecases.shared.core import Core, Work, found
 from mailward.domain.workflows.workflow import Trigger
@@ -82,8 +83,10 @@ class Intake:
         if not routes:
             return []
         arrival = await self._examine(delivery)
-        if arrival.parsed.report:
-            await apply_report(self._core, arrival.parsed.report)
+        if report := arrival.parsed.report:
+            for owner_id in {route.owner_id for route, _ in routes.values()}:
+                await early_reports.keep(self._core, owner_id, report)
+            await apply_report(self._core, report)
         sender, chain = sole_author(arrival.parsed) or "", threads.chain(arrival.parsed)
         stored = [
             self._batcher.submit(

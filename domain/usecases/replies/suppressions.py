@@ -10,7 +10,7 @@ from mailward.domain.replies.reply_states import MAX_DETAIL_LENGTH, after_report
 from mailward.domain.shared.text import one_line, storable
 from mailward.domain.usecases.replies.person_answers import save_reported
 from mailward.domain.usecases.replies.reply_records import save_reply
-from mailward.domain.usecases.shared.core import Core
+from mailward.domain.usecases.shared.core import Core, Work
 from mailward.domain.usecases.shared.paging import Page, PageRequest, newest_page
 from mailward.ports.store import Not, OneOf, where
 
@@ -38,18 +38,21 @@ async def _apply(core: Core, report: DeliveryReport, sent: SentId) -> None:
     named = {normal_address(address) for address in report.recipients}
     async with core.locked(sent.owner_id) as work:
         reply = await work.tx.get(Reply, sent.reply_id)
-        if reply is None or (named and reply.recipient not in named):
-            return
-        detail = one_line(storable(report.detail), MAX_DETAIL_LENGTH)
-        reported = after_report(reply, report.trouble, detail, work.now)
-        if reported != reply and reply.written_by:
-            await save_reported(work, reported)
-        elif reported != reply:
-            await save_reply(work, reported)
-        # A repeat must not undo the owner's clearing.
-        if reported.trouble is not reply.trouble and report.trouble in _SUPPRESSING:
-            key = suppression_id(reply.owner_id, reply.recipient)
-            work.tx.save(Suppression(key, reply.owner_id, reply.recipient, report.trouble, detail, work.now))
+        if reply and (reply.recipient in named or not named):
+            await mark_trouble(work, reply, report.trouble, report.detail)
+
+
+async def mark_trouble(work: Work, reply: Reply, trouble: Trouble, said: str) -> None:
+    detail = one_line(storable(said), MAX_DETAIL_LENGTH)
+    reported = after_report(reply, trouble, detail, work.now)
+    if reported != reply and reply.written_by:
+        await save_reported(work, reported)
+    elif reported != reply:
+        await save_reply(work, reported)
+    # A repeat must not undo the owner's clearing.
+    if reported.trouble is not reply.trouble and trouble in _SUPPRESSING:
+        key = suppression_id(reply.owner_id, reply.recipient)
+        work.tx.save(Suppression(key, reply.owner_id, reply.recipient, trouble, detail, work.now))
 
 
 async def suppressed_addresses(core: Core, owner_id: UUID, request: PageRequest) -> Page[Suppression]:

@@ -351,6 +351,20 @@ async def test_an_answer_that_bounces_needs_a_person_again(world, remedy):
     )
 
 
+@pytest.mark.parametrize("copy", [by_bcc, in_sent])
+@pytest.mark.parametrize("about", ["<a@x>", "<guessed@x>", "another recipient", "another owner"])
+async def test_a_bounce_that_overtakes_the_answers_copy_counts_all_the_same(world, copy, about):
+    desk = await world.desk()
+    mail = await escalated(world, desk)
+    parts = {"recipient": "other@example.com"} if about == "another recipient" else {}
+    came_to = await world.desk() if about == "another owner" else desk
+    await mail_report(world, came_to, about if about.startswith("<") else "<a@x>", **parts)
+    await copy(world, desk, await answer(world, desk, mail, Message_ID="<a@x>"))
+
+    expected = Reason.DELIVERY_FAILED if about == "<a@x>" else Reason.ANSWERED_BY_PERSON
+    assert await reason_of(world, mail) is expected
+
+
 async def test_held_mail_is_unanswered_again_once_its_answer_bounces(world):
     desk = await world.desk()
     await world.change(desk, paused=True)
