@@ -39,6 +39,26 @@ def test_the_box_finds_a_word_while_it_is_typed_and_escape_ends_the_search(page,
     assert refused == []
 
 
+def test_news_of_the_team_does_not_wipe_a_search_that_is_being_typed(page, product):  # noqa: F811
+    desk = product.desk("mcp")
+    product.send(desk, subject="Refund")
+    product.send(desk, subject="Lamp")
+    page.clock.install()
+    held = []
+    page.route("**/api/people", lambda route: held.append(route), times=1)
+    with page.expect_request("**/api/people"):
+        visit(page, desk)
+    desk.api.ok("POST", "/api/members", {"email": f"{desk.inbox_id}@shop.example", "role": "reviewer"})
+
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 60)
+    page.get_by_role("searchbox").fill("refund")
+    held[0].continue_()
+    expect(page.get_by_role("button", name="Mine")).to_be_visible()
+    expect(page.get_by_role("searchbox")).to_have_value("refund")
+    page.clock.resume()
+    expect(page.locator(".row")).to_have_count(1)
+
+
 def test_a_slip_is_undone_and_a_released_stranger_stays_marked(page, product):  # noqa: F811
     desk = product.desk("mcp")
     product.send_raw(compose(desk.address, f"CEO <{SPOOFED}>"), desk.address, SPOOFED)

@@ -20,11 +20,14 @@ export function searchBox(label, onSearch) {
     input.value = "";
     onSearch("");
   });
+  let shown = "";
   return {
     input,
     query,
+    // A redraw with the same query must leave alone what has been typed since.
     show(asked) {
-      if (asked !== query()) input.value = asked.replace(/\*$/, "");
+      if (asked !== shown && asked !== query()) input.value = asked.replace(/\*$/, "");
+      shown = asked;
     },
   };
 }
