@@ -426,6 +426,7 @@ def test_an_address_is_checked_bought_and_given_up_only_after_a_warning(page, pr
     press(page, "New random address")
     expect(page.get_by_role("dialog")).to_contain_text("You paid for that name")
     confirm(page, "Change the address")
+    expect(name).to_have_value("")
     press(page, "Take back")
     confirm(page, "Take it")
     expect(page.locator(".copyable")).to_have_text("lamp_orders@agents.example")

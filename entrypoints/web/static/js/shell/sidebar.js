@@ -95,7 +95,8 @@ function switchTheme() {
 }
 
 async function signOut() {
-  await api.post("/signout");
+  // First, since another request may find the session ended and leave the page before this one is answered.
   forgetUnsent();
+  await api.post("/signout");
   location.assign("/signin");
 }
