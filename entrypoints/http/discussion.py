@@ -103,8 +103,18 @@ def message_view(entry: tuple[Message, Reply | None]) -> MessageView:
         reply_state=reply.state if reply else None,
         refunded=reply.refunded if reply else None,
         withdrawn=reply.withdrawn if reply else None,
-        explanation=explanation(message.reason, message.detail) or message.detail,
+        explanation=_explanation(message),
     )
+
+
+def _explanation(message: Message) -> str | None:
+    """Listing shows an agent its mail but no message, so the mail's wording would mislead here."""
+    if message.reason is Reason.AWAITING_AGENT:
+        return (
+            "Not read yet: your agent gets this with its next claim. If it only lists mail, "
+            "have it call claim, which any of its keys can, or answer the sender yourself."
+        )
+    return explanation(message.reason, message.detail) or message.detail
 
 
 @route("GET", THREAD + "/agent-session")

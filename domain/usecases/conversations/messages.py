@@ -10,6 +10,7 @@ from mailward.domain.agents.conversations import (
     Conversation,
     EventOrigin,
     Message,
+    Surface,
     surface_of,
 )
 from mailward.domain.agents.run import Run
@@ -52,6 +53,8 @@ async def post(
         return earlier
     waiting = work.tx.count(Message, conversation_id=conversation.id, reason=OneOf(AWAITS_START))
     agent = await work.owned(Agent, conversation.agent_id, "agent")
+    if agent.runtime is Runtime.MCP and surface_of(conversation) is not Surface.EMAIL:
+        raise conflict("An agent that polls never reads a chat. Write to it in a mail's discussion instead.")
     if await waiting >= MAX_WAITING_MESSAGES:
         raise conflict(f"{MAX_WAITING_MESSAGES} messages already wait for the agent.")
     if agent.runtime is Runtime.MODEL:

@@ -8,7 +8,10 @@ from mailward.domain.agents.conversations import EventOrigin, Message
 from mailward.domain.agents.model import FailureKind, ModelFailure, Usage
 from mailward.domain.inboxes.inbox import ReplyPolicy
 from mailward.domain.inboxes.reasons import Reason
+from mailward.domain.money.ledger import Entry
 from mailward.domain.replies.reply import Reply
+from mailward.domain.usecases.conversations import chat
+from mailward.domain.usecases.conversations.messages import Posting
 from mailward.domain.usecases.intake import triage
 from mailward.domain.usecases.operations import housekeeping
 from mailward.domain.usecases.replies.escalation import resolve
@@ -117,3 +120,14 @@ async def test_the_owners_words_come_in_the_order_that_they_were_written(world, 
         assert len(claim["context"]) <= MAX_CHARACTERS
         assert not (await world.act(agent, "get_inbound", inboundId=mail.id)).get("redraft")
         await world.services.webhook_agent.finish(agent, "Noted.")
+
+
+async def test_a_chat_message_that_a_polling_agent_could_never_read_is_refused_and_free(world):
+    desk = await world.desk("mcp")
+    made = await chat.create(world.core, desk.owner.owner_id, desk.agent.id, "")
+    entries = await world.all(Entry)
+
+    with refused("resource_conflict", "discussion"):
+        await chat.post(world.core, desk.owner.owner_id, made.conversation.id, Posting("Hello?"))
+
+    assert (await world.all(Entry), await world.all(Message)) == (entries, [])

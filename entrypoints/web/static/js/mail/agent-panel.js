@@ -28,7 +28,7 @@ export function agentPanel({ first, selectedId }) {
       first,
       agentName: inbox.name,
       label: "Tell the agent",
-      hint: "Never sent to the sender",
+      hint: `Never sent to the sender${inbox.runtime === "mcp" ? ". Read only when your agent claims mail" : ""}`,
       intro,
       extra: () => ({ selectedInboundId: selectedId() }),
     });
