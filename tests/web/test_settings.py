@@ -172,3 +172,33 @@ def test_the_next_owner_at_a_browser_lands_in_their_own_mailbox(page, product):
 
     unnamed = product.cli("login")
     assert unnamed.returncode != 0 and "--owner" in unnamed.stderr and "token" not in unnamed.stdout
+
+
+def test_the_alerts_page_asks_before_it_replaces_what_the_operator_has_set(page, product):
+    owner = product.owner()
+    email = owner.ok("GET", "/api/me")["email"]
+    product.desk("mcp", api=owner)
+    sign_in(page.context, owner)
+    page.goto("/alerts")
+    expect(page.get_by_role("radio", name="At once")).to_be_checked()
+
+    product.cli("alerts", "set", "never", "--owner", email)
+    press(page, "Save alerts")
+    expect(page.get_by_role("radio", name="Never")).to_be_checked()
+
+    product.cli("alerts", "set", "daily", "--owner", email)
+    page.get_by_role("radio", name="At once").check()
+    press(page, "Save alerts")
+    expect(page.get_by_role("dialog")).to_contain_text("Daily")
+    assert owner.ok("GET", "/api/me/alerts")["frequency"] == "daily"
+    confirm(page, "Replace it with mine")
+    expect(page.get_by_role("row").filter(has_text=email)).not_to_contain_text("Off")
+    assert owner.ok("GET", "/api/me/alerts")["frequency"] == "at_once"
+
+    product.cli("owner", "email", f"theirs-{email}", "--owner", email)
+    page.get_by_label("Email address").fill(f"mine-{email}")
+    page.get_by_label("Current password").fill(PASSWORD)
+    press(page, "Change address")
+    expect(page.get_by_role("dialog")).to_contain_text(f"theirs-{email}")
+    confirm(page, "Replace it with mine")
+    expect(page.get_by_text(f"mine-{email} is told")).to_be_visible()

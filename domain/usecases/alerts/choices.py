@@ -9,9 +9,10 @@ from mailward.domain.accounts.people import Member, Role
 from mailward.domain.addresses.spelling import normal_address
 from mailward.domain.alerts.recipients import Frequency, Recipient
 from mailward.domain.errors import conflict, invalid
+from mailward.domain.shared.edits import Seen, require_seen
 from mailward.domain.usecases.accounts.owners import OWNERS_LOCK
 from mailward.domain.usecases.alerts.reach import Obstacle
-from mailward.domain.usecases.alerts.recipient_records import recipient_for, start_afresh
+from mailward.domain.usecases.alerts.recipient_records import recipient_for, recipient_of, start_afresh
 from mailward.domain.usecases.alerts.telling import Alerts
 from mailward.domain.usecases.shared.core import Core, found
 from mailward.domain.usecases.shared.people import people_of
@@ -24,6 +25,16 @@ class Standing:
     to: str
     recipient: Recipient
     obstacle: Obstacle | None = None
+
+
+@frozen
+class _Choice:
+    frequency: Frequency
+
+
+@frozen
+class _Address:
+    email: str
 
 
 async def of_people(alerts: Alerts, owner_id: UUID) -> list[Standing]:
@@ -74,20 +85,28 @@ async def as_person(core: Core, caller: OwnerCaller, typed: str) -> OwnerCaller:
     return caller if person.role is Role.OWNER else evolve(caller, member=person)
 
 
-async def choose(core: Core, caller: OwnerCaller, frequency: Frequency) -> None:
+async def choose(
+    core: Core, caller: OwnerCaller, frequency: Frequency | None, seen: Seen | None = None
+) -> None:
+    """With no frequency the choice stays, and only an alert that has failed is tried again."""
     async with core.locked(caller.owner_id) as work:
         if caller.member_id:
             await work.owned(Member, caller.member_id, "member")
+        before = await recipient_of(work, caller.person_id)
+        require_seen(_Choice(before.frequency), seen, _Choice)
         await start_afresh(work, caller.person_id, frequency)
-        work.audit(caller, "alerts.changed", caller.person_id, frequency)
+        work.audit(caller, "alerts.changed", caller.person_id, frequency or before.frequency)
 
 
-async def change_owner_address(core: Core, caller: OwnerCaller, typed: str) -> Owner:
+async def change_owner_address(
+    core: Core, caller: OwnerCaller, typed: str | None, seen: Seen | None = None
+) -> Owner:
     """The owner signs in with it, and gets their alerts at it."""
     caller.require(Role.OWNER)
-    if (email := normal_address(typed)) is None:
-        raise invalid("email", "is not an email address")
     async with core.locked(caller.owner_id) as work:
+        if (email := work.owner.email if typed is None else normal_address(typed)) is None:
+            raise invalid("email", "is not an email address")
+        require_seen(_Address(work.owner.email), seen, _Address)
         if email == work.owner.email:
             return work.owner
         await work.tx.lock_names([OWNERS_LOCK])

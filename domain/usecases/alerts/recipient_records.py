@@ -14,6 +14,10 @@ def recipient_for(owner_id: UUID, person_id: UUID) -> Recipient:
     return Recipient(person_id, owner_id, None if person_id == owner_id else person_id)
 
 
+async def recipient_of(work: Work, person_id: UUID) -> Recipient:
+    return await work.tx.get(Recipient, person_id) or recipient_for(work.owner.id, person_id)
+
+
 async def zone_of(reader: StoreReader, owner_id: UUID) -> str:
     """An account's morning is that of its oldest inbox."""
     inbox = await reader.first(Inbox, oldest(1), owner_id=owner_id)
@@ -21,6 +25,6 @@ async def zone_of(reader: StoreReader, owner_id: UUID) -> str:
 
 
 async def start_afresh(work: Work, person_id: UUID, frequency: Frequency | None = None) -> None:
-    recipient = await work.tx.get(Recipient, person_id) or recipient_for(work.owner.id, person_id)
+    recipient = await recipient_of(work, person_id)
     zone = await zone_of(work.tx, work.owner.id)
     work.tx.save(afresh(recipient, frequency or recipient.frequency, work.now, zone))

@@ -2,6 +2,7 @@ from attrs import field, frozen
 
 from mailward.domain.addresses.spelling import MAX_ADDRESS_LENGTH
 from mailward.domain.alerts.recipients import Frequency
+from mailward.domain.shared.edits import Edit
 from mailward.domain.shared.wire import spec
 from mailward.domain.usecases.accounts import sign_in
 from mailward.domain.usecases.alerts import choices
@@ -18,8 +19,8 @@ route = Routes("alerts")
 
 
 @frozen
-class AlertChoice:
-    frequency: Frequency
+class AlertChoice(Edit):
+    frequency: Frequency | None = None
 
 
 @frozen
@@ -28,8 +29,8 @@ class OwnAddress:
 
 
 @frozen
-class AddressChange:
-    email: str = field(metadata=spec(most=MAX_ADDRESS_LENGTH))
+class AddressChange(Edit):
+    email: str | None = field(default=None, metadata=spec(most=MAX_ADDRESS_LENGTH))
     current_password: str = field(default="", repr=False, metadata=spec("Needed once the owner has one."))
 
 
@@ -42,7 +43,7 @@ async def get_alerts(alerts: Alerts, caller: Reviewer) -> AlertStatus:
 @route("PATCH", "/api/me/alerts")
 async def choose_alerts(core: Core, alerts: Alerts, caller: Reviewer, body: AlertChoice) -> AlertStatus:
     """Choose how often to get alerts. One that has failed is tried again."""
-    await choices.choose(core, caller, body.frequency)
+    await choices.choose(core, caller, body.frequency, body.seen)
     return alert_status(await choices.of_person(alerts, caller))
 
 
@@ -52,7 +53,7 @@ async def change_own_address(
 ) -> OwnAddress:
     """Change the address at which the owner signs in and gets alerts."""
     await sign_in.require_password(core, passwords, caller, body.current_password)
-    return OwnAddress((await choices.change_owner_address(core, caller, body.email)).email)
+    return OwnAddress((await choices.change_owner_address(core, caller, body.email, body.seen)).email)
 
 
 @route("GET", "/api/alerts")

@@ -1,6 +1,7 @@
 import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { h } from "../lib/dom.js";
+import { saveEdit } from "../lib/edits.js";
 import { fullTime } from "../lib/format.js";
 import { choices, form } from "../lib/forms.js";
 import { askBeforeLeaving } from "../lib/leaving.js";
@@ -23,7 +24,8 @@ const trouble = ({ problem, nextTryAt }) =>
 
 function own(status, reload) {
   async function save({ frequency }) {
-    await api.patch("/api/me/alerts", { frequency });
+    const shown = (_, theirs) => ["How often", FREQUENCIES[theirs][0]];
+    await saveEdit("/api/me/alerts", status, { frequency }, { shown });
     toast("Alerts saved");
     await reload();
   }

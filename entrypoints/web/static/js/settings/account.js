@@ -1,6 +1,7 @@
 import { api } from "../lib/api.js";
 import { boot } from "../lib/boot.js";
 import { h } from "../lib/dom.js";
+import { saveEdit } from "../lib/edits.js";
 import { field, form, input } from "../lib/forms.js";
 import { toast } from "../lib/toasts.js";
 import { card } from "../shell/shell.js";
@@ -9,8 +10,8 @@ export const ADDRESS_USE = "You sign in with it, and your alerts go to it.";
 
 export function ownAddressForm(reload) {
   const { me } = boot;
-  async function save(values) {
-    me.email = (await api.patch("/api/me", values)).email;
+  async function save({ email, currentPassword }) {
+    me.email = (await saveEdit("/api/me", me, { email }, { also: { currentPassword } })).email;
     toast("Address saved");
     await reload();
   }
