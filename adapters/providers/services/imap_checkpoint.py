@@ -37,10 +37,20 @@ class Summary:
 
     @property
     def written(self) -> float:
-        with suppress(ValueError, OverflowError):
-            if parts := parsedate_tz(self.header("Date") or ""):
-                return mktime_tz(parts)
-        return self.arrived
+        """A server's stamp overrules an earlier Date, since the writer's clock may be wrong."""
+        return max(filter(None, (_seconds(self.header("Date")), self.stamped)), default=self.arrived)
+
+    @property
+    def stamped(self) -> float | None:
+        """When the last server took it. The topmost Received header ends in that time."""
+        return _seconds((self.header("Received") or "").rpartition(";")[2])
+
+
+def _seconds(text: str | None) -> float | None:
+    with suppress(ValueError, OverflowError):
+        if parts := parsedate_tz(text or ""):
+            return mktime_tz(parts)
+    return None
 
 
 @frozen
@@ -61,6 +71,8 @@ class Checkpoint:
     reached: float
     marks: tuple[str, ...]
     waiting: Mapping[int, Waiting] = field(factory=dict)
+    # The mailbox may have moved, and its old mail may still be coming in, with new arrival times.
+    was_renumbered: bool = False
 
     @classmethod
     def load(cls, text: str) -> "Checkpoint":
@@ -74,7 +86,8 @@ class Checkpoint:
 
     def predates(self, mail: Summary) -> bool:
         """True for old mail that somebody moved into the folder, which gives it a new UID."""
-        return mail.arrived < self.started - _CLOCK_SKEW
+        stamped = mail.stamped if self.was_renumbered else None
+        return min(mail.arrived, stamped or mail.arrived) < self.started - _CLOCK_SKEW
 
     def without(self, uid: int) -> "Checkpoint":
         waiting = {other: entry for other, entry in self.waiting.items() if other != uid}

@@ -96,7 +96,8 @@ async def _renumbered(folder: Folder, validity: int, earlier: Checkpoint) -> Che
     waiting: dict[int, Waiting] = {}
     async for mails in _summaries(folder, recent):
         waiting |= await asyncio.to_thread(earlier.unread, mails)
-    return evolve(earlier, validity=validity, uid=max(latest + recent, default=0), waiting=waiting)
+    uid = max(latest + recent, default=0)
+    return evolve(earlier, validity=validity, uid=uid, waiting=waiting, was_renumbered=True)
 
 
 async def _summaries(folder: Folder, uids: list[int]) -> AsyncIterator[list[Summary]]:

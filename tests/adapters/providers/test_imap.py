@@ -26,6 +26,10 @@ def mail(subject, written=None, body="Hello"):
     return f"Subject: {subject}\r\nDate: {date}\r\nFrom: customer@example.org\r\n\r\n{body}\r\n".encode()
 
 
+def received(raw, moment):
+    return raw.replace(b"\r\n", f"\r\nReceived: by mx.example;\r\n {format_datetime(moment)}\r\n".encode(), 1)
+
+
 def subjects(sink):
     return [
         delivery.raw.split(b"\r\n")[0].removeprefix(b"Subject: ").decode() for delivery in sink.deliveries
@@ -110,11 +114,18 @@ async def test_a_renumbered_folder_gives_only_what_is_new(mailbox, sink, keeps_t
         client.delete_folder("Büro Mail")
         client.create_folder("Büro Mail")
         client.append("Büro Mail", mail("missed"))
+        client.append("Büro Mail", received(mail("wrong clock", LAST_YEAR), datetime.now(UTC)))
         dates = {"date": LAST_YEAR} if keeps_times else {}
         client.multiappend("Büro Mail", [{"msg": raw, **dates} for raw in ancient])
     mailbox.add(recent, answered, mail("last"), folder="Büro Mail")
     await read_up_to("last", url, sink)
-    assert subjects(sink) == ["answered", "missed", "last"]
+    assert subjects(sink) == ["answered", "missed", "wrong clock", "last"]
+
+    copied_late = received(mail("copied late", LAST_YEAR), LAST_YEAR)
+    new = received(received(mail("new", LAST_YEAR), LAST_YEAR), datetime.now(UTC))
+    mailbox.add(copied_late, new, mail("unstamped", LAST_YEAR), folder="Büro Mail")
+    await read_up_to("unstamped", url, sink)
+    assert subjects(sink)[4:] == ["new", "unstamped"]
 
 
 @pytest.mark.parametrize("error", [TryLater("DNS is down."), RuntimeError("secret words")])
