@@ -26,8 +26,10 @@ def test_an_owner_makes_a_key_that_only_claims_and_coaches_its_agent(product):
         page.goto(f"/email?inbox={desk.inbox_id}&email={mail['id']}&view=agent")
         page.get_by_role("textbox", name="Tell the agent").fill("Offer a voucher.")
         page.keyboard.press("Enter")
-        expect(page.locator(".agent-body")).to_contain_text("has not answered yet")
+        expect(page.locator(".composer")).to_contain_text("Read only when your agent claims mail")
+        expect(page.locator(".by-owner")).to_contain_text("If it only lists mail, have it call claim")
         claim = Api(product.url, token).ok("POST", "/api/actions/arinova.email.claim", {})
         assert "Offer a voucher." in claim["context"]
         Api(product.url, claim["token"]).ok("POST", "/api/run/finish", {"note": "I will."})
         expect(page.locator(".agent-body")).to_contain_text("I will.")
+        expect(page.locator(".by-owner")).not_to_contain_text("Not read yet")

@@ -663,18 +663,3 @@ def test_axe_finds_no_serious_violation_on_any_page_in_either_theme(page, produc
 
     assert len(sections) == 15
     assert found == {}
-
-
-def test_a_message_to_a_polling_agent_says_what_it_waits_for_and_what_else_to_do(page, product):
-    desk = product.desk("mcp")
-    visit(page, desk, product.send(desk))
-    expect(page.locator(".composer")).to_contain_text("Read only when your agent claims mail")
-    page.get_by_role("textbox", name="Tell the agent").fill("Say that it ships today")
-    page.keyboard.press("Enter")
-
-    message = page.locator(".by-owner")
-    expect(message).to_contain_text("If it only lists mail, have it call claim")
-    expect(message).to_contain_text("answer the sender yourself")
-    claim = desk.key().ok("POST", "/api/actions/arinova.email.claim", {})
-    assert "Say that it ships today" in claim["context"]
-    expect(message).not_to_contain_text("claim")
