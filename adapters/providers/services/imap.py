@@ -142,7 +142,11 @@ class ImapSource:
         if (stored := await received.stored()) and stored.validity == validity:
             return stored
         earlier = stored or await self._beginning.inherited(sink)
-        return await received.begin(validity, earlier, await self._beginning.owed_since(sink))
+        owed_since, follows = (
+            await self._beginning.owed_since(sink),
+            await self._beginning.follows_another(sink),
+        )
+        return await received.begin(validity, earlier, owed_since, has_moved=follows)
 
     async def _sent_folder(self, folder: Folder) -> str | None:
         if self._sent.lower() == "none":
@@ -156,7 +160,7 @@ class ImapSource:
         if checkpoint is None or checkpoint.validity != validity:
             # Nothing that was sent earlier can answer mail that is still to be fetched.
             since = max(received.horizon, time.time() - KEPT_FOR.total_seconds())
-            checkpoint = await sent.begin(validity, checkpoint, since)
+            checkpoint = await sent.begin(validity, checkpoint, since, has_moved=received.settled > 0)
         await sent.take_new(checkpoint, partial(self._pass_on_sent, folder, sink))
 
     async def _pass_on_sent(self, folder: Folder, sink: Sink, mail: Summary) -> None:

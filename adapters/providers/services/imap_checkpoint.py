@@ -11,10 +11,11 @@ import cattrs
 import orjson
 from attrs import evolve, field, frozen
 
-MAX_MARKS = 100
+MAX_MARKS = 500
 MAX_HEAD_BYTES = 64 * 1024
 _CLOCK_SKEW = 10 * 60
-_LONGEST_TRANSIT = 5 * 24 * 3600  # RFC 5321 4.5.4.1
+# During a move, mail may reach both servers for days.
+_OVERLAP = 5 * 24 * 3600
 _LONGEST_WAIT = 3600
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
@@ -36,14 +37,14 @@ class Summary:
         return None if value is None else str(value)
 
     @property
-    def written(self) -> float:
-        """A server's stamp overrules an earlier Date, since the writer's clock may be wrong."""
-        return max(filter(None, (_seconds(self.header("Date")), self.stamped)), default=self.arrived)
+    def first_arrived(self) -> float:
+        """For a copy, whose arrival time may be new. The topmost Received header ends in the original's.
 
-    @property
-    def stamped(self) -> float | None:
-        """When the last server took it. The topmost Received header ends in that time."""
-        return _seconds((self.header("Received") or "").rpartition(";")[2])
+        Date stands in only where no server has handled the mail, since the writer's clock may be wrong.
+        """
+        stamp = self.header("Received")
+        stated = _seconds(stamp.rpartition(";")[2] if stamp else self.header("Date"))
+        return min(self.arrived, stated or self.arrived)
 
 
 def _seconds(text: str | None) -> float | None:
@@ -71,8 +72,8 @@ class Checkpoint:
     reached: float
     marks: tuple[str, ...]
     waiting: Mapping[int, Waiting] = field(factory=dict)
-    # The mailbox may have moved, and its old mail may still be coming in, with new arrival times.
-    was_renumbered: bool = False
+    # Set once the mailbox has moved. Mail from before this time is old, however late its copy comes.
+    settled: float = 0
 
     @classmethod
     def load(cls, text: str) -> "Checkpoint":
@@ -85,9 +86,10 @@ class Checkpoint:
         return sorted(uid for uid, waiting in self.waiting.items() if waiting.due <= now)
 
     def predates(self, mail: Summary) -> bool:
-        """True for old mail that somebody moved into the folder, which gives it a new UID."""
-        stamped = mail.stamped if self.was_renumbered else None
-        return min(mail.arrived, stamped or mail.arrived) < self.started - _CLOCK_SKEW
+        """True for old mail that somebody moved or copied into the folder, which gives it a new UID."""
+        if self.settled and (mail.first_arrived < self.settled or mail.mark in self.marks):
+            return True
+        return mail.arrived < self.started - _CLOCK_SKEW
 
     def without(self, uid: int) -> "Checkpoint":
         waiting = {other: entry for other, entry in self.waiting.items() if other != uid}
@@ -108,13 +110,9 @@ class Checkpoint:
         """Whatever arrived before this is dealt with."""
         return min([self.reached, *(waiting.arrived for waiting in self.waiting.values())]) - _CLOCK_SKEW
 
+    def moved(self) -> "Checkpoint":
+        """From here on, headers too tell old mail from new, since a move can reset arrival times."""
+        return evolve(self, settled=max(self.started - _CLOCK_SKEW, self.horizon - _OVERLAP))
+
     def unread(self, mails: Iterable[Summary]) -> dict[int, Waiting]:
-        """Which are new, once UIDs say nothing. A move between servers can reset arrival times too."""
-        horizon = self.horizon
-        return {
-            mail.uid: Waiting(mail.arrived)
-            for mail in mails
-            if mail.arrived >= horizon
-            and mail.written >= horizon - _LONGEST_TRANSIT
-            and mail.mark not in self.marks
-        }
+        return {mail.uid: Waiting(mail.arrived) for mail in mails if not self.predates(mail)}

@@ -32,15 +32,18 @@ class Progress:
         text = await self.memory.recall(self.key)
         return Checkpoint.load(text) if text else None
 
-    async def begin(self, validity: int, earlier: Checkpoint | None, owed_since: float | None) -> Checkpoint:
+    async def begin(
+        self, validity: int, earlier: Checkpoint | None, owed_since: float | None, *, has_moved: bool
+    ) -> Checkpoint:
         """Where no stored checkpoint fits the folder as it is numbered now."""
         if earlier is None:
-            checkpoint = await _first(self.folder, validity, owed_since)
+            first = await _first(self.folder, validity, owed_since)
+            checkpoint = first.moved() if has_moved else first
         elif earlier.validity == validity:
             checkpoint = earlier
         else:
-            log.warning("Source %s found its folder renumbered, and goes by arrival times.", self.name)
-            checkpoint = await _renumbered(self.folder, validity, earlier)
+            log.warning("Source %s found its folder moved or renumbered, and goes by dates.", self.name)
+            checkpoint = await _renumbered(self.folder, validity, earlier.moved())
         await self.memory.remember(self.key, checkpoint.dump())
         return checkpoint
 
@@ -59,7 +62,7 @@ class Progress:
         try:
             mail = next(iter(await self.folder.summaries([uid])), None)
             if mail is None or checkpoint.predates(mail):
-                log.info("Source %s left UID %d: it is gone, or older than the first start.", self.name, uid)
+                log.info("Source %s left UID %d: it is gone, or it is old mail.", self.name, uid)
                 checkpoint = checkpoint.without(uid)
             else:
                 await hand_over(mail)
@@ -92,12 +95,11 @@ async def _first(folder: Folder, validity: int, owed_since: float | None) -> Che
 
 
 async def _renumbered(folder: Folder, validity: int, earlier: Checkpoint) -> Checkpoint:
-    latest, recent = await folder.latest(MAX_MARKS), await folder.since(earlier.horizon)
+    latest, recent = await folder.latest(MAX_MARKS), await folder.since(earlier.settled)
     waiting: dict[int, Waiting] = {}
     async for mails in _summaries(folder, recent):
         waiting |= await asyncio.to_thread(earlier.unread, mails)
-    uid = max(latest + recent, default=0)
-    return evolve(earlier, validity=validity, uid=uid, waiting=waiting, was_renumbered=True)
+    return evolve(earlier, validity=validity, uid=max(latest + recent, default=0), waiting=waiting)
 
 
 async def _summaries(folder: Folder, uids: list[int]) -> AsyncIterator[list[Summary]]:

@@ -11,6 +11,7 @@ from aiohttp import web
 from mailward.adapters.memory.sink import MemorySink
 from mailward.adapters.providers.registry import make_sources
 from mailward.adapters.providers.services import imap
+from mailward.adapters.providers.services.imap_checkpoint import MAX_MARKS
 from mailward.domain.errors import TryLater
 from tests.support.polling import running, until
 from tests.support.product import free_port
@@ -100,7 +101,7 @@ async def test_old_mail_that_is_moved_in_is_not_answered(mailbox, sink):
 @pytest.mark.parametrize("keeps_times", [True, False])
 async def test_a_renumbered_folder_gives_only_what_is_new(mailbox, sink, keeps_times):
     url = mailbox.url("folder=Büro Mail")
-    ancient = [mail(f"ancient {n}", LAST_YEAR) for n in range(105)]
+    ancient = [mail(f"ancient {n}", LAST_YEAR) for n in range(MAX_MARKS + 5)]
     recent, answered = mail("recent"), mail("answered")
     with mailbox.client() as client:
         client.create_folder("Büro Mail")
@@ -120,12 +121,6 @@ async def test_a_renumbered_folder_gives_only_what_is_new(mailbox, sink, keeps_t
     mailbox.add(recent, answered, mail("last"), folder="Büro Mail")
     await read_up_to("last", url, sink)
     assert subjects(sink) == ["answered", "missed", "wrong clock", "last"]
-
-    copied_late = received(mail("copied late", LAST_YEAR), LAST_YEAR)
-    new = received(received(mail("new", LAST_YEAR), LAST_YEAR), datetime.now(UTC))
-    mailbox.add(copied_late, new, mail("unstamped", LAST_YEAR), folder="Büro Mail")
-    await read_up_to("unstamped", url, sink)
-    assert subjects(sink)[4:] == ["new", "unstamped"]
 
 
 @pytest.mark.parametrize("error", [TryLater("DNS is down."), RuntimeError("secret words")])

@@ -108,7 +108,7 @@ class Dovecot:
         os.chown(self.root / "mail", user.pw_uid, user.pw_gid)
         authority, self.ca = trustme.CA(), self.root / "ca.pem"
         authority.cert_pem.write_to_path(self.ca)
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        authority.issue_cert("127.0.0.1", "localhost").private_key_and_cert_chain_pem.write_to_path(
             self.root / "server.pem"
         )
         (self.root / "oauth2.conf").write_text(f"tokeninfo_url = {self._token_info}\n")
