@@ -76,8 +76,15 @@ class Replies:
             raise BadArgument("note", "goes only with a request for another draft")
         async with self.core.locked(caller.owner_id) as work:
             _, reply = await _owned(work, agent_id, reply_id)
-            if reply.state is ReplyState.REJECTED or (reply.state is ReplyState.UNRESOLVED and not redraft):
+            if reply.state in (ReplyState.REJECTED, ReplyState.UNRESOLVED) and not redraft:
                 return reply
+            session = found(await work.tx.get(ThreadSession, reply.thread_key), "thread")
+            if reply.state is ReplyState.REJECTED and session.redraft_of == reply.id:
+                if session.redraft_note == tidy(note):
+                    return reply
+                raise conflict(
+                    "Another draft has been asked for already, with other words. Wait for that one."
+                )
             allowed = {*reply_states.actions_for(reply, blocked=False)}
             if not allowed & ({ReplyAction.REDRAFT} if redraft else {ReplyAction.REJECT, ReplyAction.LEAVE}):
                 raise _not_allowed(reply, "written again" if redraft else "rejected")
@@ -85,7 +92,6 @@ class Replies:
                 work, evolve(reply_states.reject(reply), rejected_by=work.email_of(caller))
             )
             if redraft:
-                session = found(await work.tx.get(ThreadSession, reply.thread_key), "thread")
                 work.tx.save(
                     evolve(session, redraft_of=reply.id, redraft_note=tidy(note), redraft_at=work.now)
                 )

@@ -378,6 +378,17 @@ async def test_a_redraft_runs_the_agent_again_with_no_second_debit(world, text):
     assert (await reason_of(world, mail), await balance(world, desk)) == (Reason.PENDING_APPROVAL, 999)
 
 
+@pytest.mark.parametrize(("redrafts", "words"), [(False, "was rejected"), (True, "asked for already")])
+async def test_a_request_for_a_redraft_that_comes_second_is_told_so(world, redrafts, words):
+    desk = await world.desk(reply_policy=ReplyPolicy.REVIEW)
+    _, draft = await hosted_reply(world, desk)
+    for _ in range(2):
+        await reject(world, desk, draft, redraft=redrafts, note="Shorter." * redrafts)
+
+    with refused("resource_conflict", words):
+        await reject(world, desk, draft, redraft=True, note="Name the carrier.")
+
+
 async def test_a_redraft_that_is_asked_for_before_the_run_has_ended_is_not_lost(world):
     desk = await world.desk()
     mail = await world.receive(desk)
