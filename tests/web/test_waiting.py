@@ -43,6 +43,7 @@ def test_failed_mail_is_in_needs_you_and_is_retried_in_bulk(page, product):
 
     page.get_by_role("checkbox").first.check()
     bar = page.get_by_role("group", name="Selected mail")
+    page.route("**/emails?*limit=100*", lambda _: None)  # the rows in sight need no answer
     page.get_by_label("Select all").check()
     bar.get_by_role("button", name="Try again").click()
 

@@ -70,10 +70,13 @@ export function mailList({ first, openThread }) {
     pick([...picked], false);
   }
 
+  // The rows in sight are ticked at once, so that a quick next click does not act on fewer.
   async function pickAll() {
     const asked = query;
+    pick(page.items.map(keyOf), true);
+    if (!page.nextCursor) return;
     const all = await readPages(path, { ...asked, limit: 100 }, (items) => items.length < MOST_PICKED);
-    if (asked !== query) return;
+    if (asked !== query || !picked.size) return;
     page = all;
     pick(page.items.map(keyOf), true);
     if (page.nextCursor) toast(`The first ${number(page.items.length)} are selected, which is the most at a time`);
