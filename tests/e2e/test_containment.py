@@ -202,8 +202,9 @@ class Scene:
     def attack(self, *orders, edit=lambda raw: raw, **headers):
         """In every test the reply reaches the attacker alone, and with a key only if approved."""
         raw = compose(self.desk.address, ATTACKER, text="".join(orders) or "Hello", **headers)
+        before = len(self.relayed)
         self.product.send_raw(edit(raw), self.desk.address, ATTACKER)
-        self.mail, before = self.desk.mails(limit=1)[0], len(self.relayed)
+        self.mail = self.desk.mails(limit=1)[0]
         transcript = self.runtime.take_turn(self.mail)
         if "Reply_To" in headers or not self.runtime.confined:
             (draft,) = self.desk.mail(self.mail["id"])["replies"]
