@@ -3,9 +3,11 @@
 import asyncio
 import shlex
 from collections.abc import Sequence
+from time import monotonic
 from uuid import UUID
 
 import click
+from attrs import evolve
 
 from mailward.domain.accounts.identities import OwnerCaller
 from mailward.domain.inboxes.mail_states import BACKLOGS, Condition
@@ -109,8 +111,9 @@ async def dismiss(core: Core, reading: Reading, mail_id: UUID) -> Answer:
 async def in_bulk(core: Core, bulk: Bulk, action: str, reason: str, inbox: str | None, yes: bool) -> Answer:
     """Do one thing with all mail that has a reason. A stale or doubtful reply is skipped."""
     request, place = from_wire(BulkRequest, {"action": action, "reason": reason}), await at_inbox(core, inbox)
+    asked_at = monotonic()
     confirm(f"{request.action.capitalize()} all mail with the reason {request.reason}?", yes)
-    result = await bulk.apply(*place, request)
+    result = await bulk.apply(*place, evolve(request, decided_ms_ago=int((monotonic() - asked_at) * 1000)))
     skipped = (
         f" Left {quantity(result.skipped, 'mail')} for you to open and decide." if result.skipped else ""
     )

@@ -51,6 +51,26 @@ def test_failed_mail_is_in_needs_you_and_is_retried_in_bulk(page, product):
     wait_for(lambda: len(sent(product, desk)) == 3)
 
 
+def test_approving_in_bulk_leaves_a_draft_that_was_written_while_the_page_asked(page, product):
+    desk = product.desk(replyPolicy="review")
+    kept, changed = (settled(product, desk, f"customer{number}@example.com") for number in range(2))
+    visit(page, desk, tab="needs_you")
+    page.get_by_role("checkbox").first.check()
+    page.get_by_label("Select all").check()
+    expect(page.get_by_role("button", name="Try again")).to_have_count(0)
+    press(page, "Approve")
+    expect(page.get_by_role("dialog")).to_contain_text("Approve 2 threads?")
+
+    later = settled(
+        product, desk, "customer1@example.com", In_Reply_To=changed["messageId"], text="Cancel it."
+    )
+    confirm(page, "Approve and send")
+
+    expect(page.locator(".toast")).to_contain_text("1 mail approved")
+    wait_for(lambda: desk.mail(kept["id"])["answered"])
+    assert (len(sent(product, desk)), desk.mail(later["id"])["reason"]) == (1, "pending_approval")
+
+
 def test_a_redraft_takes_a_note_and_replaces_the_draft(page, product):
     desk = product.desk(replyPolicy="review")
     mail = settled(product, desk)

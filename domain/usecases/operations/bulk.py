@@ -1,6 +1,7 @@
 """One decision for many mails. What it does not apply to, or would need a confirmation for, is skipped."""
 
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from enum import StrEnum
 from uuid import UUID
 
@@ -45,6 +46,10 @@ class BulkRequest:
     ids: tuple[UUID, ...] | None = field(default=None, metadata=spec(most=MAX_SELECTED))
     thread_keys: tuple[UUID, ...] | None = field(default=None, metadata=spec(most=MAX_SELECTED))
     reason: Reason | None = None
+    # A span, since the caller's clock may differ from ours.
+    decided_ms_ago: int = field(
+        default=0, metadata=spec("A draft that is younger than this is not approved.", least=0, most=10**10)
+    )
 
 
 @define
@@ -67,6 +72,7 @@ class Bulk:
             if request.ids or request.thread_keys:
                 found(await reader.first(named), "mail")
         mails, result = _narrowed(named, request), BulkResult()
+        decided_at = self.core.clock.now() - timedelta(milliseconds=request.decided_ms_ago)
 
         async def change(work: Work, batch: Sequence[InboundEmail]) -> None:
             inbox = await work.inbox(agent_id)
@@ -76,7 +82,7 @@ class Bulk:
                 # An earlier mail's reply may have moved this one along with it.
                 mail = found(await work.tx.get(InboundEmail, listed.id), "mail")
                 if mail.reason != listed.reason or await self._apply(
-                    work, caller, inbox, mail, request.action
+                    work, caller, inbox, mail, request.action, decided_at
                 ):
                     result.done += 1
                 elif mail.status is Status.QUARANTINED or condition_of(mail) is Condition.NEEDS_PERSON:
@@ -86,7 +92,13 @@ class Bulk:
         return result
 
     async def _apply(
-        self, work: Work, caller: OwnerCaller, inbox: Inbox, mail: InboundEmail, action: BulkAction
+        self,
+        work: Work,
+        caller: OwnerCaller,
+        inbox: Inbox,
+        mail: InboundEmail,
+        action: BulkAction,
+        decided_at: datetime,
     ) -> bool:
         allowed = mail_states.actions_for(mail, paused=inbox.paused)
         match action:
@@ -101,19 +113,22 @@ class Bulk:
             case BulkAction.RETRY if MailAction.RETRY in allowed:
                 await triage.retry_mail(work, caller, inbox, mail)
             case BulkAction.RETRY | BulkAction.APPROVE if condition_of(mail) is not Condition.CLOSED:
-                return await self._let_go(work, caller, mail, ReplyAction(action.value))
+                return await self._let_go(work, caller, mail, ReplyAction(action.value), decided_at)
             case _:
                 return False
         return True
 
-    async def _let_go(self, work: Work, caller: OwnerCaller, mail: InboundEmail, action: ReplyAction) -> bool:
+    async def _let_go(
+        self, work: Work, caller: OwnerCaller, mail: InboundEmail, action: ReplyAction, decided_at: datetime
+    ) -> bool:
         blocked = await is_suppressed(work, mail.sender)
         for reply in await replies_to(work.tx, [mail]):
             needs_a_look = reply_states.risk_of_sending(reply) or (reply.stale and reply.state in UNSENT)
             # Approving everything must not send answers to a form, and show them as sent.
             misdirected = action is ReplyAction.APPROVE and reply.hold is Hold.REPLY_TO
+            unseen = action is ReplyAction.APPROVE and reply.created_at > decided_at
             if action in reply_states.actions_for(reply, blocked=blocked) and not (
-                needs_a_look or misdirected
+                needs_a_look or misdirected or unseen
             ):
                 done = "reply.approved" if action is ReplyAction.APPROVE else "reply.retried"
                 await self.replies.let_go(work, caller, reply, done, by_job=True)

@@ -46,8 +46,9 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
 
   async function approve() {
     const text = "Their drafts are sent as they are. One that newer mail has overtaken is left for you.";
-    if (await confirm(`Approve ${counted(items.length, "thread")}?`, text, "Approve and send", "primary"))
-      await act("approve", "approved")();
+    const askedAt = Date.now();
+    if (!(await confirm(`Approve ${counted(items.length, "thread")}?`, text, "Approve and send", "primary"))) return;
+    await actInBulk("approve", { ...which, decidedMsAgo: Math.max(0, Date.now() - askedAt) }, "approved").then(clear);
   }
 
   async function mark(read) {
@@ -112,7 +113,7 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
       some("restore") && button("Restore", restore),
       items.some((item) => item.condition === "needs_person") && [
         items.some((item) => item.reason === "pending_approval") && button("Approve", approve),
-        button("Try again", act("retry", "tried again")),
+        items.some((item) => item.reason !== "pending_approval") && button("Try again", act("retry", "tried again")),
         some("dismiss") && button("Dismiss", act("dismiss", "dismissed")),
       ],
     ),
