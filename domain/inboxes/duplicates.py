@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 
 from mailward.domain.inboxes import mail_states
 from mailward.domain.inboxes.inbound import Arrival, InboundEmail, Status, digest
+from mailward.domain.mail import Delivery
 
 # A server that missed our answer to a mail sends it again within this time.
 RETRY_HOURS = timedelta(hours=6)
@@ -89,3 +90,8 @@ def imprint_of(mail: InboundEmail, sent_at: datetime | None) -> Imprint | None:
     if mail.authenticated and not (mail.automatic or mail.imported) and mail.header_id and sent_at:
         return Imprint(mail.inbox_id, mail.sender, mail.header_id, sent_at)
     return None
+
+
+def may_be_copy(delivery: Delivery, earlier_source: str) -> bool:
+    """Of a mail with the same imprint. A mailbox can be filled from another, so it is never one source."""
+    return delivery.source != earlier_source or delivery.arrived_at is not None

@@ -142,10 +142,8 @@ class ImapSource:
         if (stored := await received.stored()) and stored.validity == validity:
             return stored
         earlier = stored or await self._beginning.inherited(sink)
-        owed_since, follows = (
-            await self._beginning.owed_since(sink),
-            await self._beginning.follows_another(sink),
-        )
+        owed_since = await self._beginning.owed_since(sink)
+        follows = await self._beginning.follows_another(sink)
         return await received.begin(validity, earlier, owed_since, has_moved=follows)
 
     async def _sent_folder(self, folder: Folder) -> str | None:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from email.message import Message
 from email.parser import BytesHeaderParser
 from email.utils import mktime_tz, parsedate_tz
+from functools import cached_property
 from hashlib import sha256
 
 import cattrs
@@ -17,6 +19,7 @@ _CLOCK_SKEW = 10 * 60
 # During a move, mail may reach both servers for days.
 _OVERLAP = 5 * 24 * 3600
 _LONGEST_WAIT = 3600
+_AUTHORS_HEADERS = ("Message-ID", "Date", "From", "Subject")
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
 
@@ -29,12 +32,19 @@ class Summary:
 
     @property
     def mark(self) -> str:
-        """Names the mail whatever its UID."""
-        return sha256(b" ".join(_BLANK_LINE.split(self.head)[0].split())).hexdigest()[:16]
+        """Names the mail whatever its UID and, where it has an id, whichever servers have handled it."""
+        head = _BLANK_LINE.split(self.head)[0]
+        if self.header("Message-ID"):
+            head = " ".join(self.header(name) or "" for name in _AUTHORS_HEADERS).encode()
+        return sha256(b" ".join(head.split())).hexdigest()[:16]
 
     def header(self, name: str) -> str | None:
-        value = BytesHeaderParser().parsebytes(self.head).get(name)
+        value = self._headers.get(name)
         return None if value is None else str(value)
+
+    @cached_property
+    def _headers(self) -> Message:
+        return BytesHeaderParser().parsebytes(self.head)
 
     @property
     def first_arrived(self) -> float:
@@ -72,8 +82,10 @@ class Checkpoint:
     reached: float
     marks: tuple[str, ...]
     waiting: Mapping[int, Waiting] = field(factory=dict)
-    # Set once the mailbox has moved. Mail from before this time is old, however late its copy comes.
+    # Set when the mailbox moves. Mail from before this time, or with one of these marks, is old, however late
+    # its copy comes. Later marks do not count, since a forgery could then stand for the real mail.
     settled: float = 0
+    settled_marks: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, text: str) -> "Checkpoint":
@@ -87,7 +99,7 @@ class Checkpoint:
 
     def predates(self, mail: Summary) -> bool:
         """True for old mail that somebody moved or copied into the folder, which gives it a new UID."""
-        if self.settled and (mail.first_arrived < self.settled or mail.mark in self.marks):
+        if self.settled and (mail.first_arrived < self.settled or mail.mark in self.settled_marks):
             return True
         return mail.arrived < self.started - _CLOCK_SKEW
 
@@ -112,7 +124,8 @@ class Checkpoint:
 
     def moved(self) -> "Checkpoint":
         """From here on, headers too tell old mail from new, since a move can reset arrival times."""
-        return evolve(self, settled=max(self.started - _CLOCK_SKEW, self.horizon - _OVERLAP))
+        settled = max(self.started - _CLOCK_SKEW, self.horizon - _OVERLAP)
+        return evolve(self, settled=settled, settled_marks=self.marks)
 
     def unread(self, mails: Iterable[Summary]) -> dict[int, Waiting]:
         return {mail.uid: Waiting(mail.arrived) for mail in mails if not self.predates(mail)}

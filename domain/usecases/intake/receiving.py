@@ -352,5 +352,9 @@ class _Batch:
         return mail
 
     def _came_another_way(self, mail: InboundEmail, arrival: Arrival) -> bool:
-        imprint, source = duplicates.imprint_of(mail, arrival.parsed.sent_at), arrival.delivery.source
-        return imprint is not None and self._sources.setdefault(imprint, source) != source
+        if (imprint := duplicates.imprint_of(mail, arrival.parsed.sent_at)) is None:
+            return False
+        if imprint in self._sources:
+            return duplicates.may_be_copy(arrival.delivery, self._sources[imprint])
+        self._sources[imprint] = arrival.delivery.source
+        return False

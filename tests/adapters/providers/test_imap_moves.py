@@ -36,8 +36,8 @@ async def read_for_a_month(mailbox):
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 async def test_only_new_mail_is_read_however_late_the_old_is_copied(servers, host):
     old = servers[0].mailbox()
-    new, sink, latest = Mailbox(servers[1], old.user), await read_for_a_month(old), aged("latest", 0)
-    old.add(latest)
+    new, sink = Mailbox(servers[1], old.user), await read_for_a_month(old)
+    old.add(latest := aged("latest\r\nMessage-ID: <1@example.org>", 0))
     await read_up_to("latest", old.url(), sink)
     with new.client() as client:
         client.create_folder("Sent")
@@ -48,11 +48,21 @@ async def test_only_new_mail_is_read_however_late_the_old_is_copied(servers, hos
 
     new.add(mail("old answer", LAST_YEAR), mail("new answer"), folder="Sent")
     wrong_clock = received(mail("wrong clock", LAST_YEAR), datetime.now(UTC))
-    new.add(latest, aged("copied late", 10), mail("unstamped", LAST_YEAR), wrong_clock)
+    new.add(
+        received(latest, datetime.now(UTC)),
+        aged("copied late", 10),
+        mail("unstamped", LAST_YEAR),
+        wrong_clock,
+    )
     await read_up_to("wrong clock", url, sink)
 
     assert subjects(sink) == ["latest", "came to the new server", "first", "wrong clock"]
     assert sent_subjects(sink) == ["new answer"]
+
+    real = aged("real\r\nMessage-ID: <2@example.org>", 0)
+    new.add(real + b"Forged.\r\n", real, aged("last", 0))
+    await read_up_to("last", url, sink)
+    assert subjects(sink)[4:] == ["real", "real", "last"]
 
 
 async def test_under_another_login_all_earlier_mail_is_left_alone(servers):

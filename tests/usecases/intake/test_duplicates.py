@@ -150,6 +150,14 @@ async def test_a_copy_that_a_server_changed_is_held_until_it_is_released(world, 
     assert len(world.transport.sent) == 2
 
 
+async def test_so_is_a_changed_copy_from_a_second_mailbox(world):
+    desk, now = await world.desk(), world.clock.now()
+    for subject in ("My order", "[EXT] My order"):
+        mail = await through(world, desk, written(desk, subject), "imap", subject, arrived_at=now)
+
+    assert mail.reason is Reason.SECOND_COPY
+
+
 async def test_a_reused_id_or_a_forgery_makes_no_mail_a_second_copy(world):
     desk = await world.desk()
     await through(world, desk, written(desk, "Forged"), "resend", proved=False)
