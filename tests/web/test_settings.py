@@ -69,8 +69,15 @@ def test_the_address_follows_a_change_and_warns_before_a_paid_name_is_freed(page
     gone = product.desk("mcp", api=owner)
     owner.ok("POST", f"{gone.path}/address", {"slug": "lamp_corner"})
     desk = product.desk("mcp", api=owner)
+
+    def overtaken(route):
+        before = route.fetch()
+        owner.ok("DELETE", f"/api/agents/{gone.agent_id}")
+        page.wait_for_timeout(300)
+        route.fulfill(response=before)
+
+    page.route("**/held-addresses", overtaken, times=1)
     settings(page, desk, "address")
-    owner.ok("DELETE", f"/api/agents/{gone.agent_id}")
     press(page, "Use lamp_corner@agents.example")
     expect(page.get_by_role("dialog")).to_contain_text("It costs nothing.")
     confirm(page, "Take it")

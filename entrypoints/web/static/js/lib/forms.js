@@ -63,6 +63,7 @@ export function form(label, save, fields, ...otherButtons) {
   let saved = entered(element);
   // Saving may itself lead to another page.
   unsavedIf(element, () => !submit.ariaBusy && entered(element) !== saved);
+  element.addEventListener("reset", () => queueMicrotask(() => (saved = entered(element))));
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (submit.ariaBusy) return;

@@ -5,7 +5,7 @@ import { fill, h, icon } from "../lib/dom.js";
 import { counted, fullTime, number } from "../lib/format.js";
 import { form, input } from "../lib/forms.js";
 import { table } from "../lib/tables.js";
-import { debounced } from "../lib/timing.js";
+import { coalesced, debounced } from "../lib/timing.js";
 import { toast } from "../lib/toasts.js";
 import { badge, button, copyable } from "../lib/widgets.js";
 import { onSettings } from "../shell/events.js";
@@ -40,11 +40,11 @@ function freed(taking) {
 
 export async function address() {
   const own = {};
-  async function readOwn() {
+  const readOwn = coalesced(async () => {
     const [points, held] = await Promise.all([api.get("/api/points"), api.get("/api/email-inboxes/held-addresses")]);
     Object.assign(own, { points, held: held.items });
     updateInbox({});
-  }
+  });
   await readOwn();
   for (const subject of ["agents", "money", "limits"]) onSettings(subject, () => readOwn().catch(() => {}));
 

@@ -21,12 +21,17 @@ export function onEvent(listener) {
 export const onTeam = (listener) =>
   onEvent((event) => ["people", "presence", "ready", "resync"].includes(event.type) && listener(event));
 
+let hasHeard = false;
+
 /** For "agents", "workflows", "tools", "limits" or "money", and after a break in the connection. */
 export function onSettings(subject, listener) {
   onEvent((event) => (event.subject === subject || ["ready", "resync"].includes(event.type)) && listener());
+  // A page asks only after its first read, and may have missed news in between.
+  if (hasHeard) setTimeout(listener);
 }
 
 export function route(event) {
+  hasHeard = true;
   allListeners.forEach((listener) => listener(event));
   if (event.type === "ready" || event.type === "resync") {
     const resync = { type: "resync" };
