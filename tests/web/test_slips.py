@@ -100,7 +100,11 @@ def test_ticked_discarded_mail_can_be_restored(page, product):
 
 def test_coaching_says_when_it_was_not_sent_and_when_it_brought_nothing_new(page, product):
     desk = product.desk()
-    visit(page, desk, settled(product, desk))
+    mail = settled(product, desk)
+    # It is asked for once the socket is ready, which would otherwise pass for the connection's return.
+    with page.expect_response("**/api/people"):
+        visit(page, desk, mail)
+    expect(page.locator(".action-card strong")).to_have_text(["Wrote a reply"])
     page.context.set_offline(True)
     page.locator(".composer textarea").fill("Again, please")
     page.keyboard.press("Enter")
