@@ -56,7 +56,9 @@ async def test_an_answer_streams_from_a_worker_and_is_stored_with_its_provenance
     assert "".join(each["text"] for each in pieces) == answer
     assert all(answer.startswith(each["text"], each["offset"]) for each in pieces)
     assert len(pieces) > 1
-    assert {each["surface"] for each in heard if each["type"] in ("message", "run", "stream")} == {"email"}
+    # The alerts' sweep tells of the fixture's mail at a time of its own.
+    of_the_inbox = ("agent_email:", "email.needs_owner")
+    assert {each["surface"] for each in heard if not each["type"].startswith(of_the_inbox)} == {"email"}
     agent, owner = desk.api.ok("GET", f"{path}/agent-messages", limit=2)["items"]
     assert (owner["id"], owner["ownerAuthored"], owner["clientMessageId"]) == (posted["id"], True, "c1")
     assert (agent["text"], agent["eventOrigin"], agent["ownerAuthored"]) == (answer.strip(), "agent", False)
