@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from email.message import Message
 from email.parser import BytesHeaderParser
-from email.utils import mktime_tz, parsedate_tz
 from functools import cached_property
 from hashlib import sha256
 
 import cattrs
 import orjson
 from attrs import evolve, field, frozen
+
+from mailward.adapters.mail.reading.headers import read_date
 
 MAX_MARKS = 500
 MAX_HEAD_BYTES = 64 * 1024
@@ -33,9 +33,10 @@ class Summary:
     @property
     def mark(self) -> str:
         """Names the mail whatever its UID and, where it has an id, whichever servers have handled it."""
-        head = _BLANK_LINE.split(self.head)[0]
         if self.header("Message-ID"):
             head = " ".join(self.header(name) or "" for name in _AUTHORS_HEADERS).encode()
+        else:
+            head = _BLANK_LINE.split(self.head)[0]
         return sha256(b" ".join(head.split())).hexdigest()[:16]
 
     def header(self, name: str) -> str | None:
@@ -53,15 +54,8 @@ class Summary:
         Date stands in only where no server has handled the mail, since the writer's clock may be wrong.
         """
         stamp = self.header("Received")
-        stated = _seconds(stamp.rpartition(";")[2] if stamp else self.header("Date"))
-        return min(self.arrived, stated or self.arrived)
-
-
-def _seconds(text: str | None) -> float | None:
-    with suppress(ValueError, OverflowError):
-        if parts := parsedate_tz(text or ""):
-            return mktime_tz(parts)
-    return None
+        stated = read_date(stamp.rpartition(";")[2] if stamp else self.header("Date") or "")
+        return min(self.arrived, stated.timestamp()) if stated else self.arrived
 
 
 @frozen

@@ -90,8 +90,10 @@ async def _first(folder: Folder, validity: int, owed_since: float | None) -> Che
         for mail in mails
         if mail.arrived >= started
     }
-    marks = tuple(mail.mark for mail in await folder.summaries(latest) if mail.uid not in waiting)
-    return Checkpoint(validity, max(latest + recent, default=0), started, started, marks, waiting)
+    marks = [
+        mail.mark async for mails in _summaries(folder, latest) for mail in mails if mail.uid not in waiting
+    ]
+    return Checkpoint(validity, max(latest + recent, default=0), started, started, tuple(marks), waiting)
 
 
 async def _renumbered(folder: Folder, validity: int, earlier: Checkpoint) -> Checkpoint:

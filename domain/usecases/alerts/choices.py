@@ -93,7 +93,7 @@ async def choose(
         if caller.member_id:
             await work.owned(Member, caller.member_id, "member")
         before = await recipient_of(work, caller.person_id)
-        require_seen(_Choice(before.frequency), seen, _Choice)
+        require_seen(before, seen, _Choice)
         await start_afresh(work, caller.person_id, frequency)
         work.audit(caller, "alerts.changed", caller.person_id, frequency or before.frequency)
 
@@ -106,7 +106,7 @@ async def change_owner_address(
     async with core.locked(caller.owner_id) as work:
         if (email := work.owner.email if typed is None else normal_address(typed)) is None:
             raise invalid("email", "is not an email address")
-        require_seen(_Address(work.owner.email), seen, _Address)
+        require_seen(work.owner, seen, _Address)
         if email == work.owner.email:
             return work.owner
         await work.tx.lock_names([OWNERS_LOCK])

@@ -42,13 +42,13 @@ export function bulkBar(items, { grouped, allPicked, pickAll, clear }) {
     ? { threadKeys: items.map((item) => item.threadKey) }
     : { ids: items.map((item) => item.id) };
   const some = (action) => items.some((item) => item.actions.includes(action));
-  const act = (action, verb) => () => actInBulk(action, which, verb).then(clear);
+  const act = (action, verb, more) => () => actInBulk(action, { ...which, ...more }, verb).then(clear);
 
   async function approve() {
     const text = "Their drafts are sent as they are. One that newer mail has overtaken is left for you.";
     const askedAt = Date.now();
-    if (!(await confirm(`Approve ${counted(items.length, "thread")}?`, text, "Approve and send", "primary"))) return;
-    await actInBulk("approve", { ...which, decidedMsAgo: Math.max(0, Date.now() - askedAt) }, "approved").then(clear);
+    if (await confirm(`Approve ${counted(items.length, "thread")}?`, text, "Approve and send", "primary"))
+      await act("approve", "approved", { decidedMsAgo: Math.max(0, Date.now() - askedAt) })();
   }
 
   async function mark(read) {
